@@ -1,0 +1,1 @@
+"""Backstory remembers why code is the way it is."""

@@ -1,0 +1,1 @@
+"""Source code as tree-sitter sees it: files, symbols, references and fingerprints."""

@@ -1,0 +1,204 @@
+"""The workspace's code as it is now: the disk, overlaid with unsaved buffers."""
+
+import contextlib
+import os
+import re
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from backstory.code.files import list_files
+from backstory.code.module import Module, is_source
+from backstory.code.python.names import Resolver, import_around
+from backstory.code.python.packages import Packages
+from backstory.code.source import Unparsable, read_source
+from backstory.code.symbols import Import, Place, Reference, Symbol
+from backstory.system.errors import BackstoryError, suggestion
+from backstory.system.files import is_inside, relative_path, stamp, unix_newlines
+from backstory.system.git import Git
+
+_PARSED_FILES_KEPT = 300
+
+
+@dataclass(frozen=True)
+class Use:
+    """A name in a file, with the columns that it spans and what it refers to."""
+
+    place: Place
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class _Listing:
+    files: tuple[str, ...]
+    sources: tuple[str, ...]
+    packages: Packages
+
+
+class Codebase:
+    """Safe to use from several threads. Files are parsed when asked for, and again when they change."""
+
+    def __init__(self, git: Git, exclude: Sequence[str] = ()) -> None:
+        self.root = git.root
+        self.exclude = exclude
+        self._git = git
+        self._listing: _Listing | None = None
+        self._buffers: dict[str, str] = {}
+        self._last_whole: dict[str, str] = {}
+        self._parsed: OrderedDict[str, tuple[object, Module]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def refresh(self) -> None:
+        """Notice files that were added or removed."""
+        files = tuple(list_files(self._git, self.exclude))
+        if self._listing is None or files != self._listing.files:
+            sources = tuple(filter(is_source, files))
+            self._listing = _Listing(files, sources, Packages(sources))
+
+    def _listed(self) -> _Listing:
+        if self._listing is None:
+            self.refresh()
+        assert self._listing
+        return self._listing
+
+    def files(self) -> tuple[str, ...]:
+        """Every file of the workspace that is not ignored."""
+        return self._listed().files
+
+    def sources(self) -> tuple[str, ...]:
+        """Those in a language that can be parsed."""
+        return self._listed().sources
+
+    def set_buffer(self, path: str, text: str | None) -> None:
+        """Let an editor's text stand for a file; None goes back to the disk."""
+        if text is None:
+            self._buffers.pop(path, None)
+            self._last_whole.pop(path, None)
+        else:
+            self._buffers[path] = unix_newlines(text).removeprefix("\ufeff")
+
+    def unsaved(self) -> dict[str, str]:
+        """The buffers that differ from the disk."""
+        return {path: text for path, text in dict(self._buffers).items() if text != self._saved(path)}
+
+    def version(self, path: str) -> object:
+        """A value that changes whenever the file's text may have."""
+        return self._buffers[path] if path in self._buffers else stamp(self.root / path)
+
+    def text(self, path: str) -> str:
+        """Raises Unparsable, with the reason, where the file cannot be had as text."""
+        buffer = self._buffers.get(path)
+        return self._read(path) if buffer is None else buffer
+
+    def _read(self, path: str) -> str:
+        if not is_inside(self.root, self.root / path):
+            raise Unparsable("it is outside the workspace")
+        return read_source(self.root / path)
+
+    def _saved(self, path: str) -> str | None:
+        with contextlib.suppress(Unparsable):
+            return self._read(path)
+        return None
+
+    def parse(self, path: str) -> Module:
+        """Raises Unparsable, with the reason."""
+        version = self.version(path)
+        with self._lock:
+            if path in self._parsed and self._parsed[path][0] == version:
+                self._parsed.move_to_end(path)
+                return self._parsed[path][1]
+        if isinstance(version, str):
+            module = Module(path, version, last_whole=self._last_whole.get(path) or self._saved(path))
+            if module.is_whole:
+                self._last_whole[path] = version
+        else:
+            module = Module(path, self._read(path))
+        with self._lock:
+            self._parsed[path] = (version, module)
+            while len(self._parsed) > _PARSED_FILES_KEPT:
+                self._parsed.popitem(last=False)
+        return module
+
+    def module(self, path: str) -> Module | None:
+        with contextlib.suppress(Unparsable):
+            return self.parse(path) if is_source(path) else None
+        return None
+
+    def symbol(self, place: Place) -> Symbol | None:
+        module = self.module(place.path) if place.symbol else None
+        return module.symbols.get(place.symbol) if module else None
+
+    def exists(self, path: str) -> bool:
+        full = self.root / path
+        return path in self._buffers or (is_inside(self.root, full) and os.path.exists(full))  # noqa: PTH110
+
+    def find(self, written: str) -> Place:
+        """The place that a user means by `PATH`, `PATH::SYMBOL` or `PATH:LINE`, or an error with the nearest one."""
+        numbered = re.fullmatch(r"(.+?):(\d+)", written.strip())
+        wanted = Place.parse(numbered[1] if numbered else written)
+        path = relative_path(self.root, wanted.path)
+        if not self.exists(path):
+            raise BackstoryError(f"There is no {path} in {self.root}.{suggestion(path, self.files())}")
+        if numbered:
+            module = self.module(path)
+            symbol = module.symbol_at(int(numbered[2])) if module else None
+            return symbol.place if symbol else Place(path)
+        if not wanted.symbol:
+            return Place(path)
+        if not is_source(path):
+            raise BackstoryError(f"{path} is not a Python file, so it has no symbols. Give the path alone.")
+        try:
+            symbols = self.parse(path).symbols
+        except Unparsable as reason:
+            raise BackstoryError(f"{path} is skipped, because {reason}.") from reason
+        if wanted.symbol not in symbols:
+            raise BackstoryError(f"{path} has no symbol {wanted.symbol}.{suggestion(wanted.symbol, symbols)}")
+        return Place(path, wanted.symbol)
+
+    def _resolver(self) -> Resolver:
+        return Resolver(self.module, self._listed().packages)
+
+    def use_at(self, path: str, line: int, column: int) -> Use | None:
+        """What the name at a position defines or refers to. The column counts characters from 0."""
+        module = self.module(path)
+        name = module.name_at(line, column) if module else None
+        if module is None or name is None:
+            return None
+        place = self._resolver().place_of(module, name)
+        return Use(place, *module.columns(name)) if place else None
+
+    def imported(self, module: Module, entry: Import) -> Place | None:
+        """Where an import leads in the workspace, past re-exports. None for other people's packages."""
+        return self._resolver().imported(module, Import(entry.module, "", "", 0) if entry.name == "*" else entry)
+
+    def uses(self, module: Module, names: str = r"[^\W\d]\w*") -> Iterator[tuple[Place, Reference]]:
+        """Each use in a file of a workspace symbol or module whose spelling fits the pattern `names`."""
+        pattern = re.compile(rf"\b(?:{names})\b")
+        for number, line in enumerate(module.lines, 1):
+            for word in pattern.finditer(line):
+                name = module.name_at(number, word.start())
+                place = self._resolver().place_of(module, name) if name else None
+                if name is None or place is None:
+                    continue
+                holder = module.symbol_at(number)
+                if holder and holder.place == place and any(part.line == number for part in holder.definitions):
+                    continue
+                within = holder.place if holder else Place(module.path)
+                yield place, Reference(within, number, line.strip(), import_around(name) is not None)
+
+    def references(self, places: Sequence[Place]) -> dict[Place, list[Reference]]:
+        """The sure uses of some symbols, in every file. A use on an object of unknown type is not among them."""
+        found: dict[Place, list[Reference]] = {place: [] for place in places}
+        leaves = {place.leaf for place in places if place.symbol}
+        for path in self.sources() if leaves else ():
+            with contextlib.suppress(Unparsable):
+                text = self.text(path)
+                if present := {leaf for leaf in leaves if leaf in text}:
+                    module = self.parse(path)
+                    present |= {entry.alias for entry in module.imports if entry.alias and entry.name in present}
+                    for place, reference in self.uses(module, "|".join(map(re.escape, sorted(present)))):
+                        if place in found:
+                            found[place].append(reference)
+        return found

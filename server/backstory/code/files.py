@@ -1,0 +1,96 @@
+"""Which files belong to the workspace."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from backstory.system.git import Git
+
+# Never the project's own work, whether or not an ignore file says so.
+FOREIGN_FOLDERS = frozenset(
+    {".git", ".hg", ".svn", "node_modules", "__pycache__", "site-packages", ".tox", ".nox"}
+    | {".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis"}
+)
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_TEST_PATH = re.compile(r"(^|/)(tests?/|test_[^/]*$|[^/]*_tests?\.\w+$|conftest\.py$|tests?\.py$)")
+
+_Rules = tuple[tuple[str, GitIgnoreSpec], ...]
+
+
+def is_test(path: str) -> bool:
+    return _TEST_PATH.search(path) is not None
+
+
+def list_files(git: Git, exclude: Sequence[str] = ()) -> list[str]:
+    """Every file that git does not ignore, relative to the root. Links are not followed."""
+    tracked = git.paths("ls-files", "-z", "--cached")
+    untracked = git.paths("ls-files", "-z", "--others", "--exclude-standard", "--directory")
+    if tracked is None or untracked is None or (not tracked and git.text("check-ignore", ".")):
+        files = set(_walk(git.root, "", ()))
+    else:
+        # Git names a new folder without entering it, which leaves us the choice to stay out of an environment.
+        files = {path for path in (*tracked, *untracked) if _is_plain_file(git.root / path)}
+        inside = [
+            path
+            for folder in untracked
+            if folder.endswith("/")
+            for path in _walk(git.root, folder.removeprefix("./"), _rules_above(git.root, folder))
+        ]
+        files |= set(inside) - _ignored(git, inside)
+    excluded = GitIgnoreSpec.from_lines(exclude)
+    return sorted(
+        path for path in files if FOREIGN_FOLDERS.isdisjoint(path.split("/")) and not excluded.match_file(path)
+    )
+
+
+def _is_plain_file(file: Path) -> bool:
+    return not os.path.islink(file) and os.path.isfile(file)  # noqa: PTH113, PTH114 - These never raise.
+
+
+def _ignored(git: Git, paths: list[str]) -> set[str]:
+    """Git has the last word, as it also knows the user's and the repository's own exclude files."""
+    asked = b"".join(os.fsencode(path) + b"\0" for path in paths)
+    answer = git.output("--no-literal-pathspecs", "check-ignore", "-z", "--stdin", stdin=asked) if paths else None
+    return {os.fsdecode(path) for path in (answer or b"").split(b"\0")}
+
+
+def _rules_above(root: Path, folder: str) -> _Rules:
+    steps = folder.rstrip("/").split("/")
+    return tuple(rule for depth in range(len(steps)) for rule in _rules(root, "".join(f"{s}/" for s in steps[:depth])))
+
+
+def _rules(root: Path, folder: str) -> _Rules:
+    try:
+        lines = (root / folder / ".gitignore").read_text("utf-8-sig", errors="replace").splitlines()
+        return ((folder, GitIgnoreSpec.from_lines(lines)),)
+    except (OSError, ValueError):
+        return ()
+
+
+def _is_ignored(path: str, rules: _Rules) -> bool:
+    verdicts = (spec.check_file(path.removeprefix(folder)).include for folder, spec in reversed(rules))
+    return next((verdict for verdict in verdicts if verdict is not None), False)
+
+
+def _walk(root: Path, start: str, inherited: _Rules) -> Iterator[str]:
+    pending = [(start, inherited)]
+    while pending:
+        folder, rules = pending.pop()
+        if not FOREIGN_FOLDERS.isdisjoint(folder.split("/")):
+            continue
+        try:
+            with os.scandir(root / folder) as listing:
+                entries = {entry.name: entry for entry in listing}
+        except OSError:
+            continue
+        if folder and any(mark in entries for mark in (*_ENVIRONMENT_MARKS, ".git")):
+            continue
+        rules += _rules(root, folder) if ".gitignore" in entries else ()
+        for name, entry in entries.items():
+            if entry.is_dir(follow_symlinks=False):
+                pending += [] if _is_ignored(f"{folder}{name}/", rules) else [(f"{folder}{name}/", rules)]
+            elif entry.is_file(follow_symlinks=False) and not _is_ignored(folder + name, rules):
+                yield folder + name

@@ -1,0 +1,55 @@
+"""A symbol's behaviour in a few bytes. Memory files store these, so the recipe must never change."""
+
+import base64
+import hashlib
+import math
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+_BITS = 384
+_WRITTEN = re.compile(r"([0-9a-f]{16})\.([A-Za-z0-9_-]{64})")
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    digest: str
+    """Equal when the normalised tokens are."""
+    sketch: int
+    """One bit for each pair of neighbouring tokens. It tells how alike two bodies are when the old text is gone."""
+
+    @classmethod
+    def of(cls, tokens: Sequence[str]) -> "Fingerprint":
+        encoded = [token.encode(errors="backslashreplace") for token in tokens]
+        sketch = 0
+        for left, right in set(pairwise(encoded)):
+            sketch |= 1 << zlib.crc32(b"\0".join((left, right))) % _BITS
+        return cls(hashlib.sha256(b"\0".join(encoded)).hexdigest()[:16], sketch)
+
+    @classmethod
+    def parse(cls, text: str) -> "Fingerprint | None":
+        written = _WRITTEN.fullmatch(text)
+        return cls(written[1], int.from_bytes(base64.urlsafe_b64decode(written[2]))) if written else None
+
+    def __str__(self) -> str:
+        return f"{self.digest}.{base64.urlsafe_b64encode(self.sketch.to_bytes(_BITS // 8)).decode()}"
+
+    @property
+    def size(self) -> float:
+        """About how many distinct pairs of tokens the symbol has."""
+        return _count(self.sketch)
+
+    def similarity(self, other: "Fingerprint") -> float:
+        """The estimated share of token pairs in common (Dice), from 0 to 1."""
+        if self.digest == other.digest:
+            return 1.0
+        total = self.size + other.size
+        shared = total - _count(self.sketch | other.sketch)
+        return min(0.99, max(0.0, 2 * shared / total)) if total else 0.0
+
+
+def _count(sketch: int) -> float:
+    """How many items probably set these bits, allowing for collisions."""
+    return -_BITS * math.log(1 - min(sketch.bit_count(), _BITS - 0.5) / _BITS)

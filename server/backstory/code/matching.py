@@ -1,0 +1,97 @@
+"""The one matcher that finds a symbol again under another name or in another place, for anchors and history alike."""
+
+import posixpath
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from rapidfuzz import fuzz
+
+from backstory.code.fingerprint import Fingerprint
+from backstory.code.module import Module
+from backstory.code.symbols import Place
+
+_ENOUGH = 0.75
+_MARGIN = 0.08
+_TELLING_SIZE = 30
+"""A body with this many token pairs identifies its symbol. `return self.x` does not."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A symbol as the matcher sees it."""
+
+    place: Place
+    fingerprint: Fingerprint
+    siblings: Collection[str] = ()
+    """The names of all symbols in its file, where they are known."""
+
+
+def shapes(module: Module, names: Iterable[str] | None = None) -> list[Shape]:
+    siblings = frozenset(module.symbols)
+    symbols = (module.symbols[name] for name in (module.symbols if names is None else names))
+    return [Shape(symbol.place, symbol.fingerprint, siblings) for symbol in symbols]
+
+
+def best_match(wanted: Shape, candidates: Iterable[Shape], rivals: Collection[Shape] = ()) -> Shape | None:
+    """The candidate that is `wanted`, or None in any doubt: a wrong match is worse than none.
+
+    `rivals` stand on the same side as `wanted` and also lack a partner. A candidate that fits one of
+    them as well is not given away.
+    """
+    ranked = sorted(plausible(wanted, candidates), key=lambda scored: -scored[0])
+    free = [
+        (score, candidate)
+        for score, candidate in ranked[:5]
+        if not any(rival.place != wanted.place and _score(rival, candidate) > score + _MARGIN for rival in rivals)
+    ]
+    if not free or free[0][0] < _ENOUGH or (len(free) > 1 and free[0][0] - free[1][0] < _MARGIN):
+        return None
+    score, best = free[0]
+    # Two symbols of one name may be merged into one, as when they are pulled up into a base class.
+    contested = best.place.leaf != wanted.place.leaf and any(
+        rival.place != wanted.place and _score(rival, best) > score - _MARGIN / 2 for rival in rivals
+    )
+    return None if contested else best
+
+
+def plausible(wanted: Shape, candidates: Iterable[Shape]) -> list[tuple[float, Shape]]:
+    """The candidates that could win, or could make the winner doubtful, with their scores."""
+    scored = ((_score(wanted, candidate), candidate) for candidate in candidates)
+    return [(score, candidate) for score, candidate in scored if score > _ENOUGH - _MARGIN]
+
+
+def _score(one: Shape, other: Shape) -> float:
+    """Evidence that two shapes are one symbol: their bodies, as far as those tell, then names and places."""
+    a, b = one.place, other.place
+    likeness = one.fingerprint.similarity(other.fingerprint)
+    if a.leaf != b.leaf and likeness < 0.45:
+        return 0.0
+    size = min(one.fingerprint.size, other.fingerprint.size)
+    score = likeness * (0.45 + 0.45 * min(1.0, size / _TELLING_SIZE)) + (0.1 if likeness == 1 else 0.0)
+    same_file = a.path == b.path
+    if same_file:
+        score += 0.1
+    elif posixpath.basename(a.path) == posixpath.basename(b.path):
+        score += 0.09
+    if a.leaf == b.leaf:
+        if a.owner == b.owner:
+            return score + 0.5
+        is_special = a.leaf.startswith("__") and a.leaf.endswith("__")
+        return score + (0.05 if is_special else 0.25) + 0.2 * _owner_likeness(one, other)
+    score += 0.25 * max(0.0, fuzz.ratio(a.leaf.strip("_").lower(), b.leaf.strip("_").lower()) / 50 - 1)
+    return score + (0.1 if same_file and a.owner == b.owner else -0.1)
+
+
+def _owner_likeness(one: Shape, other: Shape) -> float:
+    """How much two methods' classes look like one class under two names."""
+    if not one.place.owner or not other.place.owner:
+        return 0.0
+    mine, theirs = _members(one), _members(other)
+    if mine and theirs:
+        return len(mine & theirs) / max(2, min(len(mine), len(theirs)))
+    return float(one.place.path == other.place.path and one.place.owner not in other.siblings)
+
+
+def _members(shape: Shape) -> set[str]:
+    prefix = f"{shape.place.owner}."
+    return {name.removeprefix(prefix) for name in shape.siblings if name.startswith(prefix)}

@@ -1,0 +1,110 @@
+"""One parsed source file."""
+
+from difflib import SequenceMatcher
+from functools import cached_property
+
+from tree_sitter import Node, Tree
+
+from backstory.code.python import outline, syntax
+from backstory.code.source import check_parsable
+from backstory.code.symbols import Import, Kind, Symbol
+
+SUFFIXES = (".py", ".pyw")
+
+
+def is_source(path: str) -> bool:
+    return path.endswith(SUFFIXES)
+
+
+class Module:
+    """A file's text at one moment. Broken source is ordinary input: it gives the symbols that can be made out."""
+
+    def __init__(self, path: str, text: str, *, last_whole: str | None = None) -> None:
+        """`last_whole` is an earlier text that parsed. It stands in for lines that are half typed."""
+        check_parsable(text)
+        self.path = path
+        self.text = text
+        self._tree = _parse(text)
+        self.is_whole = not self._tree.root_node.has_error
+        if not self.is_whole and last_whole is not None:
+            mended = _with_old_lines(text, last_whole)
+            check_parsable(mended)
+            if not (tree := _parse(mended)).root_node.has_error:
+                self._tree = tree
+
+    @property
+    def root(self) -> Node:
+        return self._tree.root_node
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @cached_property
+    def found(self) -> dict[str, outline.Found]:
+        return outline.find_definitions(self.root)
+
+    @cached_property
+    def symbols(self) -> dict[str, Symbol]:
+        """By dotted name, in the order of the file."""
+        return {name: outline.make_symbol(self.path, name, found) for name, found in self.found.items()}
+
+    @cached_property
+    def imports(self) -> tuple[Import, ...]:
+        return outline.find_imports(self.root)
+
+    @cached_property
+    def doc(self) -> str:
+        return outline.docstring(self.root)
+
+    def symbol_at(self, line: int) -> Symbol | None:
+        """The innermost symbol that holds a line."""
+        holders = [symbol for symbol in self.symbols.values() if symbol.covers(line)]
+        return max(holders, key=lambda symbol: symbol.name.count("."), default=None)
+
+    def members(self, symbol: Symbol) -> list[Symbol]:
+        return [member for member in self.symbols.values() if member.place.owner == symbol.name]
+
+    def source(self, symbol: Symbol, *, with_members: bool = True) -> str:
+        inner = [] if with_members or symbol.kind is not Kind.CLASS else self.members(symbol)
+        hidden = {line for member in inner for part in member.definitions for line in range(part.first, part.last + 1)}
+        numbers = (line for part in symbol.definitions for line in range(part.first, part.last + 1))
+        return "\n".join(self.lines[line - 1] for line in numbers if line not in hidden and line <= len(self.lines))
+
+    def name_at(self, line: int, column: int) -> Node | None:
+        """The identifier under a column, counted in characters from 0."""
+        if not 1 <= line <= len(self.lines):
+            return None
+        point = (line - 1, len(self.lines[line - 1][:column].encode(errors="replace")))
+        node = self.root.named_descendant_for_point_range(point, (point[0], point[1] + 1))
+        if node is None or node.type != "identifier":
+            return None
+        typed = self.lines[line - 1].encode(errors="replace")[node.start_point.column : node.end_point.column]
+        return node if typed == node.text else None
+
+    def columns(self, node: Node) -> tuple[int, int]:
+        """Where a name starts and ends on its line, in characters."""
+        line = self.lines[node.start_point.row].encode(errors="replace")
+        start, end = (
+            len(line[: point.column].decode(errors="replace")) for point in (node.start_point, node.end_point)
+        )
+        return start, end
+
+    def first_error_line(self) -> int:
+        node = self.root
+        while not node.is_error and (broken := next((child for child in node.children if child.has_error), None)):
+            node = broken
+        return node.start_point.row + 1
+
+
+def _parse(text: str) -> Tree:
+    return syntax.parse(text.encode(errors="replace"))
+
+
+def _with_old_lines(text: str, old_text: str) -> str:
+    """`text` with each edited stretch put back as it was, and its lines numbered as they are now."""
+    new, old = text.split("\n"), old_text.split("\n")
+    for tag, old_start, old_end, start, end in SequenceMatcher(None, old, new[:]).get_opcodes():
+        if tag != "equal":
+            new[start:end] = (old[old_start:old_end] + [""] * (end - start))[: end - start]
+    return "\n".join(new)

@@ -1,0 +1,1 @@
+"""Python: its outline, its normalised tokens and its rules for names."""

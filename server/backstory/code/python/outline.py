@@ -1,0 +1,123 @@
+"""What a Python file defines and imports."""
+
+import inspect
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from tree_sitter import Node, Query, QueryCursor
+
+from backstory.code.python import syntax
+from backstory.code.python.syntax import parts, text
+from backstory.code.python.tokens import normalised_tokens
+from backstory.code.symbols import Definition, Details, Import, Kind, Place, Symbol
+
+# Definitions inside these still belong to the surrounding scope.
+_TRANSPARENT = frozenset(
+    {"block", "if_statement", "elif_clause", "else_clause", "try_statement", "except_clause", "finally_clause"}
+    | {"with_statement", "for_statement", "while_statement", "match_statement", "case_clause", "ERROR"}
+)
+_IMPORTS = Query(syntax.LANGUAGE, "[(import_statement) (import_from_statement)] @import")
+_CALLS = Query(syntax.LANGUAGE, "(call function: [(identifier) (attribute)] @callee)")
+
+
+@dataclass
+class Found:
+    """The nodes that define one name."""
+
+    kind: Kind
+    nodes: list[Node] = field(default_factory=list)
+
+
+def find_definitions(root: Node) -> dict[str, Found]:
+    found: dict[str, Found] = {}
+    pending = [("", node) for node in reversed(root.named_children)]
+    while pending:
+        prefix, node = pending.pop()
+        kind = node.type
+        if kind in _TRANSPARENT:
+            pending += [(prefix, child) for child in reversed(node.named_children)]
+        elif kind == "expression_statement":
+            for name in () if prefix else _assigned_names(node):
+                found.setdefault(name, Found(Kind.CONSTANT)).nodes.append(node.named_children[0])
+        elif (inner := syntax.undecorated(node)).type in syntax.DEFINITIONS:
+            name = prefix + text(syntax.field(inner, "name"))
+            is_class = inner.type == "class_definition"
+            entry = found.setdefault(name, Found(Kind.CONSTANT))
+            entry.kind = Kind.CLASS if is_class else Kind.FUNCTION
+            entry.nodes.append(node)
+            if is_class and (body := syntax.field(inner, "body")):
+                pending.append((f"{name}.", body))
+    return found
+
+
+def _assigned_names(statement: Node) -> Iterator[str]:
+    assignment = statement.named_child(0)
+    while assignment is not None and assignment.type == "assignment":
+        target, assignment = syntax.field(assignment, "left"), syntax.field(assignment, "right")
+        if target is not None and assignment is not None:
+            names = parts(target) if target.type in ("pattern_list", "tuple_pattern") else [target]
+            yield from (text(name) for name in names if name.type == "identifier")
+
+
+def make_symbol(path: str, name: str, found: Found) -> Symbol:
+    place = Place(path, name)
+    nodes = sorted(found.nodes, key=syntax.is_overload) if len(found.nodes) > 1 else found.nodes
+    definitions = tuple(
+        Definition(node.start_point.row + 1, syntax.undecorated(node).start_point.row + 1, node.end_point.row + 1)
+        for node in nodes
+    )
+    tokens = partial(normalised_tokens, found.nodes, place.leaf, is_method=bool(place.owner))
+    return Symbol(place, found.kind, definitions, tokens, partial(_details, nodes))
+
+
+def _details(nodes: Sequence[Node]) -> Details:
+    node = syntax.undecorated(nodes[0])
+    body = syntax.field(node, "body")
+    if body is None:
+        return Details(signature=text(node).partition("\n")[0][:200], calls=_calls(nodes))
+    bases = syntax.field(node, "superclasses")
+    header = " ".join(text(child) for child in node.children if child != body and not child.is_extra)
+    return Details(
+        signature=" ".join(header.split()).replace(" (", "(", 1).replace("( ", "(").replace(", )", ")").rstrip(" :"),
+        doc=docstring(body),
+        decorators=tuple(syntax.decorators(node)),
+        bases=tuple(text(base) for base in parts(bases) if base.type != "keyword_argument") if bases else (),
+        calls=() if node.type == "class_definition" else _calls(nodes),
+    )
+
+
+def _calls(nodes: Sequence[Node]) -> tuple[str, ...]:
+    callees = (callee for node in nodes for callee in QueryCursor(_CALLS).captures(node).get("callee", ()))
+    ordered = sorted(callees, key=lambda callee: callee.end_byte)
+    return tuple(dict.fromkeys(_callee_name(callee) for callee in ordered))
+
+
+def _callee_name(callee: Node) -> str:
+    """`a.b.c` as written; only `.c` where it hangs on a longer expression."""
+    written = text(callee)
+    is_plain = all(word.isidentifier() or word == "super()" for word in written.split("."))
+    return written if is_plain else "." + text(syntax.field(callee, "attribute"))
+
+
+def docstring(body: Node) -> str:
+    first = next((child for child in body.named_children if not child.is_extra), None)
+    string = first.named_child(0) if first is not None and first.type == "expression_statement" else None
+    if string is None or string.type != "string":
+        return ""
+    return inspect.cleandoc("".join(text(piece) for piece in string.children[1:-1])).strip()
+
+
+def find_imports(root: Node) -> tuple[Import, ...]:
+    statements = sorted(QueryCursor(_IMPORTS).captures(root).get("import", []), key=lambda node: node.start_byte)
+    return tuple(entry for statement in statements for _, entry in read_import(statement))
+
+
+def read_import(statement: Node) -> Iterator[tuple[Node, Import]]:
+    """Each thing that one statement imports, with the node that names it."""
+    source = syntax.field(statement, "module_name")
+    for node in parts(statement):
+        if node != source:
+            name, alias = text(syntax.field(node, "name") or node), text(syntax.field(node, "alias"))
+            line = node.start_point.row + 1
+            yield node, Import(text(source), name, alias, line) if source else Import(name, "", alias, line)

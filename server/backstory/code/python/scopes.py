@@ -1,0 +1,125 @@
+"""Which statements bind a name, by Python's rules of scope."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from backstory.code.python.outline import read_import
+from backstory.code.python.syntax import DEFINITIONS, ancestors, decorators, field, parts, text
+from backstory.code.symbols import Import
+
+_COMPREHENSIONS = ("list_comprehension", "set_comprehension", "dictionary_comprehension", "generator_expression")
+_SCOPES = (*DEFINITIONS, "lambda", *_COMPREHENSIONS)
+_TARGET_FIELD = {
+    "augmented_assignment": "left",
+    "for_statement": "left",
+    "for_in_clause": "left",
+    "named_expression": "name",
+    "as_pattern": "alias",
+}
+
+
+@dataclass(frozen=True)
+class Binding:
+    """What is known of one binding. With nothing set, the name is bound to something unknown."""
+
+    imported: Import | None = None
+    value: Node | None = None
+    annotation: Node | None = None
+    receiver_of: Node | None = None
+    """The class, where this is a method's `self` or `cls`."""
+    declared: str = ""
+    """"global" or "nonlocal"."""
+
+
+Bindings = dict[str, list[Binding]]
+
+
+def visible_scopes(node: Node) -> Iterator[Node]:
+    """From the innermost to the module. Defaults, annotations and bases belong to the scope outside."""
+    is_innermost = True
+    child = node
+    for parent in ancestors(node):
+        is_inside = parent.type in _COMPREHENSIONS or (parent.type in _SCOPES and child == field(parent, "body"))
+        if parent.parent is None or (is_inside and (is_innermost or parent.type != "class_definition")):
+            yield parent
+        is_innermost = is_innermost and not is_inside
+        child = parent
+
+
+def bindings(scope: Node) -> Bindings:
+    """The names that a scope binds. An assignment to `self.x` is listed as "self.x"."""
+    bound: Bindings = defaultdict(list)
+    for name, binding in _parameters(scope):
+        bound[name].append(binding)
+    body = field(scope, "body") if scope.type in (*DEFINITIONS, "lambda") else None
+    pending = [body] if body else parts(scope)
+    while pending:
+        node = pending.pop()
+        for name, binding in _bound_by(node):
+            bound[name].append(binding)
+        if node.type not in _SCOPES:
+            pending += node.named_children
+    return dict(bound)
+
+
+def _bound_by(node: Node) -> Iterator[tuple[str, Binding]]:
+    kind = node.type
+    if kind in DEFINITIONS:
+        yield text(field(node, "name")), Binding()
+    elif kind in ("import_statement", "import_from_statement"):
+        for _, entry in read_import(node):
+            top = entry.module.partition(".")[0]
+            whole = entry if entry.name or entry.alias else Import(top, "", "", entry.line)
+            yield entry.alias or entry.name or top, Binding(imported=whole)
+    elif kind == "assignment" and (target := field(node, "left")):
+        if target.type in ("identifier", "attribute"):
+            yield text(target), Binding(value=field(node, "right"), annotation=field(node, "type"))
+        else:
+            yield from _unknown(target)
+    elif kind in _TARGET_FIELD and (target := field(node, _TARGET_FIELD[kind]) or node.named_children[-1]):
+        yield from _unknown(target)
+    elif kind in ("global_statement", "nonlocal_statement"):
+        yield from ((text(name), Binding(declared=kind.partition("_")[0])) for name in parts(node))
+    elif kind in ("case_pattern", "keyword_pattern", "splat_pattern") and node.named_child_count:
+        if (captured := text(node.named_children[-1])).isidentifier():
+            yield captured, Binding()
+
+
+def _unknown(target: Node) -> Iterator[tuple[str, Binding]]:
+    pending = [target]
+    while pending:
+        node = pending.pop()
+        if node.type in ("identifier", "attribute"):
+            yield text(node), Binding()
+        elif node.type != "subscript":
+            pending += node.named_children
+
+
+def _parameters(scope: Node) -> Iterator[tuple[str, Binding]]:
+    parameters = field(scope, "parameters")
+    outer = next((parent for parent in ancestors(scope) if parent.type in _SCOPES), None)
+    is_method = outer is not None and outer.type == "class_definition" and "staticmethod" not in decorators(scope)
+    for position, parameter in enumerate(parts(parameters) if parameters else ()):
+        name = parameter if parameter.type == "identifier" else parameter.named_child(0) if parts(parameter) else None
+        if name is None:
+            continue
+        if name.type != "identifier" or "splat" in parameter.type:
+            yield from _unknown(name)
+        elif position == 0 and is_method:
+            yield text(name), Binding(receiver_of=outer)
+        else:
+            yield text(name), Binding(annotation=field(parameter, "type"))
+
+
+def is_parameter_or_keyword(name: Node) -> bool:
+    """Whether this name declares a parameter or labels an argument, and so refers to nothing."""
+    parent = name.parent
+    assert parent
+    if parent.type in ("keyword_argument", "default_parameter", "typed_default_parameter", "keyword_pattern"):
+        return name == parent.named_child(0)
+    return parent.type in ("parameters", "lambda_parameters", "typed_parameter") or parent.type.endswith(
+        "splat_pattern"
+    )

@@ -1,0 +1,60 @@
+"""The Python grammar, and small questions about its nodes."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+
+import tree_sitter_python
+from tree_sitter import Language, Node, Parser, Tree
+
+LANGUAGE = Language(tree_sitter_python.language())
+DEFINITIONS = ("function_definition", "class_definition")
+
+
+def parse(data: bytes, old: Tree | None = None) -> Tree:
+    parser = Parser(LANGUAGE)
+    return parser.parse(data, old) if old else parser.parse(data)
+
+
+def text(node: Node | None) -> str:
+    return node.text.decode(errors="replace") if node is not None and node.text else ""
+
+
+def field(node: Node, name: str) -> Node | None:
+    return node.child_by_field_name(name)
+
+
+def parts(node: Node) -> list[Node]:
+    """The named children, without comments and line continuations."""
+    return [child for child in node.named_children if not child.is_extra or child.is_error]
+
+
+def ancestors(node: Node) -> Iterator[Node]:
+    while parent := node.parent:
+        yield parent
+        node = parent
+
+
+def undecorated(node: Node) -> Node:
+    return field(node, "definition") or node if node.type == "decorated_definition" else node
+
+
+def decorators(node: Node) -> list[str]:
+    """The decorators of a definition, given it or its decorated form, without their "@"."""
+    outer = node.parent if node.parent and node.parent.type == "decorated_definition" else node
+    if outer.type != "decorated_definition":
+        return []
+    return [text(part) for child in outer.children if child.type == "decorator" for part in parts(child)[:1]]
+
+
+def is_overload(node: Node) -> bool:
+    return any(name.rpartition(".")[2] == "overload" for name in decorators(node))
+
+
+def literal(source: str) -> object:
+    """The value of a string or number literal; its source where Python 3 cannot read it."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Old code has escapes such as "\d".
+            return ast.literal_eval(source)
+    except (SyntaxError, ValueError, MemoryError, RecursionError):
+        return source

@@ -1,0 +1,56 @@
+"""Turning a source file's bytes into text that is safe to parse."""
+
+import codecs
+import io
+import re
+import tokenize
+from pathlib import Path
+
+from backstory.system.errors import BackstoryError
+from backstory.system.files import decode, unix_newlines
+
+MAX_BYTES = 5_000_000
+MAX_NESTING = 200
+"""Python itself stops at 100 levels of indentation; the grammar crashes its process at 511."""
+
+_DEEP_INDENT = re.compile(rf"^[ \t\f]{{{MAX_NESTING // 8},}}", re.MULTILINE)
+
+
+class Unparsable(BackstoryError):
+    """A file that is skipped. The message is the reason."""
+
+
+def read_source(file: Path) -> str:
+    try:
+        _check_size(file.stat().st_size)
+        if not file.is_file():
+            raise Unparsable("it is not a regular file")
+        return decode_source(file.read_bytes())
+    except OSError as error:
+        raise Unparsable(f"it cannot be read: {error.strerror}") from error
+
+
+def decode_source(data: bytes) -> str:
+    """Text with "\\n" line ends, honouring a byte order mark or a coding line."""
+    _check_size(len(data))
+    try:
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return decode(data)
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+        return unix_newlines(data.decode(encoding))
+    except (SyntaxError, UnicodeError, LookupError) as error:
+        raise Unparsable("it is not UTF-8 and has no coding line that fits; save it as UTF-8") from error
+
+
+def check_parsable(text: str) -> None:
+    _check_size(len(text))
+    if "\0" in text:
+        raise Unparsable("it holds binary data")
+    # Nesting needs as many different widths of indentation as it has levels.
+    if len({len(indent.replace("\t", " " * 8)) for indent in _DEEP_INDENT.findall(text)}) > MAX_NESTING:
+        raise Unparsable(f"it has more than {MAX_NESTING} levels of indentation")
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise Unparsable(f"it is larger than {MAX_BYTES // 1_000_000} MB")

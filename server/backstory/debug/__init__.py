@@ -1,0 +1,1 @@
+"""The investigation behind 'Explain root cause'."""

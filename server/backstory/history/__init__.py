@@ -1,0 +1,1 @@
+"""Git's account of the code: which commits changed which symbol."""

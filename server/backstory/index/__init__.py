@@ -1,0 +1,1 @@
+"""Hybrid search over code, memories and commits, in LanceDB."""

@@ -1,0 +1,1 @@
+"""What the investigations share: the loop, evidence and reports."""

@@ -1,0 +1,28 @@
+"""All that an investigation may consult."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from backstory.code.codebase import Codebase
+from backstory.history.history import History
+from backstory.index.index import Index
+from backstory.memory.keeper import Keeper
+from backstory.memory.store import Store
+from backstory.recall.recall import Recall
+from backstory.system.folders import Folders
+from backstory.system.git import Git
+from backstory.system.settings import Settings
+
+
+@dataclass(frozen=True)
+class Sources:
+    root: Path
+    settings: Settings
+    folders: Folders
+    git: Git
+    code: Codebase
+    history: History
+    store: Store
+    keeper: Keeper
+    index: Index
+    recall: Recall

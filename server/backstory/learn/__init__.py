@@ -1,0 +1,1 @@
+"""The investigation behind 'Learn about this module'."""

@@ -1,0 +1,1 @@
+"""The language server: a door that translates and renders."""

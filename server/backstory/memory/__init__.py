@@ -1,0 +1,1 @@
+"""Memories: records, their files, and the anchors that tie them to code."""

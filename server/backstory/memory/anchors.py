@@ -1,0 +1,220 @@
+"""Tying a memory to code, and finding that code again after it has moved or changed."""
+
+import contextlib
+import posixpath
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+
+from backstory.code.codebase import Codebase
+from backstory.code.fingerprint import Fingerprint
+from backstory.code.matching import Shape, best_match, plausible, shapes
+from backstory.code.module import Module, is_source
+from backstory.code.source import Unparsable, decode_source
+from backstory.code.symbols import Place
+from backstory.memory.record import Anchor, Memory
+from backstory.system.git import Git
+
+
+class State(StrEnum):
+    FRESH = "fresh"
+    MOVED = "moved"
+    CHANGED = "changed"
+    LOST = "lost"
+
+
+@dataclass(frozen=True)
+class Located:
+    anchor: Anchor
+    place: Place
+    """Where the code is now; where it was, if it is lost."""
+    state: State
+    digest: str = ""
+    """The behaviour that the memory speaks of, where that is known."""
+
+
+def state_of(code: Codebase, anchor: Anchor, place: Place, digest: str) -> State:
+    """The state of an anchor whose code was last seen at `place`."""
+    if place.symbol:
+        symbol = code.symbol(place)
+        if symbol is None:
+            return State.LOST
+        if digest and digest != symbol.fingerprint.digest:
+            return State.CHANGED
+    return State.FRESH if place == anchor.place else State.MOVED
+
+
+class Anchoring:
+    def __init__(self, code: Codebase, git: Git) -> None:
+        self._code = code
+        self._git = git
+        self._shapes: dict[str, tuple[object, list[Shape]]] = {}
+
+    def anchor(self, place: Place) -> Anchor:
+        """An anchor at a place as it is now. It is the same on every branch that has the same file."""
+        commit = self._git.text("log", "-1", "--format=%H", "--", place.path) or ""
+        return self._anchor(place, commit)
+
+    def confirmed(self, place: Place) -> Anchor:
+        """Like `anchor`, but the same wherever the symbol is, so that two people's confirmations merge."""
+        module = self._at("HEAD", place.path)
+        symbol = module.symbols.get(place.symbol) if module else None
+        if symbol is None:
+            return self.anchor(place)
+        ranges = [f"-L{part.first},{part.last}:{place.path}" for part in symbol.definitions]
+        commit = self._git.text("log", "-1", "--format=%H", "--no-patch", *ranges) or ""
+        return self._anchor(place, commit.partition("\n")[0])
+
+    def _anchor(self, place: Place, commit: str) -> Anchor:
+        in_file = self._shapes_in(place.path) if place.symbol else []
+        shape = next((shape for shape in in_file if shape.place == place), None)
+        if shape is None:
+            return Anchor(place, commit=commit[:12])
+        lookalikes = tuple(other.place.symbol for _, other in plausible(shape, in_file) if other is not shape)
+        return Anchor(place, str(shape.fingerprint), commit[:12], lookalikes)
+
+    def locate(self, memories: Iterable[Memory]) -> dict[str, tuple[Located, ...]]:
+        """Each memory's anchors as they stand now, unsaved edits included."""
+        search = _Search(self)
+        return {memory.id: tuple(search.locate(memory, anchor) for anchor in memory.anchors) for memory in memories}
+
+    def _shapes_in(self, path: str) -> list[Shape]:
+        version = self._code.version(path)
+        if path not in self._shapes or self._shapes[path][0] != version:
+            module = self._code.module(path)
+            self._shapes[path] = (version, shapes(module) if module else [])
+        return self._shapes[path][1]
+
+    def _at(self, commit: str, path: str) -> Module | None:
+        data = self._git.read(f"{commit}:./{path}") if is_source(path) else None
+        with contextlib.suppress(Unparsable):
+            return None if data is None else Module(path, decode_source(data))
+        return None
+
+
+class _Search:
+    """One pass over many anchors, asking git each question once."""
+
+    def __init__(self, anchoring: Anchoring) -> None:
+        self._code, self._git = anchoring._code, anchoring._git
+        self._now = anchoring._shapes_in
+        self._then = cache(anchoring._at)
+        self._changed_since = cache(self._changed_since_commit)
+        self._renames_since = cache(self._renames_since_commit)
+        self._written_in = cache(lambda file: self._git.text("log", "-1", "--format=%H", "--", str(file)) or "")
+        self._unsaved = cache(self._code.unsaved)
+
+    def locate(self, memory: Memory, anchor: Anchor) -> Located:
+        place, digest = anchor.place, ""
+        found: Place | None
+        if not place.symbol:
+            found = place if self._code.exists(place.path) else self._moved_path(memory, anchor)
+        else:
+            fingerprint = Fingerprint.parse(anchor.fingerprint) or self._first_fingerprint(memory, anchor)
+            digest = fingerprint.digest if fingerprint else ""
+            if self._code.symbol(place):
+                found = place
+            else:
+                found = self._moved_symbol(memory, anchor, fingerprint) if fingerprint else None
+        if found is None:
+            return Located(anchor, place, State.LOST, digest)
+        return Located(anchor, found, state_of(self._code, anchor, found, digest), digest)
+
+    def _commits(self, memory: Memory, anchor: Anchor) -> Iterator[str]:
+        """When the anchor was set. If that commit is gone, the one that brought the memory's file is near it."""
+        if anchor.commit:
+            yield anchor.commit
+        yield self._written_in(memory.file) or "HEAD"
+
+    def _baseline(self, memory: Memory, anchor: Anchor) -> tuple[str, Module] | None:
+        """A commit that has the symbol in its old place."""
+        for commit in self._commits(memory, anchor):
+            module = self._then(commit, anchor.place.path)
+            if module and anchor.place.symbol in module.symbols:
+                return commit, module
+        return None
+
+    def _first_fingerprint(self, memory: Memory, anchor: Anchor) -> Fingerprint | None:
+        """An anchor typed by hand speaks of the code as it was when its file was last committed."""
+        is_committed = anchor.commit or self._written_in(memory.file)
+        if not is_committed and self._code.symbol(anchor.place):
+            return None
+        baseline = self._baseline(memory, anchor)
+        return baseline[1].symbols[anchor.place.symbol].fingerprint if baseline else None
+
+    def _moved_symbol(self, memory: Memory, anchor: Anchor, fingerprint: Fingerprint) -> Place | None:
+        place = anchor.place
+        commit, old = self._baseline(memory, anchor) or ("", None)
+        wanted = Shape(place, fingerprint, old.symbols if old else ())
+        paths = self._changed_since(commit) if old else self._code.sources()
+        near = plausible(wanted, (shape for path in paths for shape in self._now(path)))
+        # What stood beside the symbol under its own name back then cannot be the symbol renamed.
+        known = {Place(place.path, name) for name in anchor.lookalikes}
+        candidates = [
+            shape for _, shape in near if shape.place not in known and not (old and self._existed(commit, shape.place))
+        ]
+        if not candidates:
+            return None
+        if old:
+            rivals = shapes(old, (name for name in old.symbols if not self._code.symbol(Place(place.path, name))))
+        else:
+            rivals = [Shape(twin, fingerprint) for twin in known if not self._code.symbol(twin)]
+        match = best_match(wanted, candidates, rivals)
+        return match.place if match else None
+
+    def _existed(self, commit: str, place: Place) -> bool:
+        module = self._then(commit, place.path)
+        return module is not None and place.symbol in module.found
+
+    def _changed_since_commit(self, commit: str) -> list[str]:
+        """The sources that may hold something new."""
+        differing = self._git.paths("diff-index", "-z", "--name-only", "--relative", commit, "--") or []
+        then = set(self._git.paths("ls-tree", "-r", "-z", "--name-only", commit) or ())
+        same = then.difference(differing, self._unsaved())
+        return [path for path in self._code.sources() if path not in same]
+
+    def _moved_path(self, memory: Memory, anchor: Anchor) -> Place | None:
+        """Where a file went; or a folder, if most of its files went to one place."""
+        path = anchor.place.path
+        for commit in self._commits(memory, anchor):
+            renames = self._renames_since(commit)
+            if path in renames:
+                return Place(renames[path])
+            inside = {old.removeprefix(path): new for old, new in renames.items() if old.startswith(f"{path}/")}
+            folders = Counter(new.removesuffix(rest) for rest, new in inside.items() if new.endswith(rest))
+            for folder, count in folders.most_common(1):
+                if count * 2 > len(inside):
+                    return Place(folder)
+        return None
+
+    def _renames_since_commit(self, commit: str) -> dict[str, str]:
+        """Git's renames, and those into files that it does not track yet."""
+        words = iter(self._git.paths("diff-index", "-z", "-M", "--name-status", "--relative", commit, "--") or ())
+        renames, deleted = {}, []
+        for status in words:
+            path = next(words)
+            if status.startswith("R"):
+                renames[path] = next(words)
+            elif status == "D":
+                deleted.append(path)
+        untracked = set(self._code.files()).difference(self._git.paths("ls-files", "-z") or ()) if deleted else set()
+        for path in deleted if untracked else ():
+            if moved := self._same_file(commit, path, sorted(untracked)):
+                renames[path] = moved
+        return renames
+
+    def _same_file(self, commit: str, path: str, candidates: list[str]) -> str | None:
+        old = _lines(self._git.read(f"{commit}:./{path}") or b"")
+        alike = []
+        for candidate in candidates:
+            if posixpath.splitext(candidate)[1] == posixpath.splitext(path)[1]:
+                with contextlib.suppress(Unparsable):
+                    new = _lines(self._code.text(candidate).encode())
+                    alike += [candidate] if 3 * len(old & new) > len(old) + len(new) else []
+        return alike[0] if len(alike) == 1 else None
+
+
+def _lines(data: bytes) -> set[bytes]:
+    return {line.strip() for line in data.splitlines()} - {b""}

@@ -1,0 +1,137 @@
+"""How memories come to be: said by a person, or found by an investigation."""
+
+import hashlib
+import re
+import secrets
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from backstory.code.symbols import Place
+from backstory.memory.anchors import Anchoring
+from backstory.memory.confirmations import Confirmations
+from backstory.memory.reading import title_and_body
+from backstory.memory.record import LONG_TERM_TYPES, Anchor, Home, Link, Memory, Source
+from backstory.memory.store import Store
+from backstory.system.errors import BackstoryError
+from backstory.system.files import unix_newlines
+from backstory.system.git import Git
+from backstory.system.markdown import plain
+from backstory.system.redaction import redact
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What an investigation wants remembered."""
+
+    key: str
+    """What it is about, in words that anyone who finds the same thing would get. The id is made from it."""
+    type: str
+    title: str
+    body: str
+    places: Sequence[Place]
+    source: Source
+    confidence: float
+    tags: Sequence[str] = ()
+    links: Sequence[Link] = ()
+    extra: Mapping[str, object] = field(default_factory=dict)
+    """More front matter: strings, and lists and dicts of them."""
+    draft: bool = False
+
+
+class Keeper:
+    def __init__(self, store: Store, anchoring: Anchoring, confirmations: Confirmations, git: Git) -> None:
+        self._store = store
+        self._anchoring = anchoring
+        self._confirmations = confirmations
+        self._git = git
+
+    def remember(self, text: str, places: Sequence[Place], type: str, tags: Sequence[str]) -> Memory:
+        title, body = title_and_body(unix_newlines(text))
+        if not title:
+            raise BackstoryError("There is nothing to remember. Give some text.")
+        now = _now()
+        return self._store.add(
+            Memory(
+                id=_id(f"{now:%Y%m%d}", title, secrets.token_hex(2)),
+                title=title,
+                body=body,
+                type=plain(type).lower() or "insight",
+                timestamp=now,
+                tags=tuple(dict.fromkeys(filter(None, map(plain, tags)))),
+                anchors=tuple(self._anchoring.anchor(place) for place in dict.fromkeys(places)),
+            )
+        )
+
+    def record(self, finding: Finding) -> Memory:
+        """Store a finding. Finding it again strengthens or updates the memory, and never adds one.
+
+        A memory that a person has archived, superseded or made their own is returned untouched.
+        """
+        anchors = tuple(self._anchoring.anchor(place) for place in dict.fromkeys(finding.places))
+        found = Memory(
+            id=finding_id(finding.key),
+            title=plain(redact(finding.title)),
+            body=redact(finding.body).strip(),
+            type=finding.type,
+            timestamp=self._as_of(anchors) if finding.type in LONG_TERM_TYPES else _now(),
+            tags=tuple(finding.tags),
+            source=finding.source,
+            confidence=round(finding.confidence, 2),
+            anchors=anchors,
+            links=tuple(finding.links),
+            extra=finding.extra,
+            home=Home.DRAFT if finding.draft else Home.PROJECT,
+        )
+        with self._store.writing():
+            known = self._store.get(found.id)
+            if known is None:
+                return self._store.add(found)
+            self._confirmations.add(known.id)
+            if not known.is_machine_written or not known.is_current or (finding.draft and known.home is Home.PROJECT):
+                return known
+            if _substance(known) != _substance(found):
+                known = self._store.change(known.id, lambda old: _updated(old, found))
+            return known if finding.draft else self._store.keep(known.id)
+
+    def _as_of(self, anchors: Sequence[Anchor]) -> datetime:
+        """A fact is dated by the code that it was read from, so that two people who find it write the same file."""
+        commits = [anchor.commit for anchor in anchors if anchor.commit]
+        date = self._git.text("log", "-1", "--format=%cI", *commits, "--") if commits else None
+        return datetime.fromisoformat(date) if date else _now()
+
+
+def finding_id(key: str) -> str:
+    key = redact(key)
+    return _id("", key, hashlib.sha256(key.encode(errors="replace")).hexdigest()[:6])
+
+
+def _substance(memory: Memory) -> object:
+    anchors = [(anchor.place, anchor.fingerprint) for anchor in memory.anchors]
+    return memory.title, memory.body, anchors, dict(memory.extra)
+
+
+def _updated(old: Memory, found: Memory) -> Memory:
+    """Tags, links and keys that a person added stay."""
+    return replace(
+        found,
+        home=old.home,
+        status=old.status,
+        timestamp=found.timestamp if found.is_long_term else old.timestamp,
+        tags=tuple(dict.fromkeys((*old.tags, *found.tags))),
+        links=tuple(dict.fromkeys((*old.links, *found.links))),
+        extra={**old.extra, **found.extra},
+    )
+
+
+def _id(prefix: str, subject: str, suffix: str) -> str:
+    """ASCII, because file systems and git disagree about other letters in file names."""
+    letters = unicodedata.normalize("NFKD", subject).encode("ascii", "ignore").decode().lower()
+    words = "-".join(re.findall("[a-z0-9]+", letters))
+    slug = words if len(words) <= 48 else words[:49].rpartition("-")[0]
+    return "-".join(filter(None, (prefix, slug, suffix)))
+
+
+def _now() -> datetime:
+    return datetime.now().astimezone().replace(microsecond=0)

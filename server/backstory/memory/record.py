@@ -1,0 +1,108 @@
+"""What a memory is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+
+from backstory.code.symbols import Place
+
+LONG_TERM_TYPES = ("decision", "pattern", "insight", "lesson")
+"""These say how things are, so they can go stale. Every other type tells of the past."""
+
+LINK_KINDS = {
+    "related": "related",
+    "supersedes": "superseded_by",
+    "contradicts": "contradicted_by",
+    "refines": "refined_by",
+    "causes": "caused_by",
+    "fixes": "fixed_by",
+}
+"""Each kind of link, which is also its key in a file, with the name of its backlink."""
+
+
+class Status(StrEnum):
+    ACTIVE = "active"
+    PROPOSED = "proposed"
+    SUPERSEDED = "superseded"
+    ARCHIVED = "archived"
+
+
+class Source(StrEnum):
+    PERSON = "person"
+    LEARN = "learn"
+    DEBUG = "debug"
+    AUDIT = "audit"
+    AGENT = "agent"
+    IMPORT = "import"
+
+
+class Home(StrEnum):
+    PROJECT = "project"
+    """A file under `.backstory/memory`, shared through git."""
+    DRAFT = "draft"
+    """A private file in the user's state folder."""
+    RECORD = "record"
+    """One of the project's own decision records, read in place and never rewritten."""
+
+
+@dataclass(frozen=True)
+class Anchor:
+    place: Place
+    fingerprint: str = ""
+    commit: str = ""
+    lookalikes: tuple[str, ...] = ()
+    """Other symbols of the file that resembled this one when it was anchored, and so are not it renamed."""
+
+
+@dataclass(frozen=True)
+class Link:
+    kind: str
+    target: str
+
+
+@dataclass(frozen=True)
+class Memory:
+    id: str
+    title: str
+    body: str = ""
+    type: str = "insight"
+    timestamp: datetime | None = None
+    tags: tuple[str, ...] = ()
+    status: Status = Status.ACTIVE
+    source: Source = Source.PERSON
+    confidence: float | None = None
+    anchors: tuple[Anchor, ...] = ()
+    links: tuple[Link, ...] = ()
+    extra: Mapping[str, object] = field(default_factory=dict, hash=False)
+    """Any other front matter. Read from a file, its scalars are all strings."""
+    home: Home = Home.PROJECT
+    file: Path = field(default=Path(), compare=False)
+
+    @property
+    def is_long_term(self) -> bool:
+        return self.type in LONG_TERM_TYPES
+
+    @property
+    def is_current(self) -> bool:
+        return self.status in (Status.ACTIVE, Status.PROPOSED)
+
+    @property
+    def is_machine_written(self) -> bool:
+        return self.source in (Source.LEARN, Source.DEBUG, Source.AUDIT)
+
+    @property
+    def date(self) -> str:
+        """The day as its writer saw it, or ""."""
+        return self.timestamp.date().isoformat() if self.timestamp else ""
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: str
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message}"

@@ -1,0 +1,99 @@
+"""From a memory to its file's text. A rewrite touches only the keys that changed."""
+
+import io
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+
+from backstory.memory.front_matter import Invalid, split
+from backstory.memory.reading import FORMAT, title_and_body
+from backstory.memory.record import LINK_KINDS, Anchor, Memory
+
+
+def new_text(memory: Memory) -> str:
+    return _text({"format": FORMAT, **_fields(memory)}, f"{memory.body}\n" if memory.body else "")
+
+
+def changed_text(text: str, old: Memory, new: Memory) -> str:
+    """Unknown keys, comments and key order survive."""
+    document = split(text)
+    try:
+        head = _yaml().load(document.head) or CommentedMap()
+    except (YAMLError, ValueError) as error:
+        raise Invalid(1, f"its front matter cannot be rewritten safely ({error}); edit the file by hand") from error
+    spelled = {str(key).lower(): key for key in head}
+    before, after = _fields(old), _fields(new)
+    body = document.body
+    if new.body != old.body:
+        body = f"{new.body}\n" if new.body else ""
+    if "title" not in document.values and (new.title, new.body) != title_and_body(body):
+        del before["title"]
+        body = f"{new.body}\n" if new.body else ""
+    for key in before | after:
+        if key not in after:
+            head.pop(spelled.get(key, key), None)
+        elif key == "anchors" and isinstance(head.get(key), list) and len(head[key]) == len(after[key]):
+            _update_anchors(head[key], before[key], after[key])
+        elif before.get(key) != after[key]:
+            head[spelled.get(key, key)] = after[key]
+    return _text(head, body) if head else body if document.head == "" else _text({"format": FORMAT}, body)
+
+
+def _update_anchors(written: list[Any], before: list[Any], after: list[Any]) -> None:
+    """Entry by entry, so that the comments beside them stay."""
+    for index, (old, new) in enumerate(zip(before, after, strict=True)):
+        if old != new and isinstance(written[index], dict) and isinstance(old, dict) and isinstance(new, dict):
+            for key in old.keys() - new.keys():
+                written[index].pop(key, None)
+            written[index].update({key: value for key, value in new.items() if old.get(key) != value})
+        elif old != new:
+            written[index] = new
+
+
+def _fields(memory: Memory) -> dict[str, Any]:
+    fields = {
+        "id": memory.id,
+        "type": memory.type,
+        "title": memory.title,
+        "timestamp": memory.timestamp,
+        "tags": _inline(memory.tags),
+        "status": memory.status.value,
+        "source": memory.source.value,
+        "confidence": memory.confidence,
+        "anchors": [_anchor(anchor) for anchor in memory.anchors],
+        **{kind: _inline(tuple(link.target for link in memory.links if link.kind == kind)) for kind in LINK_KINDS},
+        **memory.extra,
+    }
+    return {key: value for key, value in fields.items() if value is not None and value != []}
+
+
+def _anchor(anchor: Anchor) -> object:
+    known = {"fingerprint": anchor.fingerprint, "commit": anchor.commit, "lookalikes": _inline(anchor.lookalikes)}
+    known = {key: value for key, value in known.items() if value}
+    return {"at": str(anchor.place), **known} if known else str(anchor.place)
+
+
+def _inline(items: tuple[str, ...]) -> CommentedSeq:
+    sequence = CommentedSeq(items)
+    sequence.fa.set_flow_style()
+    return sequence
+
+
+def _yaml() -> YAML:
+    yaml = YAML()
+    yaml.preserve_quotes = True
+    yaml.width = 100_000
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.representer.add_representer(
+        datetime, lambda writer, moment: writer.represent_scalar("tag:yaml.org,2002:timestamp", moment.isoformat())
+    )
+    return yaml
+
+
+def _text(head: Mapping[str, Any], body: str) -> str:
+    stream = io.StringIO()
+    _yaml().dump(head, stream)
+    return f"---\n{stream.getvalue()}---\n{body}"

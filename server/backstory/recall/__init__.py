@@ -1,0 +1,1 @@
+"""What to show for a symbol, and in what order."""

@@ -1,0 +1,1 @@
+"""The project's code at work: interpreters, tests, probes and consent."""

@@ -1,0 +1,1 @@
+"""The machine: settings, the user's folders, files, processes, git, redaction."""

@@ -1,0 +1,122 @@
+"""An object that lives in a child process, for work that is slow to import, hogs the interpreter, or may crash."""
+
+import contextlib
+import importlib
+import os
+import pickle
+import queue
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from typing import IO, Any
+
+from backstory.system import processes
+from backstory.system.errors import BackstoryError
+from backstory.system.jobs import Job
+
+
+class ChildDied(BackstoryError):
+    pass
+
+
+class Child:
+    """Builds `module:factory` with `arguments` in a child on first use. Its methods take a `job` keyword."""
+
+    def __init__(self, factory: str, *arguments: object) -> None:
+        self._greeting = (factory, arguments)
+        self._process: processes.Process | None = None
+        self._replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        self._lock = threading.Lock()
+
+    def call(self, method: str, *arguments: object, job: Job) -> Any:
+        while not self._lock.acquire(timeout=0.1):
+            job.check()
+        answered = False
+        try:
+            process = self._process or self._start()
+            _send(process.stdin, (method, arguments))
+            kind, value = self._reply(job)
+            if kind == "died":
+                raise ChildDied(f"its process ended with status {process.wait()}")
+            answered = True
+            if kind == "error":
+                raise BackstoryError(value)
+            return value
+        finally:
+            if not answered:  # Its late reply would be taken for the next call's.
+                self.close()
+            self._lock.release()
+
+    def _reply(self, job: Job) -> tuple[str, Any]:
+        while True:
+            job.check()
+            with contextlib.suppress(queue.Empty):
+                kind, value = self._replies.get(timeout=0.1)
+                if kind != "progress":
+                    return kind, value
+                job.progress(*value)
+
+    def _start(self) -> processes.Process:
+        # -P keeps the current folder, which may be an untrusted workspace, off the module path.
+        self._process = process = processes.start([sys.executable, "-P", "-m", __name__], feed=True)
+        self._replies = replies = queue.SimpleQueue()
+        assert process.stdout
+        ending = (process.stdout, replies.put, lambda: replies.put(("died", None)))
+        threading.Thread(target=_receive, args=ending, daemon=True).start()
+        _send(process.stdin, self._greeting)
+        return process
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            processes.end(process)
+            with contextlib.suppress(OSError):
+                assert process.stdin
+                process.stdin.close()
+
+
+def _send(pipe: IO[bytes] | None, message: object) -> None:
+    assert pipe
+    with contextlib.suppress(OSError, ValueError):  # The reader of the other pipe reports the death.
+        pipe.write(pickle.dumps(message))
+        pipe.flush()
+
+
+def _receive(pipe: IO[bytes], deliver: Callable[[Any], None], at_end: Callable[[], None]) -> None:
+    with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError), pipe:
+        while True:
+            deliver(pickle.load(pipe))
+    at_end()
+
+
+def _leave() -> None:
+    processes.end_all()
+    os._exit(0)
+
+
+def _serve() -> None:
+    # The channel moves to private descriptors: libraries print, and on Windows some
+    # hang in their import while another thread reads standard input.
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    requests: queue.SimpleQueue[tuple[str, tuple[object, ...]]] = queue.SimpleQueue()
+    threading.Thread(target=_receive, args=(incoming, requests.put, _leave), daemon=True).start()
+    factory, factory_arguments = requests.get()
+    module, name = factory.split(":")
+    job = Job(on_progress=lambda message, fraction: _send(outgoing, ("progress", (message, fraction))))
+    served = None
+    while True:
+        method, arguments = requests.get()
+        try:
+            served = served or getattr(importlib.import_module(module), name)(*factory_arguments)
+            _send(outgoing, ("result", getattr(served, method)(*arguments, job=job)))
+        except BackstoryError as error:
+            _send(outgoing, ("error", str(error)))
+        except Exception:  # noqa: BLE001 - Passed on whole, for the parent to report.
+            _send(outgoing, ("error", traceback.format_exc()))
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,21 @@
+"""The errors that reach a user."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class BackstoryError(Exception):
+    """Something could not be done. The message names the cause and the way out."""
+
+
+class Cancelled(BackstoryError):
+    def __init__(self, message: str = "Cancelled.") -> None:
+        super().__init__(message)
+
+
+def suggestion(wanted: str, known: Iterable[str]) -> str:
+    """Return " Did you mean X?" for the nearest known name, or nothing where none is near."""
+    names = sorted(set(known))
+    endings = (f".{wanted}", f"/{wanted}", f"::{wanted}")
+    near = [name for name in names if name.endswith(endings)] or difflib.get_close_matches(wanted, names, n=1)
+    return f" Did you mean {near[0]}?" if near else ""

@@ -1,0 +1,89 @@
+"""Where the user's own data about a project lives, outside the workspace."""
+
+import hashlib
+import json
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+
+import platformdirs
+
+from backstory.system.files import write_atomically
+from backstory.system.git import Git
+
+_APP = "backstory"
+_IDENTITY = "project.json"
+
+
+def config_folder() -> Path:
+    return _folder("XDG_CONFIG_HOME", platformdirs.user_config_path(_APP, appauthor=False))
+
+
+def cache_folder() -> Path:
+    return _folder("XDG_CACHE_HOME", platformdirs.user_cache_path(_APP, appauthor=False))
+
+
+def state_folder() -> Path:
+    return _folder("XDG_STATE_HOME", platformdirs.user_state_path(_APP, appauthor=False))
+
+
+def _folder(variable: str, default: Path) -> Path:
+    """XDG variables count on every system, which platformdirs does not grant on Windows."""
+    chosen = Path(os.environ.get(variable, ""))
+    return chosen / _APP if chosen.is_absolute() else default
+
+
+class Folders:
+    """One project's folders. A project is a repository with all its worktrees, wherever it is moved to."""
+
+    def __init__(self, git: Git) -> None:
+        self._git = git
+
+    @cached_property
+    def index(self) -> Path:
+        """The search index of this working tree."""
+        return cache_folder() / "index" / _label(self._git.root.name, str(self._git.root))
+
+    @cached_property
+    def history(self) -> Path:
+        """Mined history. It is keyed by content, so worktrees share it."""
+        return cache_folder() / "history" / self.state.name
+
+    @cached_property
+    def state(self) -> Path:
+        """Drafts, reports and counts of use."""
+        common = self._git.folder(common=True)
+        home = (common.parent if common.name == ".git" else common) if common else self._git.root
+        place = home / self._git.prefix
+        projects = state_folder() / "projects"
+        known = {file.parent: _identity(file) for file in sorted(projects.glob(f"*/{_IDENTITY}"))}
+        for folder, identity in known.items():
+            if identity.get("place") == str(place):
+                return folder
+        # A renamed folder keeps its inode. Inodes are reused, so the first commit must agree too.
+        status = home.stat()
+        first = (self._git.text("rev-list", "--max-parents=0", "HEAD") or "")[-40:]
+        mark = {"inode": f"{status.st_dev}:{status.st_ino}", "prefix": self._git.prefix}
+        moved = (
+            folder
+            for folder, identity in known.items()
+            if mark.items() <= identity.items()
+            and identity.get("first_commit") in (first, "")
+            and not Path(identity.get("place", "")).exists()
+        )
+        folder = next(moved, None) or projects / _label(place.name, f"{place}\0{mark['inode']}")
+        write_atomically(folder / _IDENTITY, json.dumps({"place": str(place), "first_commit": first, **mark}))
+        return folder
+
+
+def _identity(file: Path) -> dict[str, str]:
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _label(name: str, key: str) -> str:
+    readable = re.sub(r"[^\w.-]+", "-", name)[:40]
+    return f"{readable}-{hashlib.sha256(os.fsencode(key)).hexdigest()[:12]}"

@@ -1,0 +1,108 @@
+"""Settings, from the weakest source to the strongest: team file, user file, environment, editor."""
+
+import hashlib
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+from backstory.system.errors import BackstoryError, suggestion
+from backstory.system.files import decode, is_inside, write_atomically
+from backstory.system.folders import config_folder
+
+TEAM_FILE = ".backstory/config.toml"
+
+# A cloned repository may set these freely. All others decide what runs or where data goes.
+_HARMLESS = frozenset({"exclude"})
+_FALLBACK_VARIABLES = {"base_url": "OPENAI_BASE_URL", "api_key": "OPENAI_API_KEY"}
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = ""
+    base_url: str = ""
+    api_key: str = field(default="", repr=False)
+    python: str = ""
+    suite: str = ""
+    exclude: tuple[str, ...] = ()
+    problems: tuple[str, ...] = field(default=(), compare=False)
+    """What was wrong with the sources. A bad value leaves the weaker source's in force."""
+
+
+_DEFAULTS: dict[str, Any] = {entry.name: entry.default for entry in fields(Settings) if entry.name != "problems"}
+
+
+def load_settings(root: Path, editor: Mapping[str, object] | None = None) -> Settings:
+    problems: list[str] = []
+    team = _read(root / TEAM_FILE, problems) if is_inside(root, root / TEAM_FILE) else {}
+    guarded = sorted(name for name in team if name in _DEFAULTS and name not in _HARMLESS)
+    if guarded and not _approval(root).exists():
+        team = {name: value for name, value in team.items() if name not in guarded}
+        problems.append(
+            f"{TEAM_FILE}: {', '.join(guarded)} ignored until you approve the file. Read it, then run `backstory trust`."
+        )
+    user_file = config_folder() / "config.toml"
+    sources: list[tuple[str, Mapping[str, object]]] = [
+        ("the environment", {name: os.environ.get(variable) for name, variable in _FALLBACK_VARIABLES.items()}),
+        (TEAM_FILE, team),
+        (str(user_file), _read(user_file, problems)),
+        ("the environment", {name: _from_environment(name) for name in _DEFAULTS}),
+        ("the editor's settings", {_snake_case(name): value for name, value in (editor or {}).items()}),
+    ]
+    settings = Settings()
+    for source, values in sources:
+        settings = replace(settings, **_valid(values, source, problems))
+    return replace(settings, problems=tuple(problems))
+
+
+def approve_team_settings(root: Path) -> None:
+    """Let the team file, exactly as it is now, choose what runs and where data goes."""
+    if not (root / TEAM_FILE).is_file():
+        raise BackstoryError(f"There is no {TEAM_FILE} in {root}, so there is nothing to approve.")
+    write_atomically(_approval(root), f"{root}\n")
+
+
+def _approval(root: Path) -> Path:
+    content = os.fsencode(root) + b"\0" + (root / TEAM_FILE).read_bytes()
+    return config_folder() / "approved" / hashlib.sha256(content).hexdigest()
+
+
+def _read(file: Path, problems: list[str]) -> dict[str, Any]:
+    try:
+        return tomllib.loads(decode(file.read_bytes()))
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError) as error:
+        problems.append(f"{file} is ignored: {error}. Mend it or remove it.")
+        return {}
+
+
+def _from_environment(name: str) -> object:
+    value = os.environ.get(f"BACKSTORY_{name.upper()}")
+    return value.split(",") if value and isinstance(_DEFAULTS[name], tuple) else value
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])([A-Z])", r"_\1", name).lower()
+
+
+def _valid(values: Mapping[str, object], source: str, problems: list[str]) -> dict[str, Any]:
+    valid: dict[str, Any] = {}
+    for name, value in values.items():
+        if value in (None, "", [], {}):  # Editors send every setting, also those left empty.
+            continue
+        if name not in _DEFAULTS:
+            problems.append(f"{source}: there is no setting {name}.{suggestion(name, _DEFAULTS)}")
+        elif isinstance(_DEFAULTS[name], tuple):
+            if isinstance(value, list) and all(isinstance(item, str) for item in value):
+                valid[name] = tuple(value)
+            else:
+                problems.append(f"{source}: {name} is ignored, because it must be a list of strings.")
+        elif isinstance(value, str):
+            valid[name] = value
+        else:
+            problems.append(f"{source}: {name} is ignored, because it must be a string.")
+    return valid

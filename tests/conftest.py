@@ -1,0 +1,29 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from projects import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_folders(tmp_path_factory, monkeypatch):
+    """Each test has its own user folders, and none of the developer's settings."""
+    home = tmp_path_factory.mktemp("user")
+    for name in list(os.environ):
+        if name.startswith(("BACKSTORY_", "OPENAI_", "GIT_")) or name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+            monkeypatch.delenv(name)
+    for kind in ("CONFIG", "CACHE", "STATE"):
+        monkeypatch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    return home
+
+
+@pytest.fixture
+def project(tmp_path):
+    """An empty git repository."""
+    return Project.create(tmp_path / "project")

@@ -1,0 +1,102 @@
+"""A model's part in an investigation: it chooses steps and explains. It is never needed, and never trusted."""
+
+from collections.abc import Sequence
+from importlib.resources import files
+
+from backstory.inquiry.evidence import Claim, Evidence, cite
+from backstory.inquiry.loop import Step, Taken
+from backstory.model.client import Client, ModelError, TooLong
+from backstory.system.jobs import Job
+from backstory.system.redaction import redact
+from backstory.system.settings import Settings
+
+_EVIDENCE_BUDGETS = (16_000, 6_000, 2_000)
+"""In characters. The next is tried when the server says that the prompt is too long."""
+_SHORTEST_EXCERPT = 300
+
+
+class Guide:
+    """After a fault the model is left alone for the rest of the investigation, and a notice says why."""
+
+    def __init__(self, client: Client, job: Job) -> None:
+        self._client = client
+        self._job = job
+        self._notices: list[str] = []
+        self._given_up = False
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self._notices))
+
+    def choose(self, goal: str, taken: Sequence[Taken], options: Sequence[Step]) -> Step:
+        if self._given_up:
+            return options[0]
+        numbered = {str(number): step for number, step in enumerate(options, 1)}
+        lines = [
+            f"Goal: {goal}\n\nTaken:",
+            *(f"- {past.step.purpose}: {past.outcome.summary}" for past in taken),
+            "\nOptions:",
+            *(f"{number}. {step.purpose}" for number, step in numbered.items()),
+        ]
+        try:
+            choice = str(self._client.ask(_prompt("choose"), "\n".join(lines), "step")["step"])
+        except ModelError as error:
+            self._give_up(error)
+            return options[0]
+        if choice not in numbered:
+            self._notices.append("The model chose a step that was not offered, so the planned one was taken.")
+        return numbered.get(choice, options[0])
+
+    def explain(self, question: str, evidence: Sequence[Evidence]) -> list[Claim]:
+        """The model's claims that check out. Put the best evidence first: the last is left out where room is short."""
+        if self._given_up or not evidence:
+            return []
+        self._job.progress("Ask the model to explain")
+        for budget in _EVIDENCE_BUDGETS:
+            shown = evidence[: budget // _SHORTEST_EXCERPT]
+            prompt = f"Question: {question}\n\nEvidence:\n{_listed(shown, budget)}"
+            try:
+                return self._checked(self._client.ask(_prompt("explain"), prompt, "claims")["claims"], shown)
+            except ModelError as error:
+                if not isinstance(error, TooLong) or budget == _EVIDENCE_BUDGETS[-1]:
+                    self._give_up(error)
+                    break
+        return []
+
+    def _checked(self, answer: object, evidence: Sequence[Evidence]) -> list[Claim]:
+        offered = answer if isinstance(answer, list) else [answer]
+        claims = [claim for entry in offered if (claim := _claim(entry, evidence))]
+        if dropped := len(offered) - len(claims):
+            self._notices.append(f"Left out {dropped} of the model's claims, which the evidence does not bear out.")
+        return claims
+
+    def _give_up(self, error: ModelError) -> None:
+        self._given_up = True
+        self._notices.append(f"Went on without the model. {error}")
+
+
+def guide_for(settings: Settings, job: Job) -> Guide | None:
+    return Guide(Client(settings, job), job) if settings.model else None
+
+
+def _claim(entry: object, evidence: Sequence[Evidence]) -> Claim | None:
+    match entry:
+        case {"text": str(text), "evidence": numbers}:
+            return cite(text, numbers if isinstance(numbers, list) else [numbers], evidence)
+    return None
+
+
+def _listed(evidence: Sequence[Evidence], budget: int) -> str:
+    """Short pieces go whole, and long ones share what is left. Redaction comes first, as a cut secret escapes it."""
+    texts = [redact(item.text) for item in evidence]
+    limit = budget
+    while limit > _SHORTEST_EXCERPT and sum(min(len(text), limit) for text in texts) > budget:
+        limit = limit * 3 // 4
+    return "\n\n".join(
+        f"[{number}] {' '.join(filter(None, (item.path, item.symbol, item.commit[:8])))}\n{text[:limit]}"
+        for number, (item, text) in enumerate(zip(evidence, texts, strict=True), 1)
+    )
+
+
+def _prompt(name: str) -> str:
+    return (files("backstory.inquiry") / "prompts" / f"{name}.md").read_text(encoding="utf-8")

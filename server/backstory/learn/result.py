@@ -1,0 +1,23 @@
+"""What learning gives back. `dataclasses.asdict` of it is the JSON."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Fact:
+    text: str
+    path: str
+    symbol: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Learned:
+    facts: tuple[Fact, ...]
+    confidence: float
+    stopped: str
+    report: str
+    """The path of the Markdown report."""
+    memories: tuple[str, ...]
+    """The ids of the memories that were written or confirmed."""
+    notices: tuple[str, ...]

@@ -1,0 +1,26 @@
+"""Finding the project's own Python."""
+
+import os
+import shutil
+from pathlib import Path
+
+from backstory.system.errors import BackstoryError
+
+
+def find_interpreter(root: Path, chosen: str = "") -> str:
+    """Links are not followed, since a virtual environment's Python is one."""
+    if chosen:
+        path = root / Path(chosen).expanduser()
+        if found := _inside(path) or shutil.which(path) or shutil.which(chosen):
+            return found
+        raise BackstoryError(f"There is no Python at {chosen}. Correct --python or the setting `python`.")
+    active = [Path(value) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if (value := os.environ.get(name))]
+    own = next(filter(None, map(_inside, (*active, root / ".venv", root / "venv"))), None)
+    if found := own or shutil.which("python") or shutil.which("python3"):
+        return found
+    raise BackstoryError("No Python was found for this project. Name one with --python or the setting `python`.")
+
+
+def _inside(environment: Path) -> str | None:
+    files = (environment / name for name in ("bin/python", "Scripts/python.exe", "python.exe"))
+    return next((str(file) for file in files if file.is_file()), None)

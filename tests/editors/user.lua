@@ -1,0 +1,78 @@
+-- What a person does in Neovim, for scripts that run headless. `user.play` runs one and saves what it returns.
+local user = { messages = {}, prompts = {} }
+
+vim.notify = function(message)
+  table.insert(user.messages, message)
+end
+
+--- Makes the next menus and questions get these answers, in order.
+function user.will_answer(...)
+  local answers = { ... }
+  vim.ui.input = function(options, done)
+    table.insert(user.prompts, options.prompt)
+    done(table.remove(answers, 1))
+  end
+  vim.ui.select = function(items, options, done)
+    table.insert(user.prompts, options.prompt)
+    local wanted = table.remove(answers, 1)
+    for index, item in ipairs(items) do
+      if (item.action or item).title == wanted then
+        return done(item, index)
+      end
+    end
+    table.insert(user.messages, ("%s is not among %s"):format(wanted, vim.inspect(items)))
+    done(nil)
+  end
+end
+
+function user.wait(what, condition)
+  local deadline = vim.uv.now() + 90000
+  while not condition() do
+    assert(vim.uv.now() < deadline, ("Gave up waiting for %s. Messages: %s"):format(what, vim.inspect(user.messages)))
+    vim.wait(200)
+  end
+end
+
+function user.go_to(file, word)
+  vim.cmd.edit(file)
+  vim.fn.cursor(1, 1)
+  assert(vim.fn.search(word, "c") > 0, word)
+  user.wait("the server", function()
+    return vim.lsp.get_clients({ name = "backstory", bufnr = 0 })[1]
+  end)
+end
+
+local function text_of(window)
+  return table.concat(vim.api.nvim_buf_get_lines(vim.api.nvim_win_get_buf(window), 0, -1, false), "\n")
+end
+
+--- The text of the floating window, once it holds `expected`.
+function user.hover(expected)
+  local text = ""
+  user.wait("a hover with " .. expected, function()
+    local window = vim.b.lsp_floating_preview
+    if window and vim.api.nvim_win_is_valid(window) then
+      text = text_of(window)
+      vim.api.nvim_win_close(window, true)
+    else
+      vim.lsp.buf.hover({ silent = true })
+    end
+    return text:find(expected, 1, true)
+  end)
+  return text
+end
+
+function user.report()
+  user.wait("a report", function()
+    return vim.b.backstory_report
+  end)
+  return text_of(0)
+end
+
+function user.play(script, result)
+  local ok, value = xpcall(assert(loadfile(script)), debug.traceback, user)
+  vim.fn.writefile({ vim.json.encode({ ok = ok, value = value }) }, result)
+  vim.cmd("qall!")
+end
+
+return user

@@ -12,7 +12,7 @@ return {
   commands = {
     ["backstory.remember"] = function(command, context)
       local client = assert(vim.lsp.get_client_by_id(context.client_id))
-      require("backstory.commands").remember(client, command.arguments[1])
+      require("backstory.commands").remember(client, command.arguments[1] --[[@as table]])
     end,
   },
   handlers = {

@@ -50,7 +50,8 @@ def browser(program, missing):
 def open_editor(program, vsix, browser, shop, editor_environment, tmp_path):
     data, log = tmp_path / "data", tmp_path / "code-server.log"
     command = [*launcher(program("code-server")), "--user-data-dir", data, "--extensions-dir", tmp_path / "extensions"]
-    environment = editor_environment | {"EXTENSIONS_GALLERY": "{}"}
+    # VSCODE_CLI keeps this PATH, which would else be replaced by that of a login shell.
+    environment = editor_environment | {"EXTENSIONS_GALLERY": "{}", "VSCODE_CLI": "1"}
 
     @contextmanager
     def opened(settings=None):

@@ -6,6 +6,7 @@ from functools import cached_property
 from tree_sitter import Node, Tree
 
 from backstory.code.python import outline, syntax
+from backstory.code.reparsing import edited_tree
 from backstory.code.source import check_parsable
 from backstory.code.symbols import Import, Kind, Symbol
 
@@ -19,12 +20,15 @@ def is_source(path: str) -> bool:
 class Module:
     """A file's text at one moment. Broken source is ordinary input: it gives the symbols that can be made out."""
 
-    def __init__(self, path: str, text: str, *, last_whole: str | None = None) -> None:
-        """`last_whole` is an earlier text that parsed. It stands in for lines that are half typed."""
+    def __init__(self, path: str, text: str, *, last_whole: str | None = None, similar: "Module | None" = None) -> None:
+        """`last_whole` is an earlier text that parsed. It stands in for lines that are half typed.
+
+        `similar` is another version of the file. It only makes parsing quicker.
+        """
         check_parsable(text)
         self.path = path
         self.text = text
-        self._tree = _parse(text)
+        self._tree = _parse(text, similar)
         self.is_whole = not self._tree.root_node.has_error
         if not self.is_whole and last_whole is not None:
             mended = _with_old_lines(text, last_whole)
@@ -47,7 +51,15 @@ class Module:
     @cached_property
     def symbols(self) -> dict[str, Symbol]:
         """By dotted name, in the order of the file."""
-        return {name: outline.make_symbol(self.path, name, found) for name, found in self.found.items()}
+        return {name: self.symbol(name) for name in self.found}
+
+    def symbol(self, name: str) -> Symbol:
+        """One symbol, without the cost of making them all."""
+        return outline.make_symbol(self.path, name, self.found[name])
+
+    def spelling(self, name: str) -> int:
+        """A cheap value that is equal in two versions, within one process, only if the fingerprints are."""
+        return self.found[name].spelling
 
     @cached_property
     def imports(self) -> tuple[Import, ...]:
@@ -97,8 +109,17 @@ class Module:
         return node.start_point.row + 1
 
 
-def _parse(text: str) -> Tree:
-    return syntax.parse(text.encode(errors="replace"))
+def _parse(text: str, similar: Module | None = None) -> Tree:
+    data = text.encode(errors="replace")
+    if (
+        similar
+        and similar.is_whole
+        and (old := edited_tree(similar._tree, similar.text.encode(errors="replace"), data))
+    ):
+        tree = syntax.parse(data, old)
+        if not tree.root_node.has_error:  # Recovery from errors depends on the old tree, and results must not.
+            return tree
+    return syntax.parse(data)
 
 
 def _with_old_lines(text: str, old_text: str) -> str:

@@ -1,5 +1,6 @@
 """What a memory is."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -91,6 +92,13 @@ class Memory:
     @property
     def is_machine_written(self) -> bool:
         return self.source in (Source.LEARN, Source.DEBUG, Source.AUDIT)
+
+    @property
+    def summary(self) -> str:
+        """What stands under the title in a hover: a `summary` key, or else the first paragraph of prose."""
+        given = self.extra.get("summary")
+        paragraphs = (part.strip() for part in re.split(r"\n\s*\n|^#+ .*$", self.body[:4000], flags=re.MULTILINE))
+        return given if isinstance(given, str) else next((part for part in paragraphs if part), "")
 
     @property
     def date(self) -> str:

@@ -1,9 +1,10 @@
 """What a Python file defines and imports."""
 
 import inspect
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 from tree_sitter import Node, Query, QueryCursor
 
@@ -17,6 +18,8 @@ _TRANSPARENT = frozenset(
     {"block", "if_statement", "elif_clause", "else_clause", "try_statement", "except_clause", "finally_clause"}
     | {"with_statement", "for_statement", "while_statement", "match_statement", "case_clause", "ERROR"}
 )
+DEFINED_NAME = re.compile(rb"^(?:[ \t]*(?:async +)?(?:def|class) +|(?=\w+ *[:=]))(\w+)", re.MULTILINE)
+"""Roughly the names that a file defines, for ruling files out without parsing them."""
 _IMPORTS = Query(syntax.LANGUAGE, "[(import_statement) (import_from_statement)] @import")
 _CALLS = Query(syntax.LANGUAGE, "(call function: [(identifier) (attribute)] @callee)")
 
@@ -27,6 +30,20 @@ class Found:
 
     kind: Kind
     nodes: list[Node] = field(default_factory=list)
+
+    @cached_property
+    def spelling(self) -> int:
+        """A hash of the source, less the bodies of a class's methods."""
+        pieces = []
+        for node in self.nodes:
+            source, start = node.text or b"", 0
+            block = syntax.field(syntax.undecorated(node), "body") if self.kind is Kind.CLASS else None
+            for member in map(syntax.undecorated, block.named_children if block else ()):
+                if member.type == "function_definition" and (body := syntax.field(member, "body")):
+                    pieces.append(source[start : body.start_byte - node.start_byte])
+                    start = body.end_byte - node.start_byte
+            pieces.append(source[start:])
+        return hash(tuple(pieces))
 
 
 def find_definitions(root: Node) -> dict[str, Found]:
@@ -79,7 +96,12 @@ def _details(nodes: Sequence[Node]) -> Details:
     bases = syntax.field(node, "superclasses")
     header = " ".join(text(child) for child in node.children if child != body and not child.is_extra)
     return Details(
-        signature=" ".join(header.split()).replace(" (", "(", 1).replace("( ", "(").replace(", )", ")").rstrip(" :"),
+        signature=" ".join(header.split())
+        .replace(" (", "(", 1)
+        .replace("( ", "(")
+        .replace(", )", ")")
+        .replace(" )", ")")
+        .rstrip(" :"),
         doc=docstring(body),
         decorators=tuple(syntax.decorators(node)),
         bases=tuple(text(base) for base in parts(bases) if base.type != "keyword_argument") if bases else (),

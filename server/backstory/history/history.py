@@ -1,0 +1,158 @@
+"""Which commits changed a symbol's behaviour, the most telling first."""
+
+import contextlib
+import os
+import re
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from backstory.code.codebase import Codebase
+from backstory.code.matching import Shape
+from backstory.code.module import Module
+from backstory.code.symbols import Place
+from backstory.history.cache import Cache
+from backstory.history.changes import Change, weigh
+from backstory.history.commits import Commit, Edit, Log, edits_between, read_log, read_recent_log
+from backstory.history.lineage import Touch, Walk
+from backstory.history.remote import Remote
+from backstory.history.versions import Origin, Versions
+from backstory.system.folders import Folders
+from backstory.system.git import Git
+from backstory.system.jobs import Job
+
+_RECENT_COMMITS = 25
+
+
+class History:
+    """No git, or no commit yet, only means no history. Threads take turns."""
+
+    def __init__(self, git: Git, folders: Folders, code: Codebase) -> None:
+        self._git = git
+        self._folders = folders
+        self._code = code
+        self._head: str | None = None
+        self._log = Log([])
+        self._lock = threading.RLock()
+
+    @cached_property
+    def remote(self) -> Remote:
+        return Remote.of(self._git)
+
+    @cached_property
+    def _cache(self) -> Cache:
+        return Cache(self._folders.history)
+
+    @cached_property
+    def _versions(self) -> Versions:
+        return Versions(self._git, self._cache)
+
+    @contextlib.contextmanager
+    def _turn(self, job: Job) -> Iterator[None]:
+        while not self._lock.acquire(timeout=0.1):
+            job.check()
+        try:
+            yield
+        finally:
+            self._cache.flush()
+            self._lock.release()
+
+    def _current(self, job: Job) -> Log:
+        head = self._git.head()
+        if head != self._head:
+            self._log = read_log(self._git, self._cache, head, job) if head else Log([])
+            self._head = head
+        return self._log
+
+    def commits(self, job: Job) -> Sequence[Commit]:
+        """All that lead to HEAD, newest first."""
+        with self._turn(job):
+            return self._current(job).commits
+
+    def of(self, place: Place, job: Job) -> list[Change]:
+        """For a symbol, a file or a folder."""
+        if self._code.module(place.path) is None or (place.symbol == "" and not self.of_file(place.path, job)[""]):
+            commits = [commit for commit in self.commits(job) if len(commit.parents) < 2]
+            touching = (commit for commit in commits if any(place.contains(Place(path)) for path in commit.paths))
+            return _ranked(weigh(Touch(commit, 0, 1), 0, commits[0].date) for commit in touching)
+        with self._turn(job):
+            return self._mine(place.path, self._current(job), job, only=place.symbol).get(place.symbol, [])
+
+    def of_file(self, path: str, job: Job) -> dict[str, list[Change]]:
+        """For each symbol by name, and under "" for all of them together."""
+        with self._turn(job):
+            return self._mine(path, self._current(job), job)
+
+    def recent(self, path: str, job: Job) -> dict[str, list[Change]]:
+        """Like `of_file`, from the file's newest commits alone. It is there far sooner when the cache is cold."""
+        with self._turn(job):
+            head = self._git.head()
+            log = read_recent_log(self._git, head, path, _RECENT_COMMITS, job) if head else Log([])
+            return self._mine(path, log, job, is_partial=True)
+
+    def unmined(self, paths: Sequence[str], job: Job) -> list[str]:
+        """The committed files among `paths` whose history is not in the cache."""
+        listing = self._git.paths("ls-tree", "-r", "-z", "HEAD", "--", *(paths if len(paths) == 1 else ())) or ()
+        keys = {path: f"mined {entry.split()[2]}" for entry, _, path in (line.partition("\t") for line in listing)}
+        with self._turn(job):
+            mined = self._cache.get_all(keys.values())
+        return [path for path in paths if path in keys and keys[path] not in mined]
+
+    def _blob_at_head(self, path: str) -> str:
+        return self._git.text("rev-parse", "--verify", "--quiet", f"HEAD:./{path}") or ""
+
+    def _mine(self, path: str, log: Log, job: Job, only: str = "", is_partial: bool = False) -> dict[str, list[Change]]:
+        module = self._code.module(path)
+        if module is None or not log.commits:
+            return {"": []}
+        blob = self._blob_at_head(path)
+        start = {name: origin for name, origin in self._at_head(module, blob).items() if only in ("", name)}
+        touches = Walk(self._git, log, self._versions, job, is_partial=is_partial).run(start)
+        if not (only or is_partial):
+            self._cache.put(f"mined {blob}", True)
+        left_out = self._left_out()
+        changes = {
+            name: _ranked(
+                weigh(touch, module.symbols[name].fingerprint.sketch, log.commits[0].date)
+                for touch in found
+                if not touch.commit.id.startswith(left_out)
+            )
+            for name, found in touches.items()
+        }
+        best_last = reversed(_ranked(change for found in changes.values() for change in found))
+        return changes | {"": _ranked({change.commit.id: change for change in best_last}.values())}
+
+    def _at_head(self, module: Module, blob: str) -> dict[str, Origin]:
+        """Where each symbol is in the last commit, which may be elsewhere after a rename that is not committed."""
+        committed = self._versions.module(blob)
+        same = {name: Origin(blob, name, None) for name in module.found if committed and name in committed.found}
+        prefix = self._git.prefix
+        new = [
+            Shape(Place(prefix + module.path, name), symbol.fingerprint, module.found)
+            for name, symbol in module.symbols.items()
+            if name not in same
+        ]
+        if not new:
+            return same
+        edits = {edit.path: edit for edit in edits_between(self._git, "HEAD") if edit.path.startswith(prefix)}
+        edits[prefix + module.path] = Edit(prefix + module.path, "", (blob,))
+        sides = ((edit, self._code.module(path.removeprefix(prefix))) for path, edit in edits.items())
+        return same | self._versions.match(new, sides)
+
+    def _left_out(self) -> tuple[str, ...]:
+        """Commits that the project marks as noise, and the cut-off ends of a shallow clone, which seem to add all."""
+        places = (self._git.text("rev-parse", "--show-toplevel", "--git-path", "shallow") or "\n").split("\n")
+        configured = self._git.text("config", "--path", "--get", "blame.ignoreRevsFile") or ".git-blame-ignore-revs"
+        files = {Path(places[0], ".git-blame-ignore-revs"), Path(places[0], configured), self._git.root / places[1]}
+        listed = "\n".join(file.read_text("utf-8-sig", "replace") for file in files if os.path.isfile(file))  # noqa: PTH113
+        return tuple(re.findall(r"^[ \t]*([0-9a-f]{7,64})\b", listed.lower(), re.MULTILINE))
+
+    def close(self) -> None:
+        if "_cache" in vars(self):
+            with self._lock:
+                self._cache.close()
+
+
+def _ranked(changes: Iterable[Change]) -> list[Change]:
+    return sorted(changes, key=lambda change: (-change.score, -change.commit.date.timestamp(), change.commit.id))

@@ -1,0 +1,139 @@
+"""How symbols differ between two versions of a file, and where a symbol that appears came from."""
+
+import contextlib
+import posixpath
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from backstory.code.fingerprint import Fingerprint
+from backstory.code.matching import Shape, best_match
+from backstory.code.module import Module
+from backstory.code.python.outline import DEFINED_NAME
+from backstory.code.source import Unparsable, decode_source
+from backstory.code.symbols import Place
+from backstory.history.cache import Cache
+from backstory.history.commits import Edit
+from backstory.system.git import Git
+
+_MANY_FILES = 25
+"""In a commit larger than this, only the files that hint at a symbol are searched for it."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    changed: dict[str, int]
+    """The symbols whose behaviour differs, each with the bits that its sketch gained."""
+    appeared: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Origin:
+    blob: str
+    name: str
+    gained: int | None
+    """None where it only moved."""
+
+
+class Versions:
+    def __init__(self, git: Git, cache: Cache) -> None:
+        self._git = git
+        self._cache = cache
+        self.module = lru_cache(maxsize=48)(self._parse)
+        self._fingerprints: dict[tuple[str, int], Fingerprint] = {}
+        self._last: Module | None = None
+
+    def _parse(self, blob: str) -> Module | None:
+        """None where the blob is absent, as in a partial clone, or cannot be parsed."""
+        data = self._git.read(blob) if blob else None
+        with contextlib.suppress(Unparsable):
+            if data is not None:
+                self._last = Module("", decode_source(data), similar=self._last)
+                return self._last
+        return None
+
+    def fingerprint(self, module: Module, name: str) -> Fingerprint:
+        key = (name, module.spelling(name))
+        if key not in self._fingerprints:
+            if len(self._fingerprints) > 50_000:
+                self._fingerprints.clear()
+            self._fingerprints[key] = module.symbol(name).fingerprint
+        return self._fingerprints[key]
+
+    def difference(self, old_blob: str, new_blob: str) -> Difference | None:
+        """None where a version cannot be read."""
+        key = f"difference {old_blob} {new_blob}"
+        if known := self._cache.get(key):
+            return Difference({name: int(bits, 16) for name, bits in known[0].items()}, frozenset(known[1]))
+        new, old = self.module(new_blob), self.module(old_blob)
+        if new is None or (old_blob and old is None):
+            return None
+        changed = {}
+        for name in new.found.keys() & old.found.keys() if old else ():
+            assert old
+            if new.spelling(name) != old.spelling(name):
+                gained = _gained(self.fingerprint(old, name), self.fingerprint(new, name))
+                changed |= {} if gained is None else {name: gained}
+        appeared = sorted(new.found.keys() - (old.found.keys() if old else ()))
+        self._cache.put(key, [{name: f"{bits:x}" for name, bits in changed.items()}, appeared])
+        return Difference(changed, frozenset(appeared))
+
+    def origins(
+        self, key: str, edit: Edit, appeared: Iterable[str], edits: Callable[[], Sequence[Edit]]
+    ) -> dict[str, Origin]:
+        """Match symbols that appeared in one file to those that vanished from any of `edits`, one parent's."""
+        key = f"origins {key} {edit.blob}"
+        if (known := self._cache.get(key)) is not None:
+            return {name: Origin(*origin) for name, origin in known.items()}
+        new = self.module(edit.blob)
+        if new is None:
+            return {}
+        arrived = self._shapes(edit.path, new, appeared)
+        sides = [(other, self.module(other.blob)) for other in self._worth_reading(edit, arrived, edits())]
+        found = self.match(arrived, sides)
+        self._cache.put(key, {name: [origin.blob, origin.name, origin.gained] for name, origin in found.items()})
+        return found
+
+    def match(self, arrived: Sequence[Shape], sides: Iterable[tuple[Edit, Module | None]]) -> dict[str, Origin]:
+        """`sides` pairs each edit with the file as it became."""
+        vanished: list[Shape] = []
+        blobs = {}
+        for edit, new in sides:
+            if old := self.module(edit.parent_blobs[0]):
+                blobs[edit.path] = edit.parent_blobs[0]
+                vanished += self._shapes(
+                    edit.path, old, [name for name in old.found if not new or name not in new.found]
+                )
+        matches = ((shape, best_match(shape, vanished, arrived)) for shape in arrived)
+        return {
+            shape.place.symbol: Origin(
+                blobs[was.place.path], was.place.symbol, _gained(was.fingerprint, shape.fingerprint)
+            )
+            for shape, was in matches
+            if was
+        }
+
+    def _shapes(self, path: str, module: Module, names: Iterable[str]) -> list[Shape]:
+        return [Shape(Place(path, name), self.fingerprint(module, name), module.found) for name in sorted(names)]
+
+    def _worth_reading(self, edit: Edit, arrived: Sequence[Shape], edits: Sequence[Edit]) -> list[Edit]:
+        """The edits that took a definition out of a file. Lines tell that far sooner than parsing does."""
+        older = [other for other in edits if other.parent_blobs[0]]
+        if len(older) > _MANY_FILES:
+            same_name = [other for other in older if posixpath.basename(other.path) == posixpath.basename(edit.path)]
+            if not edit.parent_blobs[0] and (moved := [other for other in same_name if not other.blob]):
+                return moved
+        leaves = {shape.place.leaf.encode() for shape in arrived} if len(older) > _MANY_FILES else None
+        return [other for other in older if other.path == edit.path or self._lost_a_definition(other, leaves)]
+
+    def _lost_a_definition(self, edit: Edit, named: set[bytes] | None) -> bool:
+        old = Counter(DEFINED_NAME.findall(self._git.read(edit.parent_blobs[0]) or b""))
+        if named is not None and named.isdisjoint(old):
+            return False
+        lost = old - Counter(DEFINED_NAME.findall((self._git.read(edit.blob) if edit.blob else None) or b""))
+        return bool(lost) if named is None else not named.isdisjoint(lost)
+
+
+def _gained(old: Fingerprint, new: Fingerprint) -> int | None:
+    return None if old.digest == new.digest else new.sketch & ~old.sketch

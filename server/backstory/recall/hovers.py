@@ -1,0 +1,60 @@
+"""What hovers need from git and the index, worked out ahead so that a hover waits for neither."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from backstory.code.codebase import Codebase
+from backstory.code.symbols import Place
+from backstory.history.changes import Change
+from backstory.history.history import History
+from backstory.history.remote import Remote
+from backstory.index.index import Index
+from backstory.recall.recall import Recall
+from backstory.recall.story import Story
+from backstory.system.jobs import Job
+
+
+@dataclass(frozen=True)
+class _Mined:
+    by_symbol: Mapping[str, Sequence[Change]]
+    remote: Remote
+    is_complete: bool
+
+
+class Hovers:
+    def __init__(self, code: Codebase, history: History, index: Index, recall: Recall) -> None:
+        self._code = code
+        self._history = history
+        self._index = index
+        self._recall = recall
+        self._mined: dict[str, _Mined] = {}
+        self._related: dict[str, Mapping[str, Sequence[str]]] = {}
+
+    def story(self, place: Place) -> Story:
+        """At once, from what has been prepared so far."""
+        mined = self._mined.get(place.path) or _Mined({}, Remote(), is_complete=False)
+        related = self._related.get(place.path, {}).get(place.symbol, ())
+        return Story(place, self._recall.memories(place, related), mined.by_symbol.get(place.symbol, ()), mined.remote)
+
+    def prepared(self) -> list[str]:
+        return list(self._mined)
+
+    def has_history(self, path: str) -> bool:
+        return path in self._mined and self._mined[path].is_complete
+
+    def prepare_recent(self, path: str, job: Job) -> None:
+        """A first sight of a file's history, for while the whole is being mined."""
+        if path not in self._mined and self._history.unmined([path], job):
+            self._mined[path] = _Mined(self._history.recent(path, job), self._history.remote, is_complete=False)
+
+    def prepare_history(self, path: str, job: Job) -> None:
+        self._mined[path] = _Mined(self._history.of_file(path, job), self._history.remote, is_complete=True)
+
+    def prepare_related(self, path: str, job: Job) -> None:
+        self._related[path] = self._index.related(path, job)
+
+    def files_used_by(self, path: str) -> list[str]:
+        """The other files that a hover in this one can lead to."""
+        module = self._code.module(path)
+        used = dict.fromkeys(place.path for place, _ in self._code.uses(module)) if module else {}
+        return [other for other in used if other != path and self._code.module(other)]

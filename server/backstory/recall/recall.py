@@ -1,0 +1,140 @@
+"""The memories that bear on a place, best first."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import PurePosixPath
+
+from backstory.code.codebase import Codebase
+from backstory.code.symbols import Place
+from backstory.memory.anchors import Anchoring, Located, State, state_of
+from backstory.memory.confirmations import Confirmations
+from backstory.memory.record import Memory, Source, Status
+from backstory.memory.store import Store
+
+_TYPE_WORTH = {"decision": 3.0, "error": 2.5, "lesson": 2.5, "pattern": 1.5, "insight": 1.5}
+
+
+class Relation(IntEnum):
+    """How a memory bears on a place, the closest first."""
+
+    OWN = 0
+    CLASS = 1
+    FILE = 2
+    RELATED = 3
+    FOLDER = 4
+
+
+@dataclass(frozen=True)
+class Recalled:
+    memory: Memory
+    place: Place
+    """Where its anchor is now."""
+    state: State
+    relation: Relation = Relation.OWN
+
+    @property
+    def needs_review(self) -> bool:
+        return self.memory.is_long_term and self.state in (State.CHANGED, State.LOST)
+
+
+class Recall:
+    """`refresh` may ask git. All else answers from what it found and from the live text of the code."""
+
+    def __init__(self, code: Codebase, store: Store, anchoring: Anchoring, confirmations: Confirmations) -> None:
+        self._code = code
+        self._store = store
+        self._anchoring = anchoring
+        self._confirmations = confirmations
+        self._located: dict[str, tuple[Located, ...]] = {}
+        self._by_path: dict[str, list[tuple[str, Located]]] = {}
+        self._lock = threading.Lock()
+
+    def refresh(self, edited: Collection[str] | None = None) -> None:
+        """Find every anchor again, or only those that an edit to some files can have moved."""
+        with self._lock:
+            memories = [memory for memory in self._store.all() if memory.is_current]
+            kept = {memory.id: self._located[memory.id] for memory in memories if self._stands(memory, edited)}
+            located = kept | self._anchoring.locate(memory for memory in memories if memory.id not in kept)
+            by_path = defaultdict(list)
+            for id, anchors in located.items():
+                for found in anchors:
+                    by_path[found.place.path].append((id, found))
+            self._located, self._by_path = located, dict(by_path)
+
+    def _stands(self, memory: Memory, edited: Collection[str] | None) -> bool:
+        known = self._located.get(memory.id)
+        if edited is None or known is None or tuple(found.anchor for found in known) != memory.anchors:
+            return False
+        return not edited or not any(
+            found.state is State.LOST or found.place.path in edited or found.anchor.place.path in edited
+            for found in known
+        )
+
+    def located(self, memory: Memory) -> tuple[Located, ...]:
+        return self._located.get(memory.id, ())
+
+    def memories(self, place: Place, related: Iterable[str] = ()) -> list[Recalled]:
+        """Those on a place, on its class, file and folders, and the `related` ones that search found."""
+        paths = [place.path, *(str(folder) for folder in PurePosixPath(place.path).parents)]
+        found = [
+            self._recalled(memory, located, _relation(located.place, place))
+            for memory, located in self._placed(paths)
+            if located.place.contains(place) and (located.place.path != "." or place.path == ".")
+        ]
+        # A machine anchors a memory everywhere that it applies, so the other names in it are only mentions.
+        similar = (self._store.get(id) for id in related)
+        found += [
+            Recalled(memory, place, State.FRESH, Relation.RELATED)
+            for memory in similar
+            if memory and memory.is_current and not memory.is_machine_written
+        ]
+        return self._best_first(found)
+
+    def within(self, place: Place) -> list[Recalled]:
+        """Those on a place and on anything inside it."""
+        paths = [path for path in self._by_path if Place(place.path).contains(Place(path))]
+        inside = ((memory, located) for memory, located in self._placed(paths) if place.contains(located.place))
+        return self._best_first(self._recalled(memory, located, Relation.OWN) for memory, located in inside)
+
+    def _placed(self, paths: Iterable[str]) -> Iterator[tuple[Memory, Located]]:
+        for path in paths:
+            for id, located in self._by_path.get(path, ()):
+                if (memory := self._store.get(id)) and memory.is_current:
+                    yield memory, located
+
+    def _recalled(self, memory: Memory, located: Located, relation: Relation) -> Recalled:
+        is_gone = located.state is State.LOST and not located.place.symbol
+        state = State.LOST if is_gone else state_of(self._code, located.anchor, located.place, located.digest)
+        return Recalled(memory, located.place, state, relation)
+
+    def _best_first(self, found: Iterable[Recalled]) -> list[Recalled]:
+        best: dict[str, Recalled] = {}
+        for each in sorted(
+            found, key=lambda each: (each.relation, -self._worth(each), -_age_order(each), each.memory.id)
+        ):
+            best.setdefault(each.memory.id, each)
+        return list(best.values())
+
+    def _worth(self, recalled: Recalled) -> float:
+        memory = recalled.memory
+        return (
+            _TYPE_WORTH.get(memory.type, 1.0)
+            + 1.0 * (memory.source is Source.PERSON)
+            + (1.0 if memory.confidence is None else memory.confidence)
+            + min(1.5, 0.5 * self._confirmations.count(memory.id))
+            - 1.0 * (memory.status is Status.PROPOSED)
+            - 0.5 * recalled.needs_review
+        )
+
+
+def _age_order(recalled: Recalled) -> float:
+    return recalled.memory.timestamp.timestamp() if recalled.memory.timestamp else 0.0
+
+
+def _relation(anchored: Place, asked: Place) -> Relation:
+    if anchored == asked:
+        return Relation.OWN
+    return Relation.CLASS if anchored.symbol else Relation.FILE if anchored.path == asked.path else Relation.FOLDER

@@ -1,0 +1,136 @@
+"""A place's backstory, as a hover and as a full page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from backstory.code.symbols import Place
+from backstory.history.changes import Change
+from backstory.history.remote import REFERENCE, Remote
+from backstory.memory.anchors import State
+from backstory.memory.record import Home, Status
+from backstory.recall.recall import Recalled, Relation
+from backstory.system.markdown import code, escape, link, shorten
+
+_HOVER_LINES = 12
+_HOVER_MEMORIES = 3
+_HOVER_COMMITS = 3
+_TITLE, _DETAIL = 110, 200
+_LABELS = {"error": "Past bug"}
+
+
+@dataclass(frozen=True)
+class Story:
+    place: Place
+    memories: Sequence[Recalled]
+    history: Sequence[Change]
+    remote: Remote
+
+
+def hover_text(story: Story) -> str | None:
+    """About twelve lines of Markdown, the most useful first. None where there is nothing worth saying."""
+    telling = _worth_a_line(story.history)
+    shown = story.memories[: _HOVER_MEMORIES if telling else _HOVER_MEMORIES + 1]
+    blocks = [_memory_lines(each, with_detail=each.relation is Relation.OWN or len(shown) < 3) for each in shown]
+    if hidden := len(story.memories) - len(shown):
+        blocks[-1].append(f"{hidden} more {'memory' if hidden == 1 else 'memories'}")
+    room = max(2, _HOVER_LINES - 1 - sum(len(block) + 1 for block in blocks))
+    chosen = telling[: min(_HOVER_COMMITS, room)]
+    lines: list[str] = []
+    for index, change in enumerate(chosen):
+        lines.append(f"**History** · {_change_line(change, story.remote)}")
+        if change.reason and len(lines) + len(chosen) - index <= room:
+            lines.append(_linked(shorten(change.reason, _DETAIL), story.remote))
+    if lines:
+        more = len(story.history) - len(chosen)
+        blocks.append([*lines, f"{more} more"] if more else lines)
+    return "\n\n".join("  \n".join(block) for block in blocks) or None
+
+
+def page_text(story: Story) -> str:
+    parts = [f"# Backstory of {code(str(story.place))}"]
+    if story.memories:
+        parts.append("## Memories")
+    for each in story.memories:
+        parts.append(f"{_memory_lines(each, with_detail=False)[0]} · [open]({each.memory.file.as_uri()})")
+        body = each.memory.body if each.memory.home is not Home.RECORD else each.memory.summary
+        parts += ["  \n".join(map(escape, paragraph.splitlines())) for paragraph in body.split("\n\n") if paragraph]
+    if story.history:
+        parts.append("## History\n\nThe commits that changed its behaviour, the most telling first.")
+        parts.append("\n".join(_change_item(change, story.remote) for change in story.history))
+    if not story.memories and not story.history:
+        parts.append("Nothing is known of it yet.")
+    return "\n\n".join(parts)
+
+
+def remarks(recalled: Recalled) -> list[str]:
+    """What a reader must know before trusting a memory here."""
+    memory = recalled.memory
+    where = {
+        Relation.CLASS: f"on {recalled.place.leaf}",
+        Relation.FILE: "on this file",
+        Relation.RELATED: "related",
+        Relation.FOLDER: f"on {recalled.place.path}/",
+    }
+    doubt = "code changed since" if recalled.state is State.CHANGED else "code is gone"
+    found = [
+        where.get(recalled.relation),
+        "draft" if memory.home is Home.DRAFT else None,
+        "proposed" if memory.status is Status.PROPOSED else None,
+        doubt if recalled.needs_review else None,
+    ]
+    return [remark for remark in found if remark]
+
+
+def label(recalled: Recalled) -> str:
+    return _LABELS.get(recalled.memory.type, shorten(recalled.memory.type, 30).capitalize())
+
+
+def _memory_lines(recalled: Recalled, *, with_detail: bool) -> list[str]:
+    memory = recalled.memory
+    title, detail = shorten(memory.title, _TITLE), shorten(memory.summary, _DETAIL)
+    if detail.startswith(title.removesuffix("…")):  # The title was cut from the text.
+        title, detail = shorten(memory.summary, _DETAIL) if with_detail else title, ""
+    head = [f"**{escape(label(recalled))}**", escape(title), memory.date]
+    head += [f"*{escape(remark)}*" for remark in remarks(recalled)]
+    return [" · ".join(filter(None, head)), *([escape(detail)] if detail and with_detail else [])]
+
+
+def _worth_a_line(history: Sequence[Change]) -> list[Change]:
+    """A fix picked onto two branches is shown once."""
+    by_subject: dict[str, Change] = {}
+    for change in history:
+        if change.is_telling:
+            by_subject.setdefault(change.commit.subject.lower(), change)
+    return list(by_subject.values())
+
+
+def _change_line(change: Change, remote: Remote) -> str:
+    commit = change.commit
+    subject = shorten(commit.subject, _TITLE)
+    if commit.pull_request and not REFERENCE.search(subject):
+        subject += f" ({commit.pull_request})"
+    url = remote.commit_url(commit.id)
+    return f"{_linked(subject, remote)} · {commit.day} · {link(code(commit.short), url) if url else code(commit.short)}"
+
+
+def _change_item(change: Change, remote: Remote) -> str:
+    line = f"- {_change_line(change, remote)} · {escape(change.commit.author)}"
+    line += " · *introduced it*" if change.introduced else ""
+    return f"{line}  \n  {_linked(change.reason, remote)}" if change.reason else line
+
+
+def _linked(text: str, remote: Remote) -> str:
+    """Escaped text in which "#412" leads to the remote."""
+    pieces, start = [], 0
+    for reference in REFERENCE.finditer(text):
+        if (url := remote.reference_url(reference[0])) and text.count("`", 0, reference.start()) % 2 == 0:
+            pieces += [_escaped_part(text[start : reference.start()]), link(reference[0], url)]
+            start = reference.end()
+    return "".join([*pieces, _escaped_part(text[start:])])
+
+
+def _escaped_part(text: str) -> str:
+    """Keeps the spaces at its ends. A final "!" would turn the link after it into an image."""
+    escaped = escape(text)
+    escaped = f"{escaped[:-1]}\\!" if text.endswith("!") else escaped
+    return " " * text.startswith(" ") + escaped + " " * (text.endswith(" ") and bool(escaped))

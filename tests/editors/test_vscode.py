@@ -55,8 +55,9 @@ def open_editor(program, vsix, browser, shop, editor_environment, tmp_path):
 
     @contextmanager
     def opened(settings=None):
-        (data / "User").mkdir(parents=True)
-        (data / "User" / "settings.json").write_text(json.dumps(QUIET | (settings or {})))
+        for scope, values in {"User": QUIET, "Machine": settings or {}}.items():
+            (data / scope).mkdir(parents=True)
+            (data / scope / "settings.json").write_text(json.dumps(values))
         subprocess.run([*command, "--install-extension", vsix], env=environment, check=True)
         flags = ["--bind-addr=127.0.0.1:0", "--auth=none", "--disable-telemetry", "--disable-update-check"]
         page = browser.new_page(viewport={"width": 1400, "height": 850})

@@ -1,1 +1,14 @@
 """The command line: a door that translates and renders."""
+
+import io
+import sys
+
+
+def main() -> None:
+    from backstory.cli import code, investigations, memories, setup  # noqa: F401 - Each adds its commands.
+    from backstory.cli.app import app
+
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    app(prog_name="backstory")

@@ -28,13 +28,15 @@ _RESHAPING = re.compile(r"^(?:refactor|renam|mov(?:e|ing)|split|simplif|reorgani
 _VAGUE = re.compile(
     r"^(?:(?:initial|first)(?: \w+){0,2}|init|wip|fixup!.*|(?:update|create|add)d? \S+\.\w+"
     r"|(?:(?:minor|small|more|some|various|misc|address|apply|code|review|pr|the|a|of|bug)s? )*"
-    r"(?:fix(?:e[sd])?|changes?|updates?|tweaks?|stuff|work|comments|feedback|review|tests?|refactor\w*)(?: tests?)?)\W*$",
+    r"(?:fix(?:e[sd])?|changes?|updates?|tweaks?|stuff|work|comments|feedback|review|tests?|refactor\w*)"
+    r"(?: tests?)?)\W*$",
     re.IGNORECASE,
 )
 _NOT_A_REASON = re.compile(
     r"^(?:[\w-]+-(?:by|id|on|to|with):|\(cherry picked|This reverts commit|Conflicts:|#\s|-{3,}|--HG--|git-svn-id|🤖"
     r"|https?://\S+$|Thanks\b|Backport of"
-    r"|(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?|refs?|see|related(?: to)?|issue):?(?:[ ,]*(?:issue )?(?:\S*#\d+|http\S+))+\W*$)",
+    r"|(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?|refs?|see|related(?: to)?|issue):?"
+    r"(?:[ ,]*(?:issue )?(?:\S*#\d+|http\S+))+\W*$)",
     re.IGNORECASE,
 )
 

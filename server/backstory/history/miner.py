@@ -1,7 +1,6 @@
 """Filling the cache for files that nobody has opened yet. It runs in a child process, at low priority."""
 
 import contextlib
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from backstory.system.jobs import Job
 class Miner:
     def __init__(self, root: Path) -> None:
         with contextlib.suppress(psutil.Error):
-            psutil.Process().nice(psutil.IDLE_PRIORITY_CLASS if sys.platform == "win32" else 19)
+            psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
         git = Git(root)
         self._history = History(git, Folders(git), Codebase(git))
 

@@ -69,7 +69,7 @@ class Versions:
         new, old = self.module(new_blob), self.module(old_blob)
         if new is None or (old_blob and old is None):
             return None
-        changed = {}
+        changed: dict[str, int] = {}
         for name in new.found.keys() & old.found.keys() if old else ():
             assert old
             if new.spelling(name) != old.spelling(name):

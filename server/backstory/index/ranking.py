@@ -37,7 +37,7 @@ def fuse(query: Vectors, by_words: Sequence[_Row], by_vector: Sequence[_Row], li
 def strongly_related(
     symbols: Sequence[_Row], symbol_vectors: Vectors, memories: Sequence[_Row], memory_vectors: Vectors
 ) -> dict[str, list[str]]:
-    """Memory ids by symbol. Silence beats a weak match: meaning must agree, and the name too unless it agrees closely."""
+    """Memory ids by symbol. The meaning must agree, and the name too unless the meaning agrees closely."""
     related = {}
     for symbol, similarities in zip(symbols, symbol_vectors @ memory_vectors.T, strict=True):
         name = prose(symbol["symbol"].rpartition(".")[2]).split()

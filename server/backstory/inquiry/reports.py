@@ -26,7 +26,8 @@ def code_link(root: Path, path: str, line: int, label: str = "") -> str:
 
 def steps_section(trail: Trail) -> str:
     rows = [
-        f"| {number} | {cell(escape(past.step.purpose))} | {cell(escape(past.outcome.summary))} | {past.confidence:.2f} |"
+        f"| {number} | {cell(escape(past.step.purpose))} | {cell(escape(past.outcome.summary))} "
+        f"| {past.confidence:.2f} |"
         for number, past in enumerate(trail.taken, 1)
     ]
     table = "\n".join(["| | Step | Result | Confidence |", "|---|---|---|---|", *rows])

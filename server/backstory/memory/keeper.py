@@ -7,12 +7,14 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from pathlib import Path
 
 from backstory.code.symbols import Place
-from backstory.memory.anchors import Anchoring
+from backstory.memory.anchors import Anchoring, Located, State
 from backstory.memory.confirmations import Confirmations
 from backstory.memory.reading import title_and_body
 from backstory.memory.record import LONG_TERM_TYPES, Anchor, Home, Link, Memory, Source
+from backstory.memory.sameness import gist
 from backstory.memory.store import Store
 from backstory.system.errors import BackstoryError
 from backstory.system.files import unix_newlines
@@ -47,22 +49,48 @@ class Keeper:
         self._confirmations = confirmations
         self._git = git
 
-    def remember(self, text: str, places: Sequence[Place], type: str, tags: Sequence[str]) -> Memory:
+    def remember(self, text: str, places: Sequence[Place], type: str, tags: Sequence[str]) -> tuple[Memory, bool]:
+        """Also returns whether the memory is new. Saying the same thing again strengthens the one that says it."""
         title, body = title_and_body(unix_newlines(text))
         if not title:
             raise BackstoryError("There is nothing to remember. Give some text.")
+        said = self._said(title, body, places, type, tags)
+        with self._store.writing():
+            known = next((memory for memory in self._store.all() if _says_the_same(memory, said, bool(type))), None)
+            if known is None:
+                return self._store.add(said), True
+            self._confirmations.add(known.id)
+            located = self._anchoring.locate([known])[known.id]
+            self._store.change(known.id, lambda old: self._said_again(old, located, said))
+            return self._store.keep(known.id), False
+
+    def start(self, places: Sequence[Place], type: str) -> Path:
+        """A file with an anchor and no text yet, for editors that cannot prompt."""
+        subject = " ".join(place.symbol or place.path for place in places)
+        return self._store.add_blank(replace(self._said(subject, "", places, type, ()), title=""))
+
+    def _said(self, title: str, body: str, places: Sequence[Place], type: str, tags: Sequence[str]) -> Memory:
         now = _now()
-        return self._store.add(
-            Memory(
-                id=_id(f"{now:%Y%m%d}", title, secrets.token_hex(2)),
-                title=title,
-                body=body,
-                type=plain(type).lower() or "insight",
-                timestamp=now,
-                tags=tuple(dict.fromkeys(filter(None, map(plain, tags)))),
-                anchors=tuple(self._anchoring.anchor(place) for place in dict.fromkeys(places)),
-            )
+        return Memory(
+            id=_id(f"{now:%Y%m%d}", title, secrets.token_hex(3)),
+            title=title,
+            body=body,
+            type=plain(type).lower() or "insight",
+            timestamp=now,
+            tags=clean_tags(tags),
+            anchors=tuple(self._anchoring.anchor(place) for place in dict.fromkeys(places)),
         )
+
+    def _said_again(self, old: Memory, located: Sequence[Located], said: Memory) -> Memory:
+        """It gains the new places and tags, and is confirmed where it was said again."""
+        again = {anchor.place: anchor for anchor in said.anchors}
+        kept = [
+            self._anchoring.confirmed(found.place)
+            if again.pop(found.place, None) and found.state is not State.FRESH
+            else found.anchor
+            for found in located
+        ]
+        return replace(old, anchors=(*kept, *again.values()), tags=clean_tags((*old.tags, *said.tags)))
 
     def record(self, finding: Finding) -> Memory:
         """Store a finding. Finding it again strengthens or updates the memory, and never adds one.
@@ -102,9 +130,28 @@ class Keeper:
         return datetime.fromisoformat(date) if date else _now()
 
 
+def clean_tags(tags: Sequence[str]) -> tuple[str, ...]:
+    """Each once, whatever its case, in its first spelling."""
+    spellings: dict[str, str] = {}
+    for tag in filter(None, map(plain, tags)):
+        spellings.setdefault(tag.casefold(), tag)
+    return tuple(spellings.values())
+
+
 def finding_id(key: str) -> str:
     key = redact(key)
     return _id("", key, hashlib.sha256(key.encode(errors="replace")).hexdigest()[:6])
+
+
+def _says_the_same(known: Memory, said: Memory, is_typed: bool) -> bool:
+    """The same event on another day is another event."""
+    return (
+        known.is_current
+        and known.home is not Home.RECORD
+        and (known.type == said.type or (known.is_long_term and not is_typed))
+        and (known.is_long_term or known.date == said.date)
+        and gist(known.text) == gist(said.text)
+    )
 
 
 def _substance(memory: Memory) -> object:

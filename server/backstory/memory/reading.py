@@ -15,7 +15,7 @@ from backstory.system.errors import suggestion
 from backstory.system.markdown import plain, shorten
 
 FORMAT = 1
-TITLE_LENGTH = 100
+TITLE_LENGTH = 120
 
 _CONFLICT = re.compile(r"^<{7}(?: .*)?\n(?s:.*?)^>{7}(?: |$)", re.MULTILINE)
 _FENCED_CODE = re.compile(r"^(`{3,}|~{3,}).*?^\1", re.MULTILINE | re.DOTALL)
@@ -58,7 +58,7 @@ def read_memory(text: str, file: Path, home: Home = Home.PROJECT) -> Memory:
         source=take("source", _one_of(Source), Source.PERSON),
         confidence=take("confidence", _confidence, None),
         anchors=take("anchors", _anchors, ()),
-        links=tuple(Link(kind, target) for kind in LINK_KINDS for target in take(kind, _words, ())),
+        links=tuple(Link(kind, target) for kind in LINK_KINDS for target in take(kind, _words, tuple[str, ...]())),
         extra=rest,
         home=home,
         file=file,

@@ -94,6 +94,12 @@ class Memory:
         return self.source in (Source.LEARN, Source.DEBUG, Source.AUDIT)
 
     @property
+    def text(self) -> str:
+        """Title and body together, unless the title was cut from the body."""
+        is_cut = " ".join(self.body.split()).startswith(self.title.removesuffix("…"))
+        return self.body if is_cut else f"{self.title}\n\n{self.body}".strip()
+
+    @property
     def summary(self) -> str:
         """What stands under the title in a hover: a `summary` key, or else the first paragraph of prose."""
         given = self.extra.get("summary")

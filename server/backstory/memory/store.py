@@ -115,14 +115,26 @@ class Store:
 
     def add(self, memory: Memory) -> Memory:
         """Write a new memory's file. Its id must be fit for a file name."""
+        with self.writing():
+            return self._write(self._free_file(memory), memory.home, new_text(memory).encode(errors="replace"))
+
+    def add_blank(self, memory: Memory) -> Path:
+        """A file that becomes a memory once somebody writes in it."""
+        file = self._free_file(memory)
+        self._check_inside(file, memory.home)
+        write_atomically(file, new_text(memory) + "\n")
+        return file
+
+    def _free_file(self, memory: Memory) -> Path:
         shelf = "long-term" if memory.is_long_term else f"episodic/{memory.date[:7].replace('-', '/') or 'undated'}"
         file = self._folder(memory.home) / shelf / f"{memory.id}.md"
-        with self.writing():
-            if os.path.lexists(file):
-                raise BackstoryError(
-                    f"{self.label(file)} exists and is left alone. `backstory check` says what ails it."
-                )
-            return self._write(file, memory.home, new_text(memory).encode(errors="replace"))
+        if os.path.lexists(file):
+            raise BackstoryError(f"{self.label(file)} exists and is left alone. `backstory check` says what ails it.")
+        return file
+
+    def _check_inside(self, file: Path, home: Home) -> None:
+        if home is Home.PROJECT and not is_inside(self._root, file):
+            raise BackstoryError(f"{FOLDER} leads outside the workspace through a link. Make it a plain folder.")
 
     def change(self, id: str, change: Callable[[Memory], Memory]) -> Memory:
         """Apply a change to a memory as its file has it now. No difference means no write."""
@@ -170,8 +182,7 @@ class Store:
         return memory
 
     def _write(self, file: Path, home: Home, data: bytes) -> Memory:
-        if home is Home.PROJECT and not is_inside(self._root, file):
-            raise BackstoryError(f"{FOLDER} leads outside the workspace through a link. Make it a plain folder.")
+        self._check_inside(file, home)
         try:
             memory = read_memory(decode(data), file, home)
         except Invalid as error:

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.error import YAMLError
 
 from backstory.memory.front_matter import Invalid, split
 from backstory.memory.reading import FORMAT, title_and_body
@@ -67,7 +68,7 @@ def _fields(memory: Memory) -> dict[str, Any]:
         **{kind: _inline(tuple(link.target for link in memory.links if link.kind == kind)) for kind in LINK_KINDS},
         **memory.extra,
     }
-    return {key: value for key, value in fields.items() if value is not None and value != []}
+    return {key: value for key, value in fields.items() if value not in (None, "", [])}
 
 
 def _anchor(anchor: Anchor) -> object:

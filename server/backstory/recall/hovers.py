@@ -28,6 +28,7 @@ class Hovers:
         self._index = index
         self._recall = recall
         self._mined: dict[str, _Mined] = {}
+        self._names: dict[str, frozenset[str]] = {}
         self._related: dict[str, Mapping[str, Sequence[str]]] = {}
 
     def story(self, place: Place) -> Story:
@@ -36,8 +37,10 @@ class Hovers:
         related = self._related.get(place.path, {}).get(place.symbol, ())
         return Story(place, self._recall.memories(place, related), mined.by_symbol.get(place.symbol, ()), mined.remote)
 
-    def prepared(self) -> list[str]:
-        return list(self._mined)
+    def has_new_symbols(self, path: str) -> bool:
+        """Whether a file has gained a name since its history was prepared, as it does in a rename."""
+        module = self._code.module(path)
+        return module is not None and not self._names.get(path, frozenset()).issuperset(module.found)
 
     def has_history(self, path: str) -> bool:
         return path in self._mined and self._mined[path].is_complete
@@ -48,6 +51,8 @@ class Hovers:
             self._mined[path] = _Mined(self._history.recent(path, job), self._history.remote, is_complete=False)
 
     def prepare_history(self, path: str, job: Job) -> None:
+        module = self._code.module(path)
+        self._names[path] = frozenset(module.found if module else ())
         self._mined[path] = _Mined(self._history.of_file(path, job), self._history.remote, is_complete=True)
 
     def prepare_related(self, path: str, job: Job) -> None:

@@ -14,7 +14,7 @@ from backstory.system.markdown import code, escape, link, shorten
 _HOVER_LINES = 12
 _HOVER_MEMORIES = 3
 _HOVER_COMMITS = 3
-_TITLE, _DETAIL = 110, 200
+_TITLE, _DETAIL = 120, 200
 _LABELS = {"error": "Past bug"}
 
 

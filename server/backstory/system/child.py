@@ -60,7 +60,8 @@ class Child:
     def _start(self) -> processes.Process:
         # -P keeps the current folder, which may be an untrusted workspace, off the module path.
         self._process = process = processes.start([sys.executable, "-P", "-m", __name__], feed=True)
-        self._replies = replies = queue.SimpleQueue()
+        self._replies = queue.SimpleQueue()
+        replies = self._replies
         assert process.stdout
         ending = (process.stdout, replies.put, lambda: replies.put(("died", None)))
         threading.Thread(target=_receive, args=ending, daemon=True).start()

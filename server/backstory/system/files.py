@@ -45,7 +45,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         temporary.replace(path)
     except OSError as error:
         raise BackstoryError(
-            f"Cannot write {path}: {error.strerror}. Nothing was changed; check the folder's permissions and free space."
+            f"Cannot write {path}: {error.strerror}. Nothing was changed; check its permissions and the free space."
         ) from error
     finally:
         with contextlib.suppress(OSError):

@@ -62,3 +62,8 @@ def link(markdown: str, url: str) -> str:
 
 def _longest_ticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)
+
+
+def printable(text: str) -> str:
+    """With no character that a terminal would obey."""
+    return _CONTROL.sub("", text)

@@ -42,7 +42,7 @@ def load_settings(root: Path, editor: Mapping[str, object] | None = None) -> Set
     if guarded and not _approval(root).exists():
         team = {name: value for name, value in team.items() if name not in guarded}
         problems.append(
-            f"{TEAM_FILE}: {', '.join(guarded)} ignored until you approve the file. Read it, then run `backstory trust`."
+            f"{TEAM_FILE}: {', '.join(guarded)} ignored until you approve the file. Read it and run `backstory trust`."
         )
     user_file = config_folder() / "config.toml"
     sources: list[tuple[str, Mapping[str, object]]] = [

@@ -69,9 +69,10 @@ def find_definitions(root: Node) -> dict[str, Found]:
 
 
 def _assigned_names(statement: Node) -> Iterator[str]:
-    assignment = statement.named_child(0)
+    assignment: Node | None = statement.named_child(0)
     while assignment is not None and assignment.type == "assignment":
-        target, assignment = syntax.field(assignment, "left"), syntax.field(assignment, "right")
+        target = syntax.field(assignment, "left")
+        assignment = syntax.field(assignment, "right")
         if target is not None and assignment is not None:
             names = parts(target) if target.type in ("pattern_list", "tuple_pattern") else [target]
             yield from (text(name) for name in names if name.type == "identifier")

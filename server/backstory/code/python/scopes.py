@@ -84,8 +84,8 @@ def _bound_by(node: Node) -> Iterator[tuple[str, Binding]]:
     elif kind in ("global_statement", "nonlocal_statement"):
         yield from ((text(name), Binding(declared=kind.partition("_")[0])) for name in parts(node))
     elif kind in ("case_pattern", "keyword_pattern", "splat_pattern") and node.named_child_count:
-        if (captured := text(node.named_children[-1])).isidentifier():
-            yield captured, Binding()
+        captured = text(node.named_children[-1])
+        yield from [(captured, Binding())] if captured.isidentifier() else ()
 
 
 def _unknown(target: Node) -> Iterator[tuple[str, Binding]]:

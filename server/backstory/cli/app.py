@@ -1,0 +1,102 @@
+"""What every command shares: its options, its workspace, its output and its exit status."""
+
+import contextlib
+import dataclasses
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+from backstory.system.errors import BackstoryError
+from backstory.system.jobs import Job
+from backstory.system.markdown import printable
+from backstory.workspace import Workspace
+
+T = TypeVar("T")
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+Root = Annotated[
+    Path | None,
+    typer.Option("--root", metavar="DIR", help="The project. Default: the enclosing repository, else here."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"backstory {version('backstory')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _backstory(_: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True)] = False) -> None:
+    """Backstory remembers why code is the way it is."""
+
+
+@contextlib.contextmanager
+def workspace(root: Path | None) -> Iterator[Workspace]:
+    """Bad input ends the command with its message and status 2."""
+    try:
+        with Workspace(root) as opened, _job() as job:
+            for problem in opened._sources.settings.problems:
+                warn(problem)
+            yield opened._for(job)
+    except (BackstoryError, OSError) as error:
+        warn(str(error))
+        raise typer.Exit(2) from error
+
+
+@contextlib.contextmanager
+def _job() -> Iterator[Job]:
+    if not (sys.stderr.isatty() and sys.stdin and sys.stdin.isatty()):
+        yield Job()
+        return
+    from rich.console import Console
+    from rich.prompt import IntPrompt
+    from rich.text import Text
+
+    console = Console(stderr=True)
+    status = console.status("")
+
+    def progress(message: str, _: float | None) -> None:
+        status.update(Text(message))
+        status.start()
+
+    def ask(question: str, choices: Sequence[str]) -> str | None:
+        status.stop()
+        console.print(Text("\n".join([question, *(f"  {number}  {text}" for number, text in enumerate(choices, 1))])))
+        numbers = [str(number) for number in range(1, len(choices) + 1)]
+        with contextlib.suppress(EOFError):
+            return choices[IntPrompt.ask("Choose", console=console, choices=numbers) - 1]
+        return None
+
+    try:
+        yield Job(progress, ask)
+    finally:
+        status.stop()
+
+
+def from_here(opened: Workspace, place: str) -> str:
+    """Paths are relative to the root. One that only exists from the current folder is taken from there."""
+    path = place.partition("::")[0].rstrip("0123456789").removesuffix(":")
+    with contextlib.suppress(OSError, ValueError):
+        if not (opened.root / path).exists() and Path(path).exists():
+            return f"{Path.cwd() / path}{place.removeprefix(path)}"
+    return place
+
+
+def warn(message: str) -> None:
+    print(f"backstory: {printable(message)}", file=sys.stderr)
+
+
+def show(result: T, as_json: bool, lines: Callable[[T], Iterable[str]]) -> None:
+    if as_json:
+        print(json.dumps(result, default=dataclasses.asdict, ensure_ascii=False, indent=2))
+    else:
+        for line in lines(result):
+            print(printable(line))

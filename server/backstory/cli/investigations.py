@@ -1,0 +1,71 @@
+"""The commands that investigate."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from backstory.cli.app import Json, Root, app, from_here, show, workspace
+from backstory.code.symbols import Place
+from backstory.debug.result import Explanation
+from backstory.learn.result import Learned
+
+_SHOWN_FACTS = 12
+_SHOWN_SUSPECTS = 5
+
+
+@app.command()
+def learn(
+    target: Annotated[str, typer.Argument(help="PATH, PATH::SYMBOL, or a question in quotes.")],
+    max_steps: int = 10,
+    min_confidence: float = 0.9,
+    focus: Annotated[str, typer.Option(help="Words for what matters most.")] = "",
+    strategy: Annotated[str, typer.Option(metavar="depth|breadth")] = "breadth",
+    root: Root = None,
+    as_json: Json = False,
+) -> None:
+    """Learn about a module or answer a question, and remember what is worth keeping."""
+    with workspace(root) as opened:
+        target = from_here(opened, target)
+        result = opened.learn(
+            target, max_steps=max_steps, min_confidence=min_confidence, focus=focus, strategy=strategy
+        )
+    show(result, as_json, _learned_lines)
+
+
+def _learned_lines(result: Learned) -> Iterator[str]:
+    yield from (f"- {fact.text}  ({fact.path}:{fact.line})" for fact in result.facts[:_SHOWN_FACTS])
+    yield from _closing_lines(result)
+
+
+@app.command()
+def explain(
+    test: Annotated[str, typer.Argument(help="A test's id, such as tests/test_cart.py::test_total.")] = "",
+    log: Annotated[Path | None, typer.Option(metavar="FILE", help="A traceback or a log, in place of a test.")] = None,
+    python: Annotated[str, typer.Option(metavar="EXE", help="The project's interpreter.")] = "",
+    suite: Annotated[str, typer.Option(metavar="ARGS", help="pytest arguments for the tests that may run.")] = "",
+    yes: Annotated[bool, typer.Option("--yes", help="Consent to running the project's code.")] = False,
+    root: Root = None,
+    as_json: Json = False,
+) -> None:
+    """Find the root cause of a failure."""
+    with workspace(root) as opened:
+        log = Path(from_here(opened, str(log))) if log else None
+        result = opened.explain(test and from_here(opened, test), log=log, python=python, suite=suite, yes=yes)
+    show(result, as_json, _explanation_lines)
+
+
+def _explanation_lines(result: Explanation) -> Iterator[str]:
+    yield result.summary
+    for number, suspect in enumerate(result.suspects[:_SHOWN_SUSPECTS], 1):
+        yield f"\n{number}. {Place(suspect.path, suspect.symbol)}, line {suspect.line}"
+        yield from (f"   {evidence}" for evidence in suspect.evidence)
+    yield from _closing_lines(result)
+
+
+def _closing_lines(result: Learned | Explanation) -> Iterator[str]:
+    yield ""
+    yield from result.notices
+    yield from (f"Remembered {id}" for id in result.memories)
+    yield f"Confidence {result.confidence:.2f}. Report: {result.report}"

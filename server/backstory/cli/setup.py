@@ -1,0 +1,62 @@
+"""Commands for running and setting up Backstory itself."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from backstory.cli.app import Json, Root, app, show, workspace
+from backstory.runner import consent
+from backstory.system.settings import TEAM_FILE, approve_team_settings
+from backstory.upkeep.doctor import Health
+
+
+@app.command()
+def serve(
+    stdio: Annotated[bool, typer.Option("--stdio", help="The only transport, and the default.")] = True,
+    root: Root = None,
+    as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
+) -> None:
+    """Run the language server."""
+    from backstory.lsp.server import serve
+
+    serve(root)
+
+
+@app.command()
+def doctor(root: Root = None, as_json: Json = False) -> None:
+    """Say whether each part works here, and which files are skipped."""
+    with workspace(root) as opened:
+        health = opened.doctor()
+    show(health, as_json, _health_lines)
+
+
+def _health_lines(health: Health) -> Iterator[str]:
+    yield from (f"{'ok' if check.ok else 'FAIL':6}{check.name:13}{check.detail}" for check in health.checks)
+    yield from (f"{'skip':6}{file.path}: {file.reason}" for file in health.skipped)
+
+
+@app.command()
+def allow(
+    altered: Annotated[bool, typer.Option("--altered", help="Also altered and older code, in scratch copies.")] = False,
+    revoke: Annotated[bool, typer.Option("--revoke", help="Take all consent back.")] = False,
+    root: Root = None,
+    as_json: Json = False,
+) -> None:
+    """Let Backstory run this project's tests without asking."""
+    levels = [] if revoke else [consent.Level.TESTS, *[consent.Level.ALTERED_CODE] * altered]
+    with workspace(root) as opened:
+        if revoke:
+            consent.revoke(opened.root)
+        for level in levels:
+            consent.grant(opened.root, level)
+    message = f"Allowed in {opened.root}: {', '.join(levels) or 'nothing'}."
+    show({"allowed": levels}, as_json, lambda _: [message])
+
+
+@app.command()
+def trust(root: Root = None, as_json: Json = False) -> None:
+    """Let .backstory/config.toml, as it is now, choose the interpreter, the tests and the model."""
+    with workspace(root) as opened:
+        approve_team_settings(opened.root)
+    show({"approved": TEAM_FILE}, as_json, lambda _: [f"Approved {TEAM_FILE} as it is now."])

@@ -1,0 +1,139 @@
+"""The commands that an editor can execute. Each takes one object, and answers with the command line's JSON."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from lsprotocol import types
+
+from backstory.code.symbols import Place
+from backstory.debug.request import Diagnostic, Request, looks_like_failure, test_at
+from backstory.inquiry.reports import save_report
+from backstory.lsp.client import Client
+from backstory.lsp.positions import Document
+from backstory.recall.answers import Why
+from backstory.recall.story import page_text
+from backstory.system.errors import BackstoryError
+from backstory.workspace import Workspace
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Call:
+    workspace: Workspace
+    client: Client
+    path: str
+    document: Document
+    argument: Mapping[str, Any]
+
+    def get(self, name: str, default: T) -> T:
+        """A field of the argument, which must be of its default's type."""
+        value = self.argument.get(name)
+        if isinstance(default, list) and isinstance(value, str):
+            value = [value]
+        if value is not None and not isinstance(value, (int, float) if isinstance(default, float) else type(default)):
+            raise BackstoryError(f"`{name}` is {value!r}, but must be a {type(default).__name__}.")
+        return default if value is None else value  # type: ignore[return-value]
+
+    @property
+    def range(self) -> types.Range | None:
+        return _range(self.argument.get("range"))
+
+    @property
+    def file(self) -> str:
+        if not self.path:
+            raise BackstoryError("That needs a file of the workspace. Open one, then try again.")
+        return self.path
+
+    @property
+    def place(self) -> str:
+        """The symbol at the range, or else the file."""
+        module = self.workspace._sources.code.module(self.file)
+        symbol = module.symbol_at(self.range.start.line + 1) if module and self.range else None
+        return str(symbol.place if symbol else Place(self.file))
+
+
+def _range(value: Any) -> types.Range | None:
+    if value is None:
+        return None
+    try:
+        return types.Range(*(types.Position(value[end]["line"], value[end]["character"]) for end in ("start", "end")))
+    except (KeyError, TypeError, ValueError) as error:
+        raise BackstoryError(
+            "`range` must have a `start` and an `end`, each with a `line` and a `character`."
+        ) from error
+
+
+def _learn(call: Call) -> object:
+    result = call.workspace.learn(
+        call.get("question", "") or call.file,
+        max_steps=call.get("maxSteps", 10),
+        min_confidence=call.get("minConfidence", 0.9),
+        focus=call.get("focus", ""),
+        strategy=call.get("strategy", "breadth"),
+    )
+    call.client.open(Path(result.report))
+    return result
+
+
+def _explain(call: Call) -> object:
+    test, text, diagnostic = call.get("test", ""), call.get("text", ""), None
+    if given := call.get("diagnostic", dict[str, Any]()):
+        where = _range(given.get("range")) or call.range
+        diagnostic = Diagnostic(call.file, where.start.line + 1 if where else 1, str(given.get("message", "")))
+    elif not test and not text:
+        selected = call.document.selected(call.range) if call.range else ""
+        module = call.workspace._sources.code.module(call.path)
+        if looks_like_failure(selected):
+            text = selected
+        elif module is None and looks_like_failure(call.document.text):
+            text = call.document.text
+        elif not (module and call.range and (test := test_at(module, call.range.start.line + 1) or "")):
+            raise BackstoryError("There is no failure here. Put the cursor in a test, or select a traceback.")
+    result = call.workspace._explain(Request(test, text, diagnostic, call.get("python", ""), call.get("suite", "")))
+    call.client.open(Path(result.report))
+    return result
+
+
+def _remember(call: Call) -> object:
+    at, type = call.get("at", list[str]()) or [call.place], call.get("type", "")
+    if "text" not in call.argument:
+        file = call.workspace._fresh().keeper.start(call.workspace._places(at), type)
+        call.client.open(file)
+        call.client.say("write the memory below the second --- and save the file.")
+        return {"id": file.stem, "path": call.workspace._sources.store.label(file)}
+    saved = call.workspace.remember(call.get("text", ""), at=at, type=type, tags=call.get("tags", list[str]()))
+    call.client.say(f"remembered at {', '.join(at)}." if saved.new else "that was known, and is now stronger.")
+    return saved
+
+
+def _show_backstory(call: Call) -> object:
+    story = call.workspace._story(call.place)
+    call.client.open(save_report(call.workspace._sources.folders, "why", str(story.place), page_text(story)))
+    return Why.of(story)
+
+
+def _edit(call: Call) -> object:
+    shown = call.workspace.show(call.get("id", ""))
+    call.client.open(call.workspace.root / shown.path)
+    return shown
+
+
+def _search(call: Call) -> object:
+    return call.workspace.search(call.get("text", ""), within=call.get("in", "") or None, limit=call.get("limit", 10))
+
+
+COMMANDS: dict[str, tuple[str, Callable[[Call], object]]] = {
+    "backstory.learnModule": ("Learning", _learn),
+    "backstory.explainRootCause": ("Explaining", _explain),
+    "backstory.remember": ("Remembering", _remember),
+    "backstory.showBackstory": ("Reading history", _show_backstory),
+    "backstory.search": ("Searching", _search),
+    "backstory.editMemory": ("Opening", _edit),
+    "backstory.confirm": ("Confirming", lambda call: call.workspace.confirm(call.get("id", ""))),
+    "backstory.archive": ("Archiving", lambda call: call.workspace.archive(call.get("id", ""))),
+    "backstory.keep": ("Keeping", lambda call: call.workspace.keep(call.get("id", ""))),
+}
+"""By name: the title of its progress, and what it does."""

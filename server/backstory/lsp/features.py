@@ -1,0 +1,97 @@
+"""Hovers and code actions. Both answer from memory in this process."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from lsprotocol import types
+
+from backstory.code.symbols import Place
+from backstory.debug.request import looks_like_failure, test_at
+from backstory.lsp.session import Folder, Session
+from backstory.memory.record import Home
+from backstory.recall.recall import Recalled, Relation
+from backstory.recall.story import hover_text
+from backstory.system.markdown import shorten
+
+_FIRST_LOAD_SECONDS = 0.5
+_REVIEWED_AT_ONCE = 3
+
+
+async def _is_loaded(folder: Folder) -> bool:
+    """Just after start-up, a moment's wait is better than a wrong "nothing known"."""
+    deadline = time.monotonic() + _FIRST_LOAD_SECONDS
+    while not folder.background.loaded.is_set() and time.monotonic() < deadline:
+        await asyncio.sleep(0.01)
+    return folder.background.loaded.is_set()
+
+
+async def hover(session: Session, params: types.HoverParams) -> types.Hover | None:
+    found = session.place(params.text_document.uri)
+    if found is None or not await _is_loaded(found[0]):
+        return None
+    folder, path = found
+    document, line = session.document(params.text_document.uri), params.position.line
+    use = folder.workspace._sources.code.use_at(path, line + 1, document.column(params.position))
+    if use is None:
+        return None
+    folder.background.hovered(use.place.path)
+    text = hover_text(folder.workspace._hovers.story(use.place))
+    if text is None:
+        return None
+    return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text), document.range(line, use.start, use.end))
+
+
+async def code_actions(session: Session, params: types.CodeActionParams) -> list[types.CodeAction]:
+    found = session.place(params.text_document.uri)
+    actions = list(_explaining(session, params))
+    if found and await _is_loaded(found[0]):
+        actions += _about_code(*found, params)
+    wanted = params.context.only
+    return [action for action in actions if not wanted or action.kind in wanted or "" in wanted]
+
+
+def _explaining(session: Session, params: types.CodeActionParams) -> Iterator[types.CodeAction]:
+    uri, title, command = params.text_document.uri, "Explain root cause", "backstory.explainRootCause"
+    found = session.place(uri)
+    module = found[0].workspace._sources.code.module(found[1]) if found else None
+    serious = (None, types.DiagnosticSeverity.Error, types.DiagnosticSeverity.Warning)
+    diagnostic = next((each for each in params.context.diagnostics if each.severity in serious), None)
+    is_failure = looks_like_failure(session.document(uri).selected(params.range))
+    if is_failure or (module and test_at(module, params.range.start.line + 1)):
+        yield _action(title, command, params)
+    elif module and diagnostic:
+        action = _action(title, command, params, diagnostic={"message": diagnostic.message, "range": diagnostic.range})
+        action.diagnostics = [diagnostic]
+        yield action
+
+
+def _about_code(folder: Folder, path: str, params: types.CodeActionParams) -> Iterator[types.CodeAction]:
+    module = folder.workspace._sources.code.module(path)
+    if module is None:
+        return
+    symbol = module.symbol_at(params.range.start.line + 1)
+    story = folder.workspace._hovers.story(symbol.place if symbol else Place(path))
+    own = [each for each in story.memories if each.relation is Relation.OWN]
+    yield from _reviewing([each for each in own if each.needs_review or each.memory.home is Home.DRAFT], params)
+    yield _action("Learn about this module", "backstory.learnModule", params)
+    yield _action("Remember...", "backstory.remember", params)
+    if symbol and (story.memories or story.history):
+        yield _action("Show the full backstory", "backstory.showBackstory", params)
+
+
+def _reviewing(memories: list[Recalled], params: types.CodeActionParams) -> Iterator[types.CodeAction]:
+    for each in memories[:_REVIEWED_AT_ONCE]:
+        memory = each.memory
+        offers = {"Still true": "confirm"} if each.needs_review else {}
+        offers |= {"Keep": "keep"} if memory.home is Home.DRAFT else {}
+        for verb, command in (offers | {"Edit": "editMemory", "Archive": "archive"}).items():
+            yield _action(f"{verb}: {shorten(memory.title, 50)}", f"backstory.{command}", params, id=memory.id)
+
+
+def _action(title: str, command: str, params: types.CodeActionParams, **more: Any) -> types.CodeAction:
+    argument = {"uri": params.text_document.uri, "range": params.range, **more}
+    # Only a quick fix lights the bulb on a diagnostic. The rest must not look like fixes.
+    kind = types.CodeActionKind.QuickFix if "diagnostic" in more else types.CodeActionKind.Empty
+    return types.CodeAction(title, kind, command=types.Command(title, command, arguments=[argument]))

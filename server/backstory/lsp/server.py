@@ -1,0 +1,173 @@
+"""The language server's process: its handlers, its start and its end."""
+
+import contextlib
+import dataclasses
+import json
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Coroutine, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NoReturn
+
+import psutil
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcRequestCancelled
+from pygls.lsp.server import LanguageServer
+
+from backstory.lsp import features
+from backstory.lsp.client import Client
+from backstory.lsp.commands import COMMANDS, Call
+from backstory.lsp.positions import Document
+from backstory.lsp.session import Session, file_of
+from backstory.system import processes
+from backstory.system.errors import BackstoryError, Cancelled
+from backstory.system.jobs import Job
+
+
+class _Server(LanguageServer):
+    session: Session
+    root: Path | None = None
+    roots: list[Path | None]
+    was_shut_down = False
+
+    def shutdown(self) -> None:
+        """pygls calls this when the editor's pipe closes. It would wait for threads; we do not."""
+        _leave(0 if self.was_shut_down else 1)
+
+    def report_server_error(self, error: Exception, source: Any) -> None:
+        """An error in a reply is the asker's to show."""
+        if not isinstance(error, JsonRpcException):
+            super().report_server_error(error, source)
+
+
+server = _Server("backstory", version("backstory"))
+
+
+def serve(root: Path | None) -> None:
+    server.root = root.resolve() if root else None
+    logging.getLogger("pygls").setLevel(logging.CRITICAL)
+    sys.setswitchinterval(0.001)  # Background threads hand the interpreter back to a hover sooner.
+    server.start_io()
+
+
+def _leave(status: int) -> NoReturn:
+    processes.end_all()
+    os._exit(status)
+
+
+def _leave_with(editor: psutil.Process) -> None:
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while editor.is_running() and editor.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(2)
+    _leave(1)
+
+
+def _settings(given: object) -> Mapping[str, object]:
+    own = given.get("backstory", given) if isinstance(given, dict) else None
+    return own if isinstance(own, dict) else {}
+
+
+@server.feature(types.INITIALIZE)
+def _initialize(params: types.InitializeParams) -> None:
+    encoding = server.workspace.position_encoding or "utf-16"
+    server.session = Session(
+        Client(server), getattr(encoding, "value", encoding), _settings(params.initialization_options)
+    )
+    uris = [folder.uri for folder in params.workspace_folders or ()] or [server.workspace.root_uri or ""]
+    server.roots = [server.root] if server.root else [file_of(uri) for uri in uris]
+    with contextlib.suppress(psutil.Error):  # An editor outside our container has an id that means nothing here.
+        if params.process_id:
+            threading.Thread(target=_leave_with, args=(psutil.Process(params.process_id),), daemon=True).start()
+
+
+@server.feature(types.INITIALIZED)
+def _initialized(_: types.InitializedParams) -> None:
+    server.session.add_folders(server.roots)
+
+
+@server.feature(types.SHUTDOWN)
+def _shutdown(_: None) -> None:
+    server.was_shut_down = True
+
+
+@server.feature(types.EXIT)
+def _exit(_: None) -> None:
+    server.shutdown()
+
+
+@server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
+def _folders_changed(params: types.DidChangeWorkspaceFoldersParams) -> None:
+    for folder in params.event.removed:
+        server.session.remove_folder(file_of(folder.uri))
+    server.session.add_folders(file_of(folder.uri) for folder in params.event.added)
+
+
+@server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
+def _configured(params: types.DidChangeConfigurationParams) -> None:
+    if isinstance(params.settings, dict) and "backstory" in params.settings:
+        server.session.configure(_settings(params.settings))
+
+
+@server.feature(types.TEXT_DOCUMENT_DID_OPEN)
+def _opened(params: types.DidOpenTextDocumentParams) -> None:
+    server.session.set_document(params.text_document.uri, Document(params.text_document.text, server.session.encoding))
+
+
+@server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
+def _changed(params: types.DidChangeTextDocumentParams) -> None:
+    document = server.session.document(params.text_document.uri)
+    for change in params.content_changes:
+        document = document.changed(change)
+    server.session.set_document(params.text_document.uri, document)
+
+
+@server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
+def _closed(params: types.DidCloseTextDocumentParams) -> None:
+    server.session.set_document(params.text_document.uri, None)
+
+
+@server.feature(types.WINDOW_WORK_DONE_PROGRESS_CANCEL)
+def _cancelled(params: types.WorkDoneProgressCancelParams) -> None:
+    server.session.client.cancel(params.token)
+
+
+@server.feature(types.TEXT_DOCUMENT_HOVER)
+async def _hover(params: types.HoverParams) -> types.Hover | None:
+    return await features.hover(server.session, params)
+
+
+@server.feature(types.TEXT_DOCUMENT_CODE_ACTION)
+async def _code_actions(params: types.CodeActionParams) -> list[types.CodeAction]:
+    return await features.code_actions(server.session, params)
+
+
+def _command(title: str, perform: Callable[[Call], object]) -> Callable[..., Coroutine[Any, Any, object]]:
+    async def execute(*arguments: Any) -> object:
+        argument = arguments[0] if arguments else {}
+        if not isinstance(argument, dict) or not isinstance(uri := argument.get("uri") or "", str):
+            raise JsonRpcInvalidParams("A Backstory command takes one object, such as {uri, range}.")
+        session = server.session
+
+        def work(job: Job) -> object:
+            result = perform(Call(folder.workspace._for(job), session.client, path, document, argument))
+            folder.workspace._sources.recall.refresh(edited=())  # The very next hover shows what was written.
+            folder.background.disk_changed()
+            return json.loads(json.dumps(result, default=dataclasses.asdict))
+
+        try:
+            (folder, path), document = session.place_for_command(uri), session.document(uri)
+            return await session.client.run(title, work)
+        except Cancelled as error:
+            raise JsonRpcRequestCancelled(str(error)) from error
+        except (BackstoryError, OSError) as error:
+            raise JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed.value) from error
+
+    return execute
+
+
+for _name, (_title, _perform) in COMMANDS.items():
+    server.command(_name)(_command(_title, _perform))

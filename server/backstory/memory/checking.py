@@ -1,0 +1,68 @@
+"""`backstory check`: the state of every anchor, and all that is wrong with the memory files."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from backstory.memory.anchors import Anchoring, Located, State
+from backstory.memory.lifecycle import Lifecycle
+from backstory.memory.record import Home, Memory, Problem, Source
+from backstory.memory.store import Store
+from backstory.system.errors import suggestion
+from backstory.system.files import decode
+
+
+@dataclass(frozen=True)
+class CheckedAnchor:
+    memory: str
+    path: str
+    symbol: str
+    state: State
+    title: str
+    fails: bool
+    """Whether a person must look: the memory is theirs, says how things are, and its code changed or is gone."""
+
+
+@dataclass(frozen=True)
+class Checked:
+    anchors: tuple[CheckedAnchor, ...]
+    problems: tuple[Problem, ...]
+    fixed: tuple[str, ...]
+    ok: bool
+
+
+def check(store: Store, anchoring: Anchoring, lifecycle: Lifecycle, *, fix: bool) -> Checked:
+    current = [memory for memory in store.all() if memory.is_current]
+    located = anchoring.locate(current)
+    fixed = []
+    for memory in current if fix else ():
+        if memory.home is not Home.RECORD and any(found.state is State.MOVED for found in located[memory.id]):
+            located |= anchoring.locate([lifecycle.follow_moves(memory.id, located[memory.id])])
+            fixed.append(memory.id)
+    anchors = tuple(_checked(memory, found) for memory in current for found in located[memory.id])
+    problems = (*store.problems(), *_dangling_links(store))
+    return Checked(anchors, problems, tuple(fixed), ok=not problems and not any(anchor.fails for anchor in anchors))
+
+
+def _checked(memory: Memory, found: Located) -> CheckedAnchor:
+    is_a_promise = memory.is_long_term and memory.source is Source.PERSON and memory.home is Home.PROJECT
+    fails = is_a_promise and found.state in (State.CHANGED, State.LOST)
+    return CheckedAnchor(memory.id, found.place.path, found.place.symbol, found.state, memory.title, fails)
+
+
+def _dangling_links(store: Store) -> Iterator[Problem]:
+    ids = {memory.id for memory in store.all()}
+    for memory in store.all():
+        for link in memory.links if memory.home is Home.PROJECT else ():
+            if link.target not in ids:
+                message = f"`{link.kind}` names {link.target}, but there is no such memory; mend or remove the link."
+                yield Problem(
+                    store.label(memory.file), _line_of(memory, link.target), message + suggestion(link.target, ids)
+                )
+
+
+def _line_of(memory: Memory, word: str) -> int:
+    with contextlib.suppress(OSError, ValueError):
+        text = decode(memory.file.read_bytes())
+        return text.count("\n", 0, text.index(word)) + 1
+    return 1

@@ -1,0 +1,21 @@
+"""Whether two texts say the same thing. Likeness is not enough: a contradiction differs by a single word."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+_TOKEN = re.compile(
+    r"-?\d+(?:[.,]\d+)*|[\u3040-\u30ff\u3400-\u9fff]|\w+(?:'\w+)?|[<>=!]=|[<>=+*/%&|^~?]|(?<= )-(?= )|!(?=\w)"
+)
+_FILLER = frozenset({"the", "an", "please", "we", "here", "note", "that"})
+_SPELLINGS = {"can't": "can not", "cannot": "can not", "won't": "will not", "it's": "it is"}
+
+
+@lru_cache(maxsize=20_000)
+def gist(text: str) -> tuple[str, ...]:
+    """The words in order, whatever their case, punctuation, contractions and articles."""
+    tokens = _TOKEN.findall(unicodedata.normalize("NFKC", text).replace("’", "'"))
+    # A capital "A" after the first word is a name, as in "plan A".
+    words = (token.casefold() for index, token in enumerate(tokens) if token != "a" and (token != "A" or index))
+    spelled = (part for word in words for part in _SPELLINGS.get(word, word.replace("n't", " not")).split())
+    return tuple(word for word in spelled if word not in _FILLER)

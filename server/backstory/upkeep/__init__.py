@@ -1,0 +1,1 @@
+"""What runs in the background while an editor is open."""

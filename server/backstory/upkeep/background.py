@@ -1,0 +1,120 @@
+"""Keeping a workspace ready for hovers while an editor has it open. Nothing here writes in the workspace."""
+
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+
+from backstory.inquiry.sources import Sources
+from backstory.recall.hovers import Hovers
+from backstory.system.child import Child
+from backstory.system.jobs import Job
+from backstory.upkeep.lane import Lane
+from backstory.upkeep.watcher import Watcher
+
+_RELOAD, _FIRST_SIGHT, _OPEN_FILE, _USED_FILE, _WHEN_IDLE = range(5)
+_TYPING_PAUSE = 0.3
+_INDEXING_PAUSE = 1.0
+
+
+@dataclass(frozen=True)
+class Listener:
+    working: Callable[[str], AbstractContextManager[Job]]
+    """Shows a piece of work, by its title, for as long as it lasts."""
+    failed: Callable[[Exception], None]
+    warn: Callable[[str], None]
+
+
+class Background:
+    """History and the index have a lane each, so that a slow or broken index never holds history up."""
+
+    def __init__(self, sources: Sources, hovers: Hovers, reload: Callable[[], None], listener: Listener) -> None:
+        self._sources = sources
+        self._hovers = hovers
+        self._reload = reload
+        self._listener = listener
+        self._job = Job()
+        self._open: set[str] = set()
+        self._wanted: set[str] = set()
+        self._head: str | None = None
+        self._stories, self._indexing, self._mining = (Lane(listener.failed) for _ in range(3))
+        self._watcher = Watcher(sources, self.disk_changed)
+        self._miner = Child("backstory.history.miner:Miner", sources.root)
+        self.loaded = threading.Event()
+        self.disk_changed()
+
+    def disk_changed(self) -> None:
+        self._stories.add("reload", self._load, rank=_RELOAD)
+
+    def buffer_changed(self, path: str, text: str | None) -> None:
+        """A file was opened, edited or, with no text, closed."""
+        self._sources.code.set_buffer(path, text)
+        if text is None:
+            self._open.discard(path)
+        elif path not in self._open:
+            self._open.add(path)
+            self._stories.add(
+                ("recent", path), partial(self._hovers.prepare_recent, path, self._job), rank=_FIRST_SIGHT
+            )
+            self._want(path, _OPEN_FILE)
+        self._stories.add(("edit", path), partial(self._follow_edit, path), rank=_USED_FILE, delay=_TYPING_PAUSE)
+
+    def hovered(self, path: str) -> None:
+        if not self._hovers.has_history(path):
+            self._want(path, _OPEN_FILE)
+
+    def _want(self, path: str, rank: int) -> None:
+        if path not in self._wanted:
+            self._indexing.add(("related", path), partial(self._prepare_related, path), rank=rank, delay=_TYPING_PAUSE)
+        self._wanted.add(path)
+        self._stories.add(("history", path), partial(self._hovers.prepare_history, path, self._job), rank=rank)
+
+    def _load(self) -> None:
+        try:
+            self._reload()
+        finally:
+            self.loaded.set()
+        for problem in self._sources.store.problems()[:3]:
+            self._listener.warn(f"A memory is not shown: {problem}")
+        self._stories.add("watch", self._watcher.update, rank=_OPEN_FILE)
+        head, known = self._sources.git.head(), self._head
+        if head != known:
+            self._head = head
+            for path in list(self._wanted):
+                self._want(path, _OPEN_FILE if path in self._open else _USED_FILE)
+            self._stories.add("mine", partial(self._mining.add, "mine", self._mine, delay=3.0), rank=_WHEN_IDLE)
+        self._indexing.add("index", self._index, delay=_TYPING_PAUSE)
+
+    def _follow_edit(self, path: str) -> None:
+        self._sources.recall.refresh(edited=[path])
+        self._sources.index.invalidate()
+        self._indexing.add("index", self._index, delay=_INDEXING_PAUSE)
+        if path in self._open:
+            if self._hovers.has_new_symbols(path):
+                self._want(path, _OPEN_FILE)
+            for used in self._hovers.files_used_by(path):
+                if used not in self._wanted:
+                    self._want(used, _USED_FILE)
+
+    def _index(self) -> None:
+        with self._listener.working("Indexing") as job:
+            self._sources.index.update(job)
+        for path in list(self._wanted):
+            self._indexing.add(("related", path), partial(self._prepare_related, path), rank=_OPEN_FILE)
+
+    def _prepare_related(self, path: str) -> None:
+        self.loaded.wait()
+        self._hovers.prepare_related(path, self._job)
+
+    def _mine(self) -> None:
+        if paths := self._sources.history.unmined(self._sources.code.sources(), self._job):
+            try:
+                self._miner.call("mine", paths, job=self._job)
+            finally:
+                self._miner.close()
+
+    def close(self) -> None:
+        self._job.cancelled.set()
+        for part in (self._stories, self._indexing, self._mining, self._watcher, self._miner):
+            part.close()

@@ -1,0 +1,79 @@
+"""`backstory doctor`: whether each part works here, and what to do where one does not."""
+
+import platform
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+
+from backstory.index.entries import Skipped
+from backstory.index.index import IndexUnavailable
+from backstory.inquiry.sources import Sources
+from backstory.runner.interpreter import find_interpreter
+from backstory.system.errors import BackstoryError
+from backstory.system.folders import config_folder
+from backstory.system.jobs import Job
+from backstory.system.redaction import redact
+
+
+@dataclass(frozen=True)
+class Remark:
+    name: str
+    ok: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class Health:
+    checks: tuple[Remark, ...]
+    skipped: tuple[Skipped, ...]
+
+
+def examine(sources: Sources, job: Job) -> Health:
+    skipped: tuple[Skipped, ...] = ()
+    try:
+        indexed = sources.index.update(job)
+        skipped = indexed.skipped
+        index = Remark("index", True, f"{indexed.files} files, {indexed.symbols} symbols, in {sources.folders.index}")
+    except IndexUnavailable as error:
+        index = Remark("index", False, str(error))
+    own = f"{version('backstory')} on Python {platform.python_version()}, {platform.system()}"
+    checks = (
+        Remark("backstory", True, own),
+        Remark("workspace", True, str(sources.root)),
+        _history(sources, job),
+        index,
+        Remark("memory", True, f"{len(sources.store.all())} memories; private data in {sources.folders.state}"),
+        *(Remark("memory", False, str(problem)) for problem in sources.store.problems()),
+        _interpreter(sources),
+        *_settings(sources),
+    )
+    return Health(checks, skipped)
+
+
+def _history(sources: Sources, job: Job) -> Remark:
+    if sources.git.text("--version") is None:
+        return Remark("history", False, "git is not installed, so there is no history. Install git.")
+    if sources.git.folder() is None:
+        return Remark("history", True, "none: git sees no repository here")
+    detail = f"{len(sources.history.commits(job))} commits"
+    if sources.git.text("rev-parse", "--is-shallow-repository") == "true":
+        detail += "; the clone is shallow, and `git fetch --unshallow` brings the rest"
+    return Remark("history", True, detail)
+
+
+def _interpreter(sources: Sources) -> Remark:
+    """The interpreter may be the workspace's own program, so it is named and not run."""
+    try:
+        return Remark("interpreter", True, str(find_interpreter(sources.root, sources.settings.python)))
+    except BackstoryError as error:
+        return Remark("interpreter", False, str(error))
+
+
+def _settings(sources: Sources) -> Iterator[Remark]:
+    settings = sources.settings
+    model = (
+        f"{settings.model} at {redact(settings.base_url) or 'OpenAI'}" if settings.model else "none; nothing is sent"
+    )
+    yield Remark("model", True, model)
+    yield Remark("settings", True, f"yours are read from {config_folder() / 'config.toml'}")
+    yield from (Remark("settings", False, problem) for problem in settings.problems)

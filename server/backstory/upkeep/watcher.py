@@ -1,0 +1,80 @@
+"""Noticing changes on the disk, since not every editor reports them."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from backstory.code.files import FOREIGN_FOLDERS
+from backstory.inquiry.sources import Sources
+
+_POLL_SECONDS = 5
+
+
+class Watcher:
+    """Watches folders one by one: a recursive watch would walk every environment and `node_modules`."""
+
+    def __init__(self, sources: Sources, on_change: Callable[[], None]) -> None:
+        self._sources = sources
+        self._on_change = on_change
+        self._folders: set[Path] = set()
+        self._stop = threading.Event()
+
+    def update(self) -> None:
+        """Call it when the list of files may have changed."""
+        sources = self._sources
+        own = {parent for path in sources.code.files() for parent in (sources.root / path).parents}
+        own = {folder for folder in own if folder.is_relative_to(sources.root)} | {sources.root}
+        folders = own | set(_subfolders(own)) | {sources.folders.state}
+        for tree in (sources.root / ".backstory", sources.folders.state / "drafts"):
+            folders |= {Path(parent) for parent, _, _ in os.walk(tree)}
+        git = sources.git.folder()
+        of_git = {git, git / "logs"} if git else set()
+        folders = {folder for folder in folders | of_git if folder.is_dir()}
+        if folders != self._folders:
+            self.close()
+            self._folders, self._stop = folders, threading.Event()
+            threading.Thread(target=self._watch, args=(folders, of_git, self._stop), daemon=True).start()
+
+    def _watch(self, folders: set[Path], of_git: set[Path], stop: threading.Event) -> None:
+        import watchfiles
+
+        def matters(_: object, changed: str) -> bool:
+            path = Path(changed)
+            if path.parent in of_git:
+                return path.name == "HEAD"
+            is_scratch = path.name.endswith((".tmp", ".lock", ".swp", ".swx", "~", ".log", ".pyc"))
+            return not is_scratch and (path.name not in FOREIGN_FOLDERS or (path.name == ".git" and not of_git))
+
+        try:
+            changes = watchfiles.watch(
+                *folders,
+                watch_filter=matters,
+                recursive=False,
+                step=150,
+                stop_event=stop,
+                rust_timeout=300,
+                yield_on_timeout=True,
+                ignore_permission_denied=True,
+            )
+            # The first report counts even if it is empty: something may have changed before the watch began.
+            for count, changed in enumerate(changes):
+                if changed or count == 0:
+                    self._on_change()
+        except (OSError, RuntimeError):  # A folder vanished, or the system has run out of watches.
+            self._on_change()
+            while not stop.wait(_POLL_SECONDS):
+                self._on_change()
+
+    def close(self) -> None:
+        self._stop.set()
+
+
+def _subfolders(folders: Iterable[Path]) -> Iterable[Path]:
+    """An empty folder holds no listed file, but may get one."""
+    for folder in folders:
+        with contextlib.suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False) and entry.name not in FOREIGN_FOLDERS:
+                    yield Path(entry.path)

@@ -1,0 +1,225 @@
+"""The one facade behind every door, and the Python API. Names that start with "_" are for Backstory's own doors."""
+
+import contextlib
+import copy
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from backstory.code.codebase import Codebase
+from backstory.code.symbols import Place
+from backstory.debug.request import Request
+from backstory.debug.result import Explanation
+from backstory.history.history import History
+from backstory.index.entries import Hit, Indexed
+from backstory.index.index import Index, IndexUnavailable
+from backstory.inquiry.sources import Sources
+from backstory.learn.result import Learned
+from backstory.memory.anchors import Anchoring
+from backstory.memory.checking import Checked, check
+from backstory.memory.confirmations import Confirmations
+from backstory.memory.keeper import Keeper
+from backstory.memory.lifecycle import Lifecycle
+from backstory.memory.record import Memory, Status
+from backstory.memory.store import Store
+from backstory.recall.answers import Saved, Shown, Why
+from backstory.recall.hovers import Hovers
+from backstory.recall.recall import Recall
+from backstory.recall.story import Story
+from backstory.system.errors import BackstoryError
+from backstory.system.files import decode
+from backstory.system.folders import Folders
+from backstory.system.git import Git, enclosing_repository
+from backstory.system.jobs import Job
+from backstory.system.settings import load_settings
+from backstory.upkeep.doctor import Health, examine
+
+_Path = str | os.PathLike[str]
+_Words = str | Sequence[str]
+
+
+class Workspace:
+    """One project. Each method sees the disk as it is when called, and raises BackstoryError on bad input.
+
+    A place is written `PATH`, `PATH::SYMBOL` or `PATH:LINE`, relative to the root.
+    """
+
+    def __init__(self, root: _Path | None = None) -> None:
+        self.root = Path(root if root is not None else enclosing_repository(Path.cwd()) or ".").expanduser().resolve()
+        if not self.root.is_dir():
+            raise BackstoryError(f"{self.root} is not a folder. Give the project's folder as the root.")
+        git = Git(self.root)
+        folders, code = Folders(git), Codebase(git)
+        history, store = History(git, folders, code), Store(self.root, folders)
+        self._anchoring, self._confirmations = Anchoring(code, git), Confirmations(folders)
+        keeper = Keeper(store, self._anchoring, self._confirmations, git)
+        self._lifecycle = Lifecycle(store, self._anchoring, self._confirmations, keeper)
+        index, recall = Index(folders, code, store, history), Recall(code, store, self._anchoring, self._confirmations)
+        self._sources = Sources(
+            self.root, load_settings(self.root), folders, git, code, history, store, keeper, index, recall
+        )
+        self._hovers = Hovers(code, history, index, recall)
+        self._editor_settings: Mapping[str, object] = {}
+        self._job = Job()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._sources.index.close()
+        self._sources.history.close()
+        self._sources.git.close()
+
+    def index(self) -> Indexed:
+        return self._fresh().index.update(self._job)
+
+    def search(self, text: str, *, within: str | None = None, limit: int = 10) -> list[Hit]:
+        """`within` is "code", "memory" or "history"."""
+        return self._fresh().index.search(text, within=within, limit=limit, job=self._job)
+
+    def why(self, place: _Path) -> Why:
+        return Why.of(self._story(os.fspath(place)))
+
+    def remember(self, text: str, *, at: _Words = (), type: str = "", tag: _Words = (), tags: _Words = ()) -> Saved:
+        """`tag` is the flag's name and `tags` the field's; they mean the same."""
+        keeper = self._fresh().keeper
+        memory, is_new = keeper.remember(text, self._places(at), type, [*_listed(tag), *_listed(tags)])
+        return replace(self._saved(memory), new=is_new)
+
+    def show(self, id: str) -> Shown:
+        store = self._fresh().store
+        memory = store.find(id)
+        anchors, backlinks = self._anchoring.locate([memory])[memory.id], self._lifecycle.backlinks(memory.id)
+        return Shown.of(memory, store.label(memory.file), anchors, backlinks, self._confirmations.count(memory.id))
+
+    def edit(
+        self,
+        id: str,
+        *,
+        text: str | None = None,
+        at: _Words | None = None,
+        type: str | None = None,
+        tag: _Words | None = None,
+    ) -> Saved:
+        """What is given replaces what was there."""
+        self._fresh()
+        places, tags = None if at is None else self._places(at), None if tag is None else _listed(tag)
+        return self._saved(self._lifecycle.edit(id, text, places, type, tags))
+
+    def confirm(self, id: str) -> Saved:
+        self._fresh()
+        return self._saved(self._lifecycle.confirm(id))
+
+    def supersede(self, id: str, *, text: str = "", by: str = "") -> Saved:
+        """Replace a memory with new text, which takes over its anchors and tags, or `by` one that exists."""
+        self._fresh()
+        return self._saved(self._lifecycle.supersede(id, text, by))
+
+    def link(self, id: str, *, to: str, kind: str = "related") -> Saved:
+        return self._saved(self._lifecycle.link(id, kind, to))
+
+    def archive(self, id: str, *, undo: bool = False) -> Saved:
+        return self._saved(self._lifecycle.set_status(id, Status.ACTIVE if undo else Status.ARCHIVED))
+
+    def forget(self, id: str) -> Saved:
+        return self._saved(self._lifecycle.forget(id))
+
+    def keep(self, id: str) -> Saved:
+        """Move a private draft into the project."""
+        return self._saved(self._sources.store.keep(id))
+
+    def check(self, *, fix: bool = False) -> Checked:
+        return check(self._fresh().store, self._anchoring, self._lifecycle, fix=fix)
+
+    def learn(
+        self,
+        target: _Path,
+        *,
+        max_steps: int = 10,
+        min_confidence: float = 0.9,
+        focus: str = "",
+        strategy: str = "breadth",
+    ) -> Learned:
+        """Investigate a place, or a question."""
+        from backstory.learn.learn import learn
+
+        return learn(
+            self._recalling(),
+            os.fspath(target),
+            self._job,
+            max_steps=max_steps,
+            min_confidence=min_confidence,
+            focus=focus,
+            strategy=strategy,
+        )
+
+    def explain(
+        self, test: str = "", *, log: _Path | None = None, python: _Path = "", suite: str = "", yes: bool = False
+    ) -> Explanation:
+        """Find the root cause of a failing test, or of the failure in a log. `yes` is consent to run tests."""
+        text = "" if log is None else _read_log(self.root / log)
+        return self._explain(Request(test=test, text=text, python=os.fspath(python), suite=suite, yes=yes))
+
+    def doctor(self) -> Health:
+        return examine(self._fresh(), self._job)
+
+    def _for(self, job: Job) -> Self:
+        """The same workspace, with its work reported to and cancelled through `job`."""
+        view = copy.copy(self)
+        view._job = job
+        return view
+
+    def _fresh(self) -> Sources:
+        sources = replace(self._sources, settings=load_settings(self.root, self._editor_settings))
+        sources.code.exclude = sources.settings.exclude
+        sources.code.refresh()
+        sources.store.refresh()
+        self._confirmations.refresh()
+        sources.index.invalidate()
+        return sources
+
+    def _recalling(self) -> Sources:
+        sources = self._fresh()
+        sources.recall.refresh()
+        return sources
+
+    def _explain(self, request: Request) -> Explanation:
+        from backstory.debug.explain import explain
+
+        return explain(self._recalling(), request, self._job)
+
+    def _story(self, written: str) -> Story:
+        sources = self._recalling()
+        place = sources.code.find(written)
+        history = sources.history.of(place, self._job)
+        related: Sequence[str] = ()
+        with contextlib.suppress(IndexUnavailable):  # Related memories are an extra; `doctor` names the cause.
+            if place.symbol and len(sources.store.all()) > len(sources.recall.memories(place)):
+                related = sources.index.related(place.path, self._job).get(place.symbol, ())
+        memories = sources.recall.memories(place, related)
+        if not place.symbol:
+            shown = {each.memory.id for each in memories}
+            memories += [each for each in sources.recall.within(place) if each.memory.id not in shown]
+        return Story(place, memories, history, sources.history.remote)
+
+    def _places(self, written: _Words) -> list[Place]:
+        return [self._sources.code.find(place) for place in _listed(written)]
+
+    def _saved(self, memory: Memory) -> Saved:
+        return Saved(memory.id, self._sources.store.label(memory.file))
+
+
+def _listed(words: _Words) -> list[str]:
+    return [words] if isinstance(words, str) else [os.fspath(word) for word in words]
+
+
+def _read_log(file: Path) -> str:
+    try:
+        return decode(file.read_bytes(), errors="replace")
+    except OSError as error:
+        raise BackstoryError(f"Cannot read {file}: {error.strerror}. Give the path of a log file.") from error

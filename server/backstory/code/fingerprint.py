@@ -22,11 +22,8 @@ class Fingerprint:
 
     @classmethod
     def of(cls, tokens: Sequence[str]) -> "Fingerprint":
-        encoded = [token.encode(errors="backslashreplace") for token in tokens]
-        sketch = 0
-        for left, right in set(pairwise(encoded)):
-            sketch |= 1 << zlib.crc32(b"\0".join((left, right))) % _BITS
-        return cls(hashlib.sha256(b"\0".join(encoded)).hexdigest()[:16], sketch)
+        bits = {zlib.crc32(_joined(pair)) % _BITS for pair in set(pairwise(tokens))}
+        return cls(hashlib.sha256(_joined(tokens)).hexdigest()[:16], sum(1 << bit for bit in bits))
 
     @classmethod
     def parse(cls, text: str) -> "Fingerprint | None":
@@ -48,6 +45,10 @@ class Fingerprint:
         total = self.size + other.size
         shared = total - _count(self.sketch | other.sketch)
         return min(0.99, max(0.0, 2 * shared / total)) if total else 0.0
+
+
+def _joined(tokens: Sequence[str]) -> bytes:
+    return "\0".join(tokens).encode(errors="backslashreplace")
 
 
 def _count(sketch: int) -> float:

@@ -16,6 +16,9 @@ _INDENT, _DEDENT, _NEWLINE, _OWN_NAME = "<indent>", "<dedent>", "<newline>", "<n
 
 _Items = Sequence[Node | str]
 
+_STATEMENTS_REMEMBERED = 10_000
+_remembered: dict[object, Sequence[str]] = {}
+
 _ATOM = 18
 _BINARY = {
     "or": 4, "and": 5, "|": 8, "^": 9, "&": 10, "<<": 11, ">>": 11, "+": 12, "-": 12,
@@ -33,21 +36,21 @@ _RECORD = re.compile(r"dataclass|define|frozen|attrs?\.s\b|NamedTuple|BaseModel|
 
 def normalised_tokens(definitions: Sequence[Node], name: str, *, is_method: bool) -> list[str]:
     real = [node for node in definitions if not is_overload(node)] or list(definitions)
-    return [token for node in real for token in _Normaliser(node, name, is_method).tokens()]
+    return [token for node in real for token in _Normaliser(node, name, is_method).tokens(node)]
 
 
 class _Normaliser:
     def __init__(self, definition: Node, name: str, is_method: bool) -> None:
-        self._root = definition
+        self._body = field(undecorated(definition), "body")
         self._own_name = field(undecorated(definition), "name") or field(definition, "left")
         self._name = name
         self._own_spellings = (f"self.{name}", f"cls.{name}") if is_method else (name,)
         self._in_class = undecorated(definition).type == "class_definition"
 
-    def tokens(self) -> list[str]:
+    def tokens(self, node: Node) -> list[str]:
         # An explicit stack, because brackets may nest deeper than Python's recursion allows.
         tokens: list[str] = []
-        pending: list[Node | str] = [self._root]
+        pending: list[Node | str] = [node]
         while pending:
             item = pending.pop()
             if isinstance(item, str):
@@ -90,7 +93,28 @@ class _Normaliser:
 
     def block(self, node: Node) -> _Items:
         statements = [child for child in parts(node) if not _is_inert(child)]
-        return [_INDENT, *(item for statement in statements for item in (statement, _NEWLINE)), _DEDENT]
+        is_body = node == self._body
+        pieces = (self._statement_tokens(statement) if is_body else (statement,) for statement in statements)
+        return [_INDENT, *(item for piece in pieces for item in (*piece, _NEWLINE)), _DEDENT]
+
+    def _statement_tokens(self, statement: Node) -> Sequence[str]:
+        """Mining history meets each statement in hundreds of versions, so they are remembered by their source."""
+        source, inner = statement.text or b"", undecorated(statement)
+        if self._in_class and inner.type == "function_definition" and (body := field(inner, "body")):
+            source = source[: body.start_byte - statement.start_byte]
+        key = (source, self._own_spellings, self._in_class, statement.start_point.column)
+        if (tokens := _remembered.get(key)) is None:
+            if len(_remembered) > _STATEMENTS_REMEMBERED:
+                _remembered.clear()
+            tokens = _remembered[key] = self.tokens(statement)
+        return tokens
+
+    def else_(self, node: Node) -> _Items:
+        """An `else` that holds nothing but an `if` is an `elif`."""
+        body = field(node, "body")
+        statements = [child for child in parts(body) if not _is_inert(child)] if body else []
+        is_elif = [each.type for each in (node.parent, *statements) if each] == ["if_statement", "if_statement"]
+        return ["elif", *_children(statements[0])[1:]] if is_elif else _children(node)
 
     def annotated(self, node: Node) -> _Items:
         annotation = field(node, "type")
@@ -141,12 +165,15 @@ class _Normaliser:
         for string in parts(node) if node.type == "concatenated_string" else [node]:
             opening = text(string.child(0)).lower()
             mark = 'b"' if "b" in opening else 't"' if "t" in opening else mark
-            for piece in string.children[1:-1]:
-                if piece.type == "string_content":
-                    run += _string_value(text(piece), opening)
-                else:
-                    items += [mark + run, piece]
-                    run = ""
+            # The text between the pieces is cut from the source: the grammar misplaces a raw string's last backslashes.
+            source, start = string.text or b"", len(opening)
+            for piece in (child for child in string.children if child.type == "interpolation"):
+                items += [
+                    mark + run + _string_value(source[start : piece.start_byte - string.start_byte], opening),
+                    piece,
+                ]
+                run, start = "", piece.end_byte - string.start_byte
+            run += _string_value(source[start : -len(opening.lstrip("bfrtu")) or None], opening)
         return [*items, mark + run]
 
     def format_specifier(self, node: Node) -> _Items:
@@ -159,6 +186,7 @@ _RULES: dict[str, Callable[[_Normaliser, Node], _Items]] = {
     "function_definition": _Normaliser.function,
     "class_definition": _Normaliser.class_,
     "block": _Normaliser.block,
+    "else_clause": _Normaliser.else_,
     "expression_statement": _Normaliser.statement,
     "parenthesized_expression": _Normaliser.parenthesised,
     "subscript": _Normaliser.subscript,
@@ -231,7 +259,8 @@ def _precedence_needed(node: Node) -> int:
     return 0
 
 
-def _string_value(content: str, opening: str) -> str:
+def _string_value(written: bytes, opening: str) -> str:
+    content = written.decode(errors="replace")
     if "f" in opening or "t" in opening:
         content = content.replace("{{", "{").replace("}}", "}")
     if "r" in opening or "\\" not in content:

@@ -117,6 +117,17 @@ class Editor:
         self.page.locator(".quick-input-box input").fill(f">{title}")
         self.wait_for(".quick-input-list .monaco-list-row", title).click()
 
+    def code_action(self, title, picture):
+        """Chooses one from the light bulb's menu, and gives the titles of all."""
+        self.page.keyboard.press("Control+.")
+        self.wait_for(".action-widget .monaco-list-row.action", title)
+        titles = [text.strip() for text in self.page.locator(".action-widget .action .title").all_inner_texts()]
+        self.screenshot(picture)
+        for _ in range(titles.index(title)):
+            self.page.keyboard.press("ArrowDown")
+        self.page.keyboard.press("Enter")
+        return titles
+
     def hover(self, word, expected):
         """The hover's text. It is asked for again while the server is still reading the project."""
         shown = self.page.locator(".monaco-hover:visible").filter(has_text=expected)
@@ -158,7 +169,8 @@ def test_hover_remember_learn_and_explain(open_editor, shop):
 
         editor.open("test_billing.py")
         editor.word("test_average_of_nothing").click()
-        editor.palette("Backstory: Explain root cause")
+        offered = editor.code_action("Explain root cause", picture="actions")
+        assert {"Learn about this module", "Remember..."} < set(offered)
         page.get_by_role("button", name="Run", exact=True).click()
         editor.report.get_by_text("ZeroDivisionError").first.wait_for()
         editor.screenshot("explain")

@@ -35,6 +35,8 @@ class Call:
             value = [value]
         if value is not None and not isinstance(value, (int, float) if isinstance(default, float) else type(default)):
             raise BackstoryError(f"`{name}` is {value!r}, but must be a {type(default).__name__}.")
+        if isinstance(value, list) and not all(isinstance(item, str) for item in value):
+            raise BackstoryError(f"`{name}` is {value!r}, but must be a list of strings.")
         return default if value is None else value  # type: ignore[return-value]
 
     @property

@@ -46,7 +46,8 @@ async def hover(session: Session, params: types.HoverParams) -> types.Hover | No
 async def code_actions(session: Session, params: types.CodeActionParams) -> list[types.CodeAction]:
     found = session.place(params.text_document.uri)
     actions = list(_explaining(session, params))
-    if found and await _is_loaded(found[0]):
+    if found:
+        await _is_loaded(found[0])  # Only the offers to review a memory need it.
         actions += _about_code(*found, params)
     wanted = params.context.only
     return [action for action in actions if not wanted or action.kind in wanted or "" in wanted]

@@ -5,6 +5,7 @@ import dataclasses
 import json
 import logging
 import os
+import signal
 import sys
 import threading
 import time
@@ -17,6 +18,7 @@ import psutil
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcRequestCancelled
 from pygls.lsp.server import LanguageServer
+from pygls.protocol import LanguageServerProtocol, lsp_method
 
 from backstory.lsp import features
 from backstory.lsp.client import Client
@@ -44,13 +46,24 @@ class _Server(LanguageServer):
             super().report_server_error(error, source)
 
 
-server = _Server("backstory", version("backstory"))
+class _Protocol(LanguageServerProtocol):
+    @lsp_method(types.TEXT_DOCUMENT_DID_CHANGE)
+    def lsp_text_document__did_change(self, params: types.DidChangeTextDocumentParams) -> None:  # type: ignore[override]
+        """In place of pygls's own, which splits lines at form feeds and keeps a Future for every keystroke."""
+        self.fm.features[types.TEXT_DOCUMENT_DID_CHANGE](params)
+
+
+server = _Server("backstory", version("backstory"), protocol_cls=_Protocol)
 
 
 def serve(root: Path | None) -> None:
     server.root = root.resolve() if root else None
     logging.getLogger("pygls").setLevel(logging.CRITICAL)
     sys.setswitchinterval(0.001)  # Background threads hand the interpreter back to a hover sooner.
+    # Children are in groups of their own, so a signal to the server or its group would leave them running.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_: threading.Thread(target=server.shutdown).start())
     server.start_io()
 
 

@@ -19,6 +19,7 @@ class Watcher:
         self._sources = sources
         self._on_change = on_change
         self._folders: set[Path] = set()
+        self._is_outdated = False
         self._stop = threading.Event()
 
     def update(self) -> None:
@@ -32,8 +33,9 @@ class Watcher:
         git = sources.git.folder()
         of_git = {git, git / "logs"} if git else set()
         folders = {folder for folder in folders | of_git if folder.is_dir()}
-        if folders != self._folders:
+        if folders != self._folders or self._is_outdated:
             self.close()
+            self._is_outdated = False
             self._folders, self._stop = folders, threading.Event()
             threading.Thread(target=self._watch, args=(folders, of_git, self._stop), daemon=True).start()
 
@@ -60,6 +62,9 @@ class Watcher:
             )
             # The first report counts even if it is empty: something may have changed before the watch began.
             for count, changed in enumerate(changes):
+                if any(kind is watchfiles.Change.deleted and Path(path) in folders for kind, path in changed):
+                    # A checkout may have made the folder again, and the old watch does not cover the new one.
+                    self._is_outdated = True
                 if changed or count == 0:
                     self._on_change()
         except (OSError, RuntimeError):  # A folder vanished, or the system has run out of watches.

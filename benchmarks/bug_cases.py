@@ -1,5 +1,6 @@
-"""Prepares the cases of bugs.jsonl in a scratch folder."""
+"""Prepares the cases of bugs.jsonl in a scratch folder, and checks that each one's test fails."""
 
+import argparse
 import hashlib
 import json
 import os
@@ -8,6 +9,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from backstory.system.folders import cache_folder
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("bugs.jsonl").read_text().splitlines()]
 
@@ -44,3 +47,35 @@ def prepare(case, scratch):
                 shutil.copy(fixed / path, buggy / path)
             buggy.rename(root)
     return root, python
+
+
+def variables(case, root):
+    """What the tests need in their environment."""
+    return {"PYTHONPATH": str(root / case["source_root"]), "PYTEST_ADDOPTS": "-o addopts="}
+
+
+def fails(case, root, python):
+    argv = [python, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", case["failing_tests"][0]]
+    done = subprocess.run(argv, cwd=root, env=os.environ | variables(case, root), capture_output=True)
+    return done.returncode == 1 and b"1 failed" in done.stdout
+
+
+def chosen(description):
+    """The cases and the scratch folder that the command line asks for."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("cases", nargs="*", default=[""], help="the beginnings of ids; all by default")
+    parser.add_argument("--scratch", type=Path, default=cache_folder() / "bugs")
+    options = parser.parse_args()
+    cases = [case for case in CASES if case["id"].startswith(tuple(options.cases))]
+    if not cases:
+        parser.error("no case's id begins like that; bugs.jsonl lists them")
+    return cases, options.scratch.resolve()
+
+
+if __name__ == "__main__":
+    cases, scratch = chosen(__doc__)
+    failed = []
+    for case in cases:
+        failed.append(fails(case, *prepare(case, scratch)))
+        print(case["id"], "fails as it should" if failed[-1] else "DOES NOT FAIL", flush=True)
+    sys.exit(not all(failed))

@@ -1,24 +1,18 @@
 """Where Backstory ranks the faulty function in real bugs."""
 
-import argparse
 import os
 import shlex
-from pathlib import Path
 
-from bug_cases import CASES, prepare
+from bug_cases import chosen, prepare, variables
 
 import backstory
-from backstory.system.folders import cache_folder
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=[""], help="the beginnings of ids; all by default")
-    parser.add_argument("--scratch", type=Path, default=cache_folder() / "bugs")
-    options = parser.parse_args()
+    cases, scratch = chosen(__doc__)
     ranks = []
-    for case in (case for case in CASES if case["id"].startswith(tuple(options.cases))):
-        root, python = prepare(case, options.scratch.resolve())
-        os.environ.update(PYTHONPATH=str(root / case["source_root"]), PYTEST_ADDOPTS="-o addopts=")
+    for case in cases:
+        root, python = prepare(case, scratch)
+        os.environ.update(variables(case, root))
         with backstory.Workspace(root) as ws:
             found = ws.explain(
                 case["failing_tests"][0], python=str(python), suite=shlex.join(case["suite_args"]), yes=True

@@ -23,6 +23,7 @@ from backstory.runner.testing import Runner
 from backstory.system.errors import BackstoryError, suggestion
 from backstory.system.files import decode
 from backstory.system.jobs import Job
+from backstory.system.markdown import code
 from backstory.system.redaction import redact
 
 _GUESS_BELOW = 0.3
@@ -120,10 +121,13 @@ def _evidence(sources: Sources, case: RootCause) -> list[Evidence]:
     return evidence
 
 
+def _opening(case: RootCause) -> str:
+    return "The best guess" if case.confidence() < _GUESS_BELOW else "The likely cause"
+
+
 def _cause(suspect: Suspect, case: RootCause) -> str:
-    opening = "The best guess" if case.confidence() < _GUESS_BELOW else "The likely cause"
     where = f"`{suspect.symbol}` ({suspect.path}:{suspect.line})"
-    return f"{opening} is {where}, with confidence {case.confidence():.2f}. {suspect.evidence[0]}"
+    return f"{_opening(case)} is {where}, with confidence {case.confidence():.2f}. {suspect.evidence[0]}"
 
 
 def _finding(sources: Sources, case: RootCause) -> Finding:
@@ -136,8 +140,10 @@ def _finding(sources: Sources, case: RootCause) -> Finding:
     return Finding(
         key=f"{what} {top.place} {test}",
         type="error",
-        title=f"{what} in {top.place.symbol}" + (f" fails {test.rpartition('::')[2]}" if test else ""),
-        body=f"The evidence points at `{line}`.{shown}",
+        title=f"{what} in {test.rpartition('::')[2]}, traced to {top.place.symbol}"
+        if test
+        else f"{what} in {top.place.symbol}",
+        body=f"{_opening(case)} is {code(line)}.{shown}",
         places=[top.place],
         source=Source.DEBUG,
         confidence=case.confidence(),

@@ -1,6 +1,7 @@
 """Which functions the evidence points at."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,11 +9,12 @@ from dataclasses import dataclass, field
 from backstory.code.codebase import Codebase
 from backstory.code.symbols import Kind, Place
 from backstory.debug.failure import Failure
-from backstory.debug.request import is_test_file
 from backstory.runner.testing import Line, Result
 
 # pytest calls these to word a failed assert, so only the failing test seems to run them.
 _FORMATTERS = ("__repr__", "__str__")
+# A library's `testing.py` is code that it ships, and can be at fault.
+_TEST_CODE = re.compile(r"(?:^|/)(?:tests?/|(?:test_[^/]*|[^/]*_tests?|tests?|conftest)\.py$)")
 
 
 @dataclass
@@ -24,7 +26,7 @@ class Candidate:
 
 
 def is_test_code(path: str) -> bool:
-    return is_test_file(path) or path.endswith("conftest.py") or not {"test", "tests"}.isdisjoint(path.split("/"))
+    return _TEST_CODE.search(path) is not None
 
 
 def rank(code: Codebase, failure: Failure, failing: Sequence[Result], passing: Sequence[Result]) -> list[Candidate]:
@@ -35,9 +37,8 @@ def rank(code: Codebase, failure: Failure, failing: Sequence[Result], passing: S
     scores = {line: count / math.sqrt(len(failing) * (count + passed[line])) for line, count in failed.items()}
     for line in sorted(scores, key=lambda line: (-scores[line], line)):
         if (place := _function(code, line)) and place not in found:
-            others = f", and {passed[line]} of {len(passing)} passing tests do" if passing else ""
             score = scores[line] * (0.1 if place.leaf in _FORMATTERS else 1)
-            found[place] = Candidate(place, line[1], score, [f"The failing test runs line {line[1]}{others}."])
+            found[place] = Candidate(place, line[1], score, [_coverage(line[1], passed[line], len(passing))])
     stack: dict[Place, int] = {}
     for line in reversed(failure.frames):
         if place := _function(code, line):
@@ -47,6 +48,7 @@ def rank(code: Codebase, failure: Failure, failing: Sequence[Result], passing: S
         candidate.score += 0.5 / (depth + 1)
         candidate.line = number
         role = "is on the way to the failure" if depth else "is the project's last line before the failure"
+        role = role if failure.error or len(failure.frames) > 1 else "is where the problem is reported"
         candidate.evidence.insert(0, f"Line {number} {role}.")
     return sorted(found.values(), key=lambda candidate: -candidate.score)
 
@@ -57,6 +59,17 @@ def confidence(ranked: Sequence[Candidate], *, compared: bool) -> float:
         return 0.0
     share = ranked[0].score ** 2 / sum(candidate.score**2 for candidate in ranked[:5])
     return round(share * (0.75 if compared else 0.4), 2)
+
+
+def _coverage(number: int, passed: int, passing: int) -> str:
+    runs = f"The failing test runs line {number}"
+    if not passing:
+        return f"{runs}."
+    if not passed:
+        return f"{runs}, and no passing test does ({passing} ran)."
+    if passed == passing:
+        return f"{runs}, but so does every passing test."
+    return f"{runs}, as {'does' if passed == 1 else 'do'} {passed} of the {passing} passing tests."
 
 
 def _function(code: Codebase, line: Line) -> Place | None:

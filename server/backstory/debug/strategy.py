@@ -16,6 +16,8 @@ from backstory.system.markdown import shorten
 
 _TEST_SECONDS = 30
 _SUITE_SECONDS = 30
+# pytest otherwise cuts the middle out of long values, and the ends of a secret cannot be recognised.
+_WHOLE_VALUES = "-vvv"
 
 
 class RootCause:
@@ -65,7 +67,7 @@ class RootCause:
         ]
 
     def _reproduce(self, runner: Runner) -> Outcome:
-        run = runner.run([self.failure.test], _TEST_SECONDS, self._job)
+        run = runner.run([_WHOLE_VALUES, self.failure.test], _TEST_SECONDS, self._job)
         self.ran = True
         self.failing = [result for result in run.results if result.outcome == "failed"]
         if self.failing:
@@ -85,8 +87,10 @@ class RootCause:
         self.passing = [result for result in run.results if result.outcome == "passed" and result.id not in failing]
         if run.out_of_time:
             self.notices.append(f"Time ran out after the nearest {len(run.results)} tests. Choose them with --suite.")
+        elif not run.results:
+            self.notices.append(f"No other test could be run. pytest said: {_last_words(run)}")
         elif not self.passing:
-            self.notices.append(f"No passing test was found to compare with. pytest said: {_last_words(run)}")
+            self.notices.append("No passing test was found to compare with.")
         self.ranked = self._rank()
         return Outcome(f"Passing tests: {len(self.passing)}.", useful=bool(self.passing))
 
@@ -96,7 +100,7 @@ class RootCause:
             return Outcome("No commit changed it.", useful=False)
         last = max(commits, key=lambda commit: commit.date)
         self.changes[place] = f"Last changed on {last.day} in `{last.short}`: {last.subject}"
-        return Outcome(self.changes[place])
+        return Outcome(f"Commits that changed it: {len(commits)}.")
 
 
 def _without_failure(run: Run, python: str) -> str:

@@ -51,7 +51,8 @@ class Probe:
 
     def pytest_runtest_setup(self, item: Any) -> None:
         self.lines = set()
-        self.result = {"id": self.test_id(item), "outcome": "passed", "error": "", "message": "", "frames": []}
+        self.result = {"id": self.test_id(item), "outcome": "passed", "error": "", "message": ""}
+        self.result.update(frames=[], strings=[])
         threading.settrace(self.on_call)
         sys.settrace(self.on_call)
 
@@ -61,10 +62,11 @@ class Probe:
         # unittest's failures wait on the item until pytest's own hook hands them over.
         raised = call.excinfo or next(iter(getattr(item, "_excinfo", None) or ()), None)
         if raised and self.result and not self.result["error"]:
-            stack = traceback.walk_tb(raised.tb)
+            stack = list(traceback.walk_tb(raised.tb))
             frames = [(self.path(frame.f_code.co_filename), line) for frame, line in stack]
             message = traceback.format_exception_only(raised.type, raised.value)[-1].partition(": ")[2]
             self.result.update(error=raised.typename, message=message.strip(), frames=[f for f in frames if all(f)])
+            self.result["strings"] = _quoted([frame for frame, _ in stack], message)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if self.result and report.outcome != "passed" and self.result["outcome"] != "failed":
@@ -80,6 +82,13 @@ class Probe:
 
 
 OUT_OF_TIME = 75
+
+
+def _quoted(frames: list[Any], message: str) -> list[tuple[str, str]]:
+    """The variables whose text a message repeats. Their names tell which are secrets."""
+    scopes = (scope for frame in frames for scope in (frame.f_locals, frame.f_globals))
+    pairs = (pair for scope in scopes for pair in list(scope.items()))
+    return list({(str(name), value) for name, value in pairs if type(value) is str and value and value in message})
 
 
 def _leave_with_parent() -> None:

@@ -11,7 +11,7 @@ from backstory.runner.probe import OUT_OF_TIME
 from backstory.system import processes
 from backstory.system.files import decode
 from backstory.system.jobs import Job
-from backstory.system.redaction import redact
+from backstory.system.redaction import is_secret_name, redact
 
 Line = tuple[str, int]
 
@@ -72,4 +72,5 @@ class Runner:
 def _result(line: str) -> Result:
     data = json.loads(line)
     frames, lines = tuple(map(tuple, data["frames"])), frozenset(map(tuple, data["lines"]))
-    return Result(data["id"], data["outcome"], data["error"], redact(data["message"])[:2000], frames, lines)
+    message = redact(data["message"], also=[value for name, value in data["strings"] if is_secret_name(name)])
+    return Result(data["id"], data["outcome"], data["error"], message[:2000], frames, lines)

@@ -52,7 +52,7 @@ class Workspace:
             raise BackstoryError(f"{self.root} is not a folder. Give the project's folder as the root.")
         git = Git(self.root)
         folders, code = Folders(git), Codebase(git)
-        history, store = History(git, folders, code), Store(self.root, folders)
+        history, store = History(git, folders, code), Store(code, folders)
         self._anchoring, self._confirmations = Anchoring(code, git), Confirmations(folders)
         keeper = Keeper(store, self._anchoring, self._confirmations, git)
         self._lifecycle = Lifecycle(store, self._anchoring, self._confirmations, keeper)
@@ -134,7 +134,8 @@ class Workspace:
         return self._saved(self._sources.store.keep(id))
 
     def check(self, *, fix: bool = False) -> Checked:
-        return check(self._fresh().store, self._anchoring, self._lifecycle, fix=fix)
+        sources = self._fresh()
+        return check(sources.store, self._anchoring, self._lifecycle, sources.history, self._job, fix=fix)
 
     def learn(
         self,

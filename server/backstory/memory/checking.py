@@ -4,12 +4,14 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from backstory.history.history import History
 from backstory.memory.anchors import Anchoring, Located, State
 from backstory.memory.lifecycle import Lifecycle
 from backstory.memory.record import Home, Memory, Problem, Source
 from backstory.memory.store import Store
 from backstory.system.errors import suggestion
 from backstory.system.files import decode
+from backstory.system.jobs import Job
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,9 @@ class Checked:
     ok: bool
 
 
-def check(store: Store, anchoring: Anchoring, lifecycle: Lifecycle, *, fix: bool) -> Checked:
+def check(
+    store: Store, anchoring: Anchoring, lifecycle: Lifecycle, history: History, job: Job, *, fix: bool
+) -> Checked:
     current = [memory for memory in store.all() if memory.is_current]
     located = anchoring.locate(current)
     fixed = []

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from backstory.code.codebase import Codebase
 from backstory.memory.front_matter import Invalid
 from backstory.memory.reading import read_memory
 from backstory.memory.record import Home, Memory, Problem
@@ -25,8 +26,8 @@ _MAX_BYTES = 1_000_000
 class Store:
     """Reads answer from what the last `refresh` or write saw, and never touch the disk."""
 
-    def __init__(self, root: Path, folders: Folders) -> None:
-        self._root = root
+    def __init__(self, code: Codebase, folders: Folders) -> None:
+        self._root = code.root
         self._folders = folders
         self._files: dict[Path, tuple[Stamp | None, Memory | Problem]] = {}
         self._memories: dict[str, Memory] = {}

@@ -70,26 +70,30 @@ async def test_memory_files_and_commits_made_on_the_disk_show_up_by_themselves(p
     stock(project)
     async with editing(project) as editor:
         editor.open("test_billing.py")
-        await editor.sees("test_billing.py", "charge(", RETRY)
+        await editor.sees("test_billing.py", "charge(l", RETRY)
 
         project.write({MEMORY: note("billing.py::charge", CENTS)})
-        await editor.sees("test_billing.py", "charge(", CENTS)
+        await editor.sees("test_billing.py", "charge(l", CENTS)
         project.replace(MEMORY, "cents", "pence")
-        await editor.sees("test_billing.py", "charge(", "in pence")
+        await editor.sees("test_billing.py", "charge(l", "in pence")
 
         project.replace("billing.py", "send(amount)", "send(abs(amount))")
         project.commit("Fix negative charges, which the provider takes for refunds")
-        await editor.sees("test_billing.py", "charge(", "Fix negative charges")
+        await editor.sees("test_billing.py", "charge(l", "Fix negative charges")
 
         shutil.rmtree(project.root / ".backstory")  # As a switch of branches does.
         for unit in ("euros", "yen", "pence"):
             project.write({MEMORY: note("billing.py::charge", f"Amounts are in {unit}")})
-            await editor.sees("test_billing.py", "charge(", f"in {unit}")
+            await editor.sees("test_billing.py", "charge(l", f"in {unit}")
+
+        project.write({"billing.py": project.read("billing.py").replace("charge", "collect")})
+        editor.type("test_billing.py", "average, charge", "average, collect as charge")
+        await editor.sees("test_billing.py", "charge(l", RETRY)
 
         project.write({MEMORY: None})
 
         async def is_forgotten():
-            return "pence" not in await editor.hover("test_billing.py", "charge(")
+            return "pence" not in await editor.hover("test_billing.py", "charge(l")
 
         await eventually(is_forgotten, "the deleted memory to go")
 

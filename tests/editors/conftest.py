@@ -4,45 +4,12 @@ import sysconfig
 
 import pytest
 
-BILLING = """
-    RETRIES = 1
-
-
-    def charge(send, amount):
-        for _ in range(RETRIES + 1):
-            if send(amount):
-                return True
-        return False
-
-
-    def average(amounts):
-        return sum(amounts) / len(amounts)
-"""
+from lsp_shop import stock
 
 
 @pytest.fixture
 def shop(project):
-    """A project with a telling commit on `charge`, and a test that fails in `average`."""
-    project.commit(
-        "Add billing",
-        {
-            ".gitignore": "__pycache__/\n.pytest_cache/\n",
-            "billing.py": BILLING.replace("RETRIES + 1", "5"),
-            "test_billing.py": """
-                from billing import average, charge
-
-
-                def test_average_of_nothing():
-                    assert average([]) == 0
-
-
-                def test_charge():
-                    assert charge(lambda amount: True, 3)
-            """,
-        },
-    )
-    project.commit("Retry a charge once only, because the provider drops idempotency keys", {"billing.py": BILLING})
-    return project
+    return stock(project)
 
 
 @pytest.fixture(scope="session")

@@ -26,7 +26,7 @@ from backstory.lsp.commands import COMMANDS, Call
 from backstory.lsp.positions import Document
 from backstory.lsp.session import Session, file_of
 from backstory.system import processes
-from backstory.system.errors import BackstoryError, Cancelled
+from backstory.system.errors import BackstoryError, Cancelled, suggestion
 from backstory.system.jobs import Job
 
 
@@ -48,9 +48,16 @@ class _Server(LanguageServer):
 
 class _Protocol(LanguageServerProtocol):
     @lsp_method(types.TEXT_DOCUMENT_DID_CHANGE)
-    def lsp_text_document__did_change(self, params: types.DidChangeTextDocumentParams) -> None:  # type: ignore[override]
+    def lsp_text_document__did_change(self, params: types.DidChangeTextDocumentParams) -> None:
         """In place of pygls's own, which splits lines at form feeds and keeps a Future for every keystroke."""
         self.fm.features[types.TEXT_DOCUMENT_DID_CHANGE](params)
+
+    @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
+    async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> object:  # type: ignore[override]
+        """In place of pygls's own, which lets a cancelled command run on to its end."""
+        if params.command not in self.fm.commands:
+            raise JsonRpcInvalidParams(f"There is no command {params.command}.{suggestion(params.command, COMMANDS)}")
+        return await self.fm.commands[params.command](*params.arguments or ())
 
 
 server = _Server("backstory", version("backstory"), protocol_cls=_Protocol)

@@ -1,9 +1,10 @@
 """Keeping a workspace ready for hovers while an editor has it open. Nothing here writes in the workspace."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from backstory.inquiry.sources import Sources
@@ -16,6 +17,7 @@ from backstory.upkeep.watcher import Watcher
 _RELOAD, _FIRST_SIGHT, _OPEN_FILE, _USED_FILE, _WHEN_IDLE = range(5)
 _TYPING_PAUSE = 0.3
 _INDEXING_PAUSE = 1.0
+_QUIET_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Background:
         self._open: set[str] = set()
         self._wanted: set[str] = set()
         self._head: str | None = None
+        self._has_indexed = False
         self._stories, self._indexing, self._mining = (Lane(listener.failed) for _ in range(3))
         self._watcher = Watcher(sources, self.disk_changed)
         self._miner = Child("backstory.history.miner:Miner", sources.root)
@@ -79,10 +82,11 @@ class Background:
             self._listener.warn(f"A memory is not shown: {problem}")
         self._stories.add("watch", self._watcher.update, rank=_OPEN_FILE)
         head, known = self._sources.git.head(), self._head
+        for path in list(self._wanted):
+            if head != known or self._hovers.has_new_symbols(path):
+                self._want(path, _OPEN_FILE if path in self._open else _USED_FILE)
         if head != known:
             self._head = head
-            for path in list(self._wanted):
-                self._want(path, _OPEN_FILE if path in self._open else _USED_FILE)
             self._stories.add("mine", partial(self._mining.add, "mine", self._mine, delay=3.0), rank=_WHEN_IDLE)
         self._indexing.add("index", self._index, delay=_TYPING_PAUSE)
 
@@ -90,16 +94,24 @@ class Background:
         self._sources.recall.refresh(edited=[path])
         self._sources.index.invalidate()
         self._indexing.add("index", self._index, delay=_INDEXING_PAUSE)
+        if path in self._wanted and self._hovers.has_new_symbols(path):  # Closing a buffer can undo a rename, too.
+            self._want(path, _OPEN_FILE)
         if path in self._open:
-            if self._hovers.has_new_symbols(path):
-                self._want(path, _OPEN_FILE)
             for used in self._hovers.files_used_by(path):
                 if used not in self._wanted:
                     self._want(used, _USED_FILE)
 
     def _index(self) -> None:
+        # After the first time, a bar that flashed at every pause in typing would only distract.
+        quiet_until = time.monotonic() + _QUIET_SECONDS * self._has_indexed
         with self._listener.working("Indexing") as job:
-            self._sources.index.update(job)
+
+            def report(message: str, fraction: float | None) -> None:
+                if time.monotonic() >= quiet_until:
+                    job.progress(message, fraction)
+
+            self._sources.index.update(replace(job, on_progress=report))
+        self._has_indexed = True
         for path in list(self._wanted):
             self._indexing.add(("related", path), partial(self._prepare_related, path), rank=_OPEN_FILE)
 

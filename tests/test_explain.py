@@ -37,6 +37,12 @@ FILES = {
 WRONG, CRASH = "tests/test_shop.py::test_large", "tests/test_shop.py::Empty::test_empty"
 
 
+@pytest.fixture(autouse=True)
+def plain_pytest(monkeypatch):
+    """The projects' tests run in our interpreter, whose plugins take longer to load than they do to run."""
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+
 @pytest.fixture
 def shop(project):
     project.commit("Add the shop", FILES)
@@ -178,6 +184,25 @@ def test_a_slip_in_uncommitted_work_stays_a_draft(shop):
     shop.replace("shop.py", "price + 10", "price + 20")
     assert len(explain(shop, WRONG).memories) == 1
     assert not kept(shop)
+
+
+@pytest.mark.parametrize(
+    ("check", "expected"),
+    [("Cart().size() == 1", {"Cart.size"}), ("repr(Cart()) == 'Cart()'", {"Cart.__repr__", "Cart.name"})],
+    ids=["by pytest", "by the test"],
+)
+def test_a_repr_is_a_suspect_only_when_the_test_calls_it(project, check, expected):
+    cart = """
+        class Cart:
+            def size(self):
+                return 0
+            def name(self):
+                return "cart"
+            def __repr__(self):
+                return self.name()
+    """
+    project.write({"cart.py": cart, "test_cart.py": f"from cart import Cart\ndef test_it():\n    assert {check}\n"})
+    assert {each.symbol for each in explain(project, "test_cart.py::test_it").suspects} == expected
 
 
 def test_a_module_named_testing_can_be_at_fault(project):

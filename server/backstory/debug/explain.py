@@ -143,7 +143,7 @@ def _finding(sources: Sources, case: RootCause) -> Finding:
         title=f"{what} in {test.rpartition('::')[2]}, traced to {top.place.symbol}"
         if test
         else f"{what} in {top.place.symbol}",
-        body=f"{_opening(case)} is {code(line)}.{shown}",
+        body=f"{_opening(case)} is near {code(line)}.{shown}",
         places=[top.place],
         source=Source.DEBUG,
         confidence=case.confidence(),

@@ -11,8 +11,6 @@ from backstory.code.symbols import Kind, Place
 from backstory.debug.failure import Failure
 from backstory.runner.testing import Line, Result
 
-# pytest calls these to word a failed assert, so only the failing test seems to run them.
-_FORMATTERS = ("__repr__", "__str__")
 # A library's `testing.py` is code that it ships, and can be at fault.
 _TEST_CODE = re.compile(r"(?:^|/)(?:tests?/|(?:test_[^/]*|[^/]*_tests?|tests?|conftest)\.py$)")
 
@@ -23,6 +21,8 @@ class Candidate:
     line: int
     score: float = 0.0
     evidence: list[str] = field(default_factory=list)
+    is_corroborated: bool = False
+    """The stack ends in it, and coverage by itself ranks nothing higher."""
 
 
 def is_test_code(path: str) -> bool:
@@ -37,14 +37,15 @@ def rank(code: Codebase, failure: Failure, failing: Sequence[Result], passing: S
     scores = {line: count / math.sqrt(len(failing) * (count + passed[line])) for line, count in failed.items()}
     for line in sorted(scores, key=lambda line: (-scores[line], line)):
         if (place := _function(code, line)) and place not in found:
-            score = scores[line] * (0.1 if place.leaf in _FORMATTERS else 1)
-            found[place] = Candidate(place, line[1], score, [_coverage(line[1], passed[line], len(passing))])
+            found[place] = Candidate(place, line[1], scores[line], [_coverage(line[1], passed[line], len(passing))])
+    best = max((candidate.score for candidate in found.values()), default=None)
     stack: dict[Place, int] = {}
     for line in reversed(failure.frames):
         if place := _function(code, line):
             stack.setdefault(place, line[1])
     for depth, (place, number) in enumerate(stack.items()):
         candidate = found.setdefault(place, Candidate(place, number))
+        candidate.is_corroborated = not depth and candidate.score == best
         candidate.score += 0.5 / (depth + 1)
         candidate.line = number
         role = "is on the way to the failure" if depth else "is the project's last line before the failure"
@@ -58,6 +59,8 @@ def confidence(ranked: Sequence[Candidate], *, compared: bool) -> float:
     if not ranked:
         return 0.0
     share = ranked[0].score ** 2 / sum(candidate.score**2 for candidate in ranked[:5])
+    if ranked[0].is_corroborated:  # Two kinds of evidence agree, so half of the doubt goes.
+        share = (1 + share) / 2
     return round(share * (0.75 if compared else 0.4), 2)
 
 

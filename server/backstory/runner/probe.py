@@ -11,6 +11,10 @@ import traceback
 from genericpath import commonprefix
 from typing import Any
 
+# pytest words a failed assert with these. The project's code that they call, `__repr__` above all, would seem to be run
+# by the failing test alone.
+_WORDING = ("_saferepr", "_call_reprcompare", "_format_assertmsg")
+
 
 class Probe:
     """A pytest plugin."""
@@ -21,6 +25,7 @@ class Probe:
         self.paths: dict[str, str | None] = {}
         self.lines: set[tuple[str, int]] = set()
         self.result: dict[str, Any] = {}
+        self.wording: Any = None
         self.deadline = time.monotonic() + order["seconds"]
 
     def path(self, filename: str) -> str | None:
@@ -33,7 +38,18 @@ class Probe:
             file.write(json.dumps(record) + "\n")
 
     def on_call(self, frame: Any, event: str, argument: Any) -> Any:
-        return self.on_line if self.path(frame.f_code.co_filename) else None
+        code = frame.f_code
+        if self.wording is not None:
+            return None
+        if code.co_name in _WORDING and frame.f_globals.get("__name__") == "_pytest.assertion.rewrite":
+            self.wording = frame
+            return self.on_wording
+        return self.on_line if self.path(code.co_filename) else None
+
+    def on_wording(self, frame: Any, event: str, argument: Any) -> Any:
+        if event == "return":
+            self.wording = None
+        return self.on_wording
 
     def on_line(self, frame: Any, event: str, argument: Any) -> Any:
         if event == "line" and frame.f_lineno:
@@ -50,7 +66,7 @@ class Probe:
         session.items.sort(key=lambda item: -len(commonprefix([near, self.test_id(item).split("::")[0].split("/")])))
 
     def pytest_runtest_setup(self, item: Any) -> None:
-        self.lines = set()
+        self.lines, self.wording = set(), None
         self.result = {"id": self.test_id(item), "outcome": "passed", "error": "", "message": ""}
         self.result.update(frames=[], strings=[])
         threading.settrace(self.on_call)

@@ -7,13 +7,14 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 
 @contextmanager
-def scripted_model(content, status=200):
+def scripted_model(content, status=200, on_request=lambda: None):
     """Yields the base URL and the list of request bodies."""
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             requests.append(self.rfile.read(int(self.headers["Content-Length"])).decode())
+            on_request()
             self.send_response(status)
             self.end_headers()
             self.wfile.write(json.dumps({"choices": [{"message": {"content": content}}]}).encode())

@@ -1,166 +1,174 @@
-"""Reading a file, a folder or a symbol. Each public method closes one gap."""
+"""The file, folder or symbol being learned, and where the rest of the workspace uses it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePosixPath
 
+from backstory.code.files import is_test
+from backstory.code.module import Module, is_source
+from backstory.code.python.syntax import ancestors
+from backstory.code.source import Unparsable
 from backstory.code.symbols import Kind, Place, Reference, Symbol
-from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.sources import Sources
-from backstory.learn.notes import Note, Topic
-from backstory.memory.keeper import Finding
-from backstory.memory.record import Source
+from backstory.learn.wording import terms
+from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
-from backstory.system.markdown import shorten
 
-_SHOWN = 10
-_FILES_TRACED = 12
-_SWEEPING_COMMIT = 12
-"""A commit of more files than this says nothing about which belong together."""
+_FILES_READ = 12
+_BUILT_IN = frozenset(name for kind in (dict, list, set, str, io.StringIO, re.Match, re.Pattern) for name in dir(kind))
+_METHOD_CALL = re.compile(r"(\w*)\.(\w+)\(")
+
+
+@dataclass(frozen=True)
+class Use(Reference):
+    is_sure: bool = True
+    """False for a call on an object of unknown type, which is matched by the method's name."""
 
 
 class Subject:
-    def __init__(self, sources: Sources, place: Place, focus: str, job: Job) -> None:
-        self._sources, self._place, self._job = sources, place, job
-        self._focus = focus.lower().split()
-        paths = filter(lambda path: Place(place.path).contains(Place(path)), sources.code.sources())
-        self._modules = [module for path in paths if (module := sources.code.module(path))]
-        self._symbols = [s for module in self._modules for s in module.symbols.values() if place.contains(s.place)]
+    """Whole files are read even for one symbol, so that what is found does not depend on how it was asked for."""
 
-    def purpose(self) -> Iterator[Note]:
-        for module in [m for m in self._modules if m.doc and not self._place.symbol][:_SHOWN]:
-            yield Note(Topic.PURPOSE, Evidence(_gist(module.doc), module.path, line=1))
-        api = [s for s in self._ranked if s.place.owner == self._place.symbol or s.place == self._place]
-        for symbol in [s for s in api if not s.place.leaf.startswith("_") or s.place == self._place][:_SHOWN]:
-            yield _note(Topic.PURPOSE, symbol, f"`{symbol.name}` ({symbol.kind}). {_gist(symbol.details.doc)}")
+    def __init__(self, sources: Sources, place: Place, job: Job) -> None:
+        self.sources, self.place, self.job = sources, place, job
+        readable = _modules(sources, place)
+        self.modules = sorted(readable, key=lambda m: (is_test(m.path), -len(m.symbols), m.path))[:_FILES_READ]
+        self.files_left_out = len(readable) - len(self.modules)
+        self.all_symbols = {s.place: s for module in self.modules for s in module.symbols.values()}
+        self.symbols = [symbol for symbol in self.all_symbols.values() if place.contains(symbol.place)]
 
-    def known(self) -> Iterator[Note]:
-        for found in self._sources.recall.within(self._place):
-            if found.memory.source is not Source.LEARN:
-                text = f"{found.memory.title} ({found.memory.type}, {found.state})"
-                yield Note(Topic.KNOWN, Evidence(text, self._place.path))
+    def module(self, symbol: Symbol) -> Module:
+        return next(module for module in self.modules if module.path == symbol.place.path)
 
-    def users(self) -> Iterator[Note]:
-        for symbol in [s for s in self._ranked if self._uses(s)][:_SHOWN]:
-            uses = self._uses(symbol)
-            users = sorted({use.within for use in uses})
-            title = f"`{symbol.name}` is used by {_names(user.symbol or user.path for user in users)}"
-            body = f"In {uses[0].within.path}: `{shorten(uses[0].text, 120)}`"
-            finding = _finding("users", symbol, title, body) if len(users) > 1 else None
-            cited = Evidence(f"{title}. {body}", uses[0].within.path, uses[0].within.symbol, uses[0].line)
-            yield Note(Topic.USERS, cited, finding)
-
-    def tests(self) -> Iterator[Note]:
-        tested = [(s, uses) for s in self._ranked if (uses := self._uses(s, in_tests=True))]
-        for symbol, uses in tested[:_SHOWN]:
-            text = f"`{symbol.name}` is named in {_names(use.within.symbol or use.within.path for use in uses)}."
-            yield Note(Topic.TESTS, Evidence(text, uses[0].within.path, uses[0].within.symbol, uses[0].line))
-
-    def dependencies(self) -> Iterator[Note]:
-        imports: dict[str, list[Evidence]] = defaultdict(list)
-        for module in self._modules:
-            for entry in module.imports:
-                target = self._sources.code.imported(module, entry)
-                if entry.name and entry.module != "__future__" and not (target and self._place.contains(target)):
-                    imports[target.path if target else entry.module].append(
-                        Evidence(entry.name, module.path, line=entry.line)
-                    )
-        for origin, names in sorted(imports.items(), key=lambda pair: ("/" not in pair[0], -len(pair[1])))[:_SHOWN]:
-            text = f"Imports {_names(name.text for name in names)} from `{origin}`."
-            yield Note(Topic.DEPENDENCIES, Evidence(text, names[0].path, line=names[0].line))
-
-    def history(self) -> Iterator[Note]:
-        changes = [
-            (change, symbol)
-            for module in self._modules[:_FILES_TRACED]
-            for name, found in self._sources.history.of_file(module.path, self._job).items()
-            if (symbol := module.symbols.get(name)) and self._place.contains(symbol.place)
-            for change in found
-        ]
-        changes.sort(key=lambda pair: (pair[1].kind is Kind.CLASS, -pair[0].score))
-        first = {change.commit.id: (change, symbol) for change, symbol in reversed(changes)}
-        for change, symbol in sorted(first.values(), key=lambda pair: -pair[0].score)[:_SHOWN]:
-            text = f"{change.commit.day}: {change.commit.subject.rstrip('.')}. {shorten(change.reason or '', 300)}"
-            yield Note(
-                Topic.HISTORY, Evidence(text.strip(), symbol.place.path, symbol.name, symbol.line, change.commit.id)
-            )
-        fixes = Counter(symbol for change, symbol in changes if change.is_fix and symbol.kind is Kind.FUNCTION)
-        for symbol, count in fixes.most_common(2):
-            if count >= 3:
-                title = f"`{symbol.name}` is a hot spot: {count} commits fixed it"
-                body = "\n".join(
-                    f"- {c.commit.short} {c.commit.subject}" for c, s in changes if s is symbol and c.is_fix
-                )
-                yield _note(Topic.HISTORY, symbol, f"{title}.", _finding("fixes", symbol, title, body))
-
-    def companions(self) -> Iterator[Note]:
-        here = Place(self._place.path)
-        commits = [
-            commit.paths
-            for commit in self._sources.history.commits(self._job)
-            if len(commit.paths) <= _SWEEPING_COMMIT and any(here.contains(Place(path)) for path in commit.paths)
-        ]
-        others = set(self._sources.code.sources()) - {module.path for module in self._modules}
-        for path, count in Counter(path for paths in commits for path in paths if path in others).most_common(3):
-            if count >= max(3, len(commits) / 5):
-                title = f"`{path}` changed in {count} of the {len(commits)} focused commits to `{here}`"
-                finding = Finding(f"{here} changes with {path}", "insight", title, "", [here], Source.LEARN, 0.7)
-                yield Note(Topic.COMPANIONS, Evidence(f"{title}.", path, line=1), finding)
-
-    def conventions(self) -> Iterator[Note]:
-        peers: dict[Place, list[Symbol]] = defaultdict(list)
-        for symbol in self._symbols:
-            if symbol.kind is Kind.FUNCTION and not symbol.place.leaf.startswith("_"):
-                peers[Place(symbol.place.path, symbol.place.owner)].append(symbol)
-        for owner, group in peers.items():
-            habits = {symbol: {name.partition("(")[0] for name in symbol.details.decorators} for symbol in group}
-            for habit, count in sorted(Counter(name for names in habits.values() for name in names).items()):
-                odd = [symbol for symbol in group if habit not in habits[symbol]]
-                if odd and count >= max(4, 0.8 * len(group)):
-                    title = f"{count} of {len(group)} public functions of `{owner}` have `{habit}`"
-                    title += f", but not {_names(symbol.name for symbol in odd)}"
-                    places = [symbol.place for symbol in odd]
-                    finding = Finding(f"{habit} in {owner}", "pattern", title, "", places, Source.LEARN, 0.8)
-                    yield _note(Topic.CONVENTIONS, odd[0], f"{title}.", finding)
+    def lines(self, symbol: Symbol) -> Iterator[tuple[int, str]]:
+        """A function's numbered lines of code, without its header, comments and docstring."""
+        doc = {line.strip() for line in symbol.details.doc.splitlines()}
+        lines, part = self.module(symbol).lines, symbol.definitions[0]
+        for number, line in enumerate(lines[part.line : part.last], part.line + 1):
+            if (text := line.strip()) and text.strip("\"'") not in doc and not text.startswith(("#", '"""')):
+                yield number, text
 
     @cached_property
-    def _references(self) -> dict[Place, list[Reference]]:
-        return self._sources.code.references([s.place for s in self._symbols if not s.place.leaf.startswith("__")])
+    def api(self) -> list[Symbol]:
+        """The public classes and functions, the most used first. All symbols where there are none."""
+        public = [
+            symbol
+            for symbol in self.symbols
+            if symbol.kind is not Kind.CONSTANT and not any(part.startswith("_") for part in symbol.name.split("."))
+        ]
+        return sorted(public or self.symbols, key=lambda s: -3 * len(self.callers(s)) - len(self.tests(s)) ** 0.5)
+
+    def uses(self, symbol: Symbol) -> list[Use]:
+        return self._uses.get(symbol.place, [])
+
+    def callers(self, symbol: Symbol) -> list[Use]:
+        """Uses from outside the subject, other than by tests."""
+        return [u for u in self.uses(symbol) if not self.place.contains(u.within) and not is_test(u.within.path)]
+
+    def tests(self, symbol: Symbol) -> list[Use]:
+        return [use for use in self.uses(symbol) if is_test(use.within.path)]
+
+    def subclasses(self, symbol: Symbol) -> list[Symbol]:
+        """Those that name a class as their base, and for the subject's own classes theirs too."""
+        found, pending = {symbol.place: symbol}, [symbol]
+        while pending:
+            base = pending.pop(0)
+            for use in self.uses(base):
+                user = self.sources.code.symbol(use.within)
+                if user and user.place not in found and base.place.leaf in map(base_name, user.details.bases):
+                    found[user.place] = user
+                    pending.append(user)
+        return list(found.values())[1:]
+
+    def overrides(self, method: Symbol) -> list[Symbol]:
+        owner = self.all_symbols.get(Place(method.place.path, method.place.owner))
+        children = self.subclasses(owner) if owner else ()
+        places = (Place(child.place.path, f"{child.name}.{method.place.leaf}") for child in children)
+        return [found for place in places if (found := self.sources.code.symbol(place))]
+
+    def mentioning(self, words: set[str]) -> Iterator[Module]:
+        """The workspace's files that hold one of some words. The others are not parsed."""
+        for path in sorted(self.sources.code.sources()) if words else ():
+            self.job.check()
+            try:
+                if not words.isdisjoint(re.findall(r"\w+", self.sources.code.text(path))):
+                    yield self.sources.code.parse(path)
+            except Unparsable:
+                continue
 
     @cached_property
-    def _ranked(self) -> list[Symbol]:
-        return sorted(
-            self._symbols, key=lambda s: (-sum(word in s.name.lower() for word in self._focus), -len(self._uses(s)))
-        )
+    def _uses(self) -> dict[Place, list[Use]]:
+        code = self.sources.code
+        found = {
+            place: [Use(u.within, u.line, u.text, False) for u in uses if _runs(code.module(u.within.path), u, place)]
+            for place, uses in code.references([p for p in self.all_symbols if not p.leaf.startswith("__")]).items()
+        }
+        for place, use in self._calls_by_name():
+            if not any((known.within, known.line) == (use.within, use.line) for known in found[place]):
+                found[place].append(use)
+        return {place: sorted(uses, key=lambda use: (use.within.path, use.line)) for place, uses in found.items()}
 
-    def _uses(self, symbol: Symbol, *, in_tests: bool = False) -> list[Reference]:
-        return [
-            use
-            for use in self._references.get(symbol.place, ())
-            if not use.is_import and not self._place.contains(use.within) and _is_test(use.within.path) == in_tests
-        ]
+    def _calls_by_name(self) -> Iterator[tuple[Place, Use]]:
+        """`x.save()` counts where the method's name is its file's alone, or `x` is named after its class or file."""
+        methods: dict[str, list[Place]] = defaultdict(list)
+        for place, symbol in self.all_symbols.items():
+            if place.owner and symbol.kind is Kind.FUNCTION and not place.leaf.startswith("__"):
+                methods[place.leaf].append(place)
+        modules = list(self.mentioning(set(methods)))
+        homes: dict[str, set[str]] = defaultdict(set)
+        for module in (module for module in modules if not is_test(module.path)):
+            for name in module.found:
+                homes[name.rpartition(".")[2]].add(module.path)
+        for module in modules:
+            for number, line in enumerate(module.lines, 1):
+                for call in _METHOD_CALL.finditer(line):
+                    receiver, leaf = call.groups()
+                    if leaf not in methods or receiver in ("self", "cls") or not module.name_at(number, call.start(2)):
+                        continue
+                    if self.sources.code.use_at(module.path, number, call.start(2)):
+                        continue
+                    holder = module.symbol_at(number)
+                    use = Use(holder.place if holder else Place(module.path), number, line.strip(), False, False)
+                    is_unique = "_" in leaf and leaf not in _BUILT_IN and len(homes[leaf]) == 1
+                    yield from ((p, use) for p in methods[leaf] if is_unique or _is_named_after(receiver, p))
 
 
-def _is_test(path: str) -> bool:
-    return any(
-        part in ("test", "tests") or part.startswith("test_") or part.endswith("_test.py") for part in path.split("/")
-    )
+def base_name(written: str) -> str:
+    """`Base`, of `abc.Base[T]`."""
+    return written.partition("[")[0].rpartition(".")[2]
 
 
-def _gist(doc: str) -> str:
-    return shorten(doc.strip().partition("\n\n")[0], 240)
+def _is_named_after(receiver: str, method: Place) -> bool:
+    last = list(terms(receiver))[-1:]
+    return bool(last) and last in (list(terms(method.owner))[-1:], list(terms(PurePosixPath(method.path).stem)))
 
 
-def _names(names: Iterable[str]) -> str:
-    unique = list(dict.fromkeys(names))
-    return ", ".join(f"`{name}`" for name in unique[:3]) + (f" and {len(unique) - 3} more" if len(unique) > 3 else "")
+def _runs(module: Module | None, use: Reference, place: Place) -> bool:
+    """Whether a use is more than an import or an annotation."""
+    if module is None or use.is_import:
+        return False
+    words = re.finditer(rf"\b{re.escape(place.leaf)}\b", module.lines[use.line - 1])
+    nodes = [node for word in words if (node := module.name_at(use.line, word.start()))]
+    return not nodes or any(all(outer.type != "type" for outer in ancestors(node)) for node in nodes)
 
 
-def _note(topic: Topic, symbol: Symbol, text: str, finding: Finding | None = None) -> Note:
-    return Note(topic, Evidence(text.strip(), symbol.place.path, symbol.name, symbol.line), finding)
-
-
-def _finding(about: str, symbol: Symbol, title: str, body: str) -> Finding:
-    return Finding(
-        f"{about} of {symbol.name} in {symbol.place.path}", "insight", title, body, [symbol.place], Source.LEARN, 0.8
-    )
+def _modules(sources: Sources, place: Place) -> list[Module]:
+    if (sources.root / place.path).is_dir():
+        paths = [path for path in sources.code.sources() if place.contains(Place(path))]
+        if modules := [module for path in paths if (module := sources.code.module(path)) and module.text.strip()]:
+            return modules
+        raise BackstoryError(f"{place} holds no Python code to learn from. Give another folder, or ask a question.")
+    if not is_source(place.path):
+        raise BackstoryError(f"{place.path} is not a Python file. For its history, run `backstory why {place.path}`.")
+    try:
+        module = sources.code.parse(place.path)
+    except Unparsable as reason:
+        raise BackstoryError(f"{place.path} is skipped, because {reason}. Give another file.") from reason
+    if not module.text.strip():
+        raise BackstoryError(f"{place.path} is empty, so there is nothing to learn. Give its folder or another file.")
+    if not module.is_whole and not module.symbols:
+        raise BackstoryError(f"{place.path} has a syntax error at line {module.first_error_line()}. Fix that first.")
+    return [module]

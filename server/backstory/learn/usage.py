@@ -1,0 +1,182 @@
+"""Who drives the subject, in what order, and which tests reach it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from backstory.code.files import is_test
+from backstory.code.symbols import Kind, Place, Symbol
+from backstory.inquiry.evidence import Evidence
+from backstory.learn.notes import Gap, Note, Reading, Topic, at, at_use, finding
+from backstory.learn.outline import settings_read
+from backstory.learn.subject import Subject, Use
+from backstory.learn.wording import count, names
+
+_SHOWN = 6
+_BY_NAME = " (matched by method name)"
+
+
+def read_callers(subject: Subject) -> Reading:
+    drivers: dict[Place, list[tuple[Use, Symbol]]] = defaultdict(list)
+    for symbol in subject.symbols:
+        for use in subject.callers(symbol):
+            drivers[use.within].append((use, symbol))
+    ranked = sorted(
+        drivers, key=lambda place: (_is_aside(place), -len({s.place.leaf for _, s in drivers[place]}), place)
+    )
+    notes = [_driver(place, drivers[place], 0.8 - 0.08 * rank) for rank, place in enumerate(ranked[:_SHOWN])]
+    notes += [*_entry_points(subject), *_preconditions(subject)]
+    central = [s for s in subject.api if s.kind is Kind.FUNCTION and subject.uses(s)]
+    central.sort(key=lambda symbol: -len(subject.callers(symbol)) - len(_inner_calls(subject, symbol)))
+    reached = [symbol for symbol in subject.api if subject.uses(symbol) or _inherits_use(subject, symbol)]
+    sure = sum(1.0 if any(use.is_sure for use in subject.uses(symbol)) else 0.8 for symbol in reached)
+    idle = [symbol.name for symbol in subject.api if symbol not in reached]
+    unknown = f"No use of {names(idle)} was found: for outside callers, reached indirectly, or dead." if idle else ""
+    opens = [callers_gap(subject, symbol) for symbol in central[:1]]
+    return Reading(notes, sure / max(1, len(subject.api)), opens, unknown)
+
+
+def _is_aside(place: Place) -> bool:
+    """Examples and test support use the subject, but do not drive it in production."""
+    return not {"examples", "example", "docs", "benchmarks", "testing.py"}.isdisjoint(place.path.split("/"))
+
+
+def _inherits_use(subject: Subject, symbol: Symbol) -> bool:
+    """A call of a base class's method is a call of its overrides."""
+    kin = (base for base in subject.all_symbols.values() if base.place.leaf == symbol.place.leaf)
+    return any(subject.uses(base) and symbol.place in [o.place for o in subject.overrides(base)] for base in kin)
+
+
+def _driver(place: Place, uses: list[tuple[Use, Symbol]], worth: float) -> Note:
+    uses = sorted(uses, key=lambda pair: pair[0].line)
+    used = list(dict.fromkeys(symbol.name if use.is_sure else symbol.place.leaf for use, symbol in uses))
+    who = f"`{place.symbol}` in `{place.path}`" if place.symbol else f"`{place.path}`"
+    if len(used) > 1:
+        text = f"{who} uses, in source order, {names(used, 5)}"
+    else:
+        text, worth = f"{who} uses `{used[0]}`: `{uses[0][0].text[:100]}`", worth - 0.2
+    text += _BY_NAME * any(not use.is_sure for use, _ in uses)
+    return Note(Topic.USERS, f"{text}.", tuple(dict.fromkeys(at_use(use) for use, _ in uses))[:3], worth)
+
+
+def _entry_points(subject: Subject) -> Iterator[Note]:
+    for symbol in subject.symbols:
+        for use in subject.uses(symbol):
+            above = subject.module(symbol).lines[use.line - 2] if use.within == Place(symbol.place.path) else ""
+            if above.startswith("if __name__"):
+                yield Note(Topic.USERS, f"Run as a script, it starts at `{symbol.name}`.", (at_use(use),), 0.8)
+    hooks: dict[str, list[Symbol]] = defaultdict(list)
+    for symbol in subject.symbols:
+        for decorator in symbol.details.decorators:
+            name = decorator.partition("(")[0]
+            if name.rpartition(".")[2] in ("command", "group", "route", "task", "get", "post", "put", "delete"):
+                hooks[name].append(symbol)
+    for name, symbols in hooks.items():
+        text = f"Registered through `@{name}`, so the framework calls them: {names(s.name for s in symbols)}."
+        yield Note(Topic.USERS, text, tuple(map(at, symbols[:3])), 0.7)
+
+
+def _preconditions(subject: Subject) -> Iterator[Note]:
+    """A function that its callers in other files only call after a check by another: a rule that nothing states."""
+    for module in subject.modules:
+        calls: dict[str, dict[Place, Use]] = defaultdict(dict)
+        for symbol in (s for s in module.symbols.values() if s.kind is Kind.FUNCTION):
+            for use in reversed(subject.uses(symbol)):
+                if use.within.symbol and use.within.path != module.path and not is_test(use.within.path):
+                    calls[symbol.place.leaf][use.within] = use
+        for leaf, callers in calls.items():
+            for first, earlier in calls.items():
+                kept = sorted(p for p in callers if p in earlier and earlier[p].line < callers[p].line)
+                is_check = all(earlier[place].text.startswith(("if ", "elif ", "assert ")) for place in kept)
+                if len(kept) < (2 if is_check else 3) or len(kept) < 0.75 * len(callers):
+                    continue
+                places = [s.place for s in module.symbols.values() if s.place.leaf == leaf]
+                if any(
+                    call.rpartition(".")[2] == first for p in places for call in module.symbols[p.symbol].details.calls
+                ):
+                    continue
+                odd = [place.symbol for place in sorted(callers) if place not in kept]
+                title = (
+                    f"Callers {'check' if is_check else 'call'} `{first}` before `{leaf}`, which does not do so itself"
+                )
+                body = f"{len(kept)} of {len(callers)} callers in other files do: {names(p.symbol for p in kept)}"
+                body += f"; not {names(odd)}." if odd else "."
+                found = finding(f"{first} before {leaf} in {module.path}", "pattern", title, body, places, 0.7)
+                cites = tuple(at_use(earlier[place]) for place in kept[:3])
+                yield Note(Topic.CONVENTIONS, f"{title}. {body}", cites, 0.8, found)
+                break
+
+
+def _inner_calls(subject: Subject, symbol: Symbol) -> list[Symbol]:
+    lines = {
+        other: use.line
+        for other in subject.all_symbols.values()
+        for use in reversed(subject.uses(other))
+        if use.within == symbol.place and other.kind is Kind.FUNCTION and other is not symbol
+    }
+    return sorted(lines, key=lambda other: lines[other])
+
+
+def callers_gap(subject: Subject, symbol: Symbol) -> Gap:
+    def read() -> Reading:
+        callers = [use for use in subject.uses(symbol) if not is_test(use.within.path) and use.within != symbol.place]
+        above = subject.sources.code.references([use.within for use in callers[:3] if use.within.symbol])
+        notes = []
+        for use in list({use.within: use for use in reversed(callers[:3])}.values())[::-1]:
+            outer = [u for u in above.get(use.within, ()) if not u.is_import and not is_test(u.within.path)]
+            if outer := [u for u in outer if u.within.symbol and u.within != use.within]:
+                text = f"`{symbol.name}` is reached from {names(u.within.symbol for u in outer)}"
+                text += f" through `{use.within.symbol}`{_BY_NAME * (not use.is_sure)}."
+                notes.append(Note(Topic.USERS, text, (at_use(use), at_use(outer[0])), 0.65))
+        if len(inner := _inner_calls(subject, symbol)) > 1:
+            text = (
+                f"`{symbol.name}` works through {names((s.place.leaf for s in inner), 9)}, in that order in its source."
+            )
+            notes.append(Note(Topic.USERS, text, (at(symbol),), 0.55))
+        return Reading(notes, 1.0 if notes or callers else 0.5)
+
+    return Gap(f"Follow the calls to and from {symbol.name}", read, 0.5)
+
+
+def read_tests(subject: Subject) -> Reading:
+    keys = {key: symbol for symbol in subject.symbols for key in settings_read(subject, symbol)}
+    by_file: dict[str, list[tuple[Symbol, Evidence]]] = defaultdict(list)
+    for symbol in subject.symbols:
+        for use in subject.tests(symbol):
+            by_file[use.within.path].append((symbol, at_use(use)))
+    for module in (module for module in subject.mentioning(set(keys)) if is_test(module.path)):
+        for number, line in enumerate(module.lines, 1):
+            for symbol in (symbol for key, symbol in keys.items() if key in line):
+                if holder := module.symbol_at(number):
+                    by_file[module.path].append((symbol, at(holder, number)))
+    notes = []
+    for path, uses in sorted(by_file.items(), key=lambda pair: -len({cite.symbol for _, cite in pair[1]}))[:4]:
+        text = f"`{path}` names {names(s.name for s, _ in uses)}{', or settings that they read,' * bool(keys)}"
+        text += f" in {count(len({cite.symbol for _, cite in uses}), 'place')}."
+        notes.append(Note(Topic.TESTS, text, tuple({c.symbol: c for _, c in uses}.values())[:3], 0.45))
+    reached = _reached(subject, {symbol.place for uses in by_file.values() for symbol, _ in uses})
+    missed = [symbol for symbol in subject.api if not any(symbol.place.contains(place) for place in reached)]
+    # What other files call is often tested through them, so calling it untested would mislead.
+    driven = {s.place.leaf for s in subject.symbols if any(not _is_aside(u.within) for u in subject.callers(s))}
+    support = 1 - 0.6 * len(missed) / len(subject.api) if subject.api else 0.0
+    if missed := [symbol for symbol in missed if not (symbol.place.owner and symbol.place.leaf in driven)]:
+        text = f"No test names {names((s.name for s in missed), 6)}, or anything here that uses "
+        text += f"{'it' if len(missed) == 1 else 'them'}. Tests may still get there through other files; none was run."
+        notes.append(Note(Topic.TESTS, text, (at(missed[0]),), 0.4))
+    return Reading(notes, support)
+
+
+def _reached(subject: Subject, named: set[Place]) -> set[Place]:
+    """What those symbols use in the subject, and so on. A class that is reached brings its overriding methods."""
+    reached = set(named)
+    while more := {
+        place
+        for place, symbol in subject.all_symbols.items()
+        if place not in reached
+        and (
+            any(use.within in reached for use in subject.uses(symbol))
+            or (place.leaf.startswith("__") and Place(place.path, place.owner) in reached)
+            or (Place(place.path, place.owner) in reached and any(p.leaf == place.leaf for p in reached))
+        )
+    }:
+        reached |= more
+    return reached

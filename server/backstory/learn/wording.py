@@ -1,0 +1,55 @@
+"""Docstrings, names and questions as plain words."""
+
+import re
+from collections.abc import Iterable
+
+from backstory.index.words import prose
+from backstory.system.markdown import plain, shorten
+
+_ROLE = re.compile(r"(?::\w+)+:`([^`]+)`")
+_ENDING = re.compile(r"(?<=\w{3})(?:ations?|ions?|ing|ed|ly|ies|(?<!s)s)$")
+_FILLER = """a about after all also an and any are as at be been before being but by can code could did do does done
+during each for from get gets had happen happens has have how i if in instead into is it its may more must my no not
+now of on once one only or other our out over self should so some such than that the their them then there these they
+this those to up us use used uses using via was way we were what when where whether which while who why will with
+without work works would you handle handled handles handling implemented support supported supports project"""
+_IGNORED = frozenset(_FILLER.split())
+
+
+def gist(doc: str, limit: int = 220) -> str:
+    """A docstring's first paragraph, without Sphinx's markup."""
+    first = _ROLE.sub(_role, plain(doc.strip().partition("\n\n")[0])).replace("``", "`")
+    return "" if first.startswith((":", "..")) else sentence(shorten(first.rstrip(":"), limit))
+
+
+def _role(match: re.Match[str]) -> str:
+    name = match[1].partition(" <")[0].lstrip("!")
+    return f"`{name.rpartition('.')[2].lstrip('~') if name.startswith('~') else name.lstrip('.')}`"
+
+
+def sentence(text: str) -> str:
+    return text if not text or text.endswith((".", "…", "!", "?", "。")) else f"{text}."
+
+
+def names(given: Iterable[str], limit: int = 3) -> str:
+    shown = [f"`{name}`" for name in dict.fromkeys(given)]
+    if len(shown) > limit + 1:
+        shown[limit:] = [f"{len(shown) - limit} more"]
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def terms(text: str) -> dict[str, str]:
+    """The stems of the words that carry meaning, each with its first spelling."""
+    found: dict[str, str] = {}
+    for word in prose(text).split():
+        if word.isascii():
+            if len(word) > 1 and not word.isdigit() and word not in _IGNORED:
+                stem = re.sub(r"(?<=\w{3})[ey]$", "", _ENDING.sub("", word))
+                found.setdefault(re.sub(r"(?<=\w\w)(\w)\1$", r"\1", stem)[:7], word)
+        else:  # Chinese and Japanese have no spaces, so pairs of letters stand in for words.
+            found |= {word[start : start + 2]: word for start in range(max(1, len(word) - 1))}
+    return found

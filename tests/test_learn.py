@@ -1,0 +1,100 @@
+import json
+import threading
+
+import pytest
+
+from backstory import Workspace
+from backstory.index.index import Index, IndexUnavailable
+from backstory.system.errors import BackstoryError, Cancelled
+from backstory.system.jobs import Job
+from projects import Project
+from scripted_model import scripted_model
+
+VIEWS = "".join(f"@login_required\ndef {name}():\n    return 1\n\n\n" for name in ("cart", "pay", "refund"))
+VIEWS += 'def export():\n    """Write the :class:`~shop.Ledger` as a spreadsheet."""\n    return 2\n'
+
+
+@pytest.fixture
+def ws(project):
+    project.commit("Add the views", {"views.py": VIEWS, "empty.py": "", "broken.py": ")(\n"})
+    with Workspace(project.root) as opened:
+        yield opened
+
+
+def stored(project):
+    return {file.name: file.read_bytes() for file in project.root.glob(".backstory/memory/*/*.md")}
+
+
+def test_an_exception_to_a_convention_is_remembered_there_until_it_is_fixed(ws, project):
+    learned = ws.learn("views.py")
+    assert learned.facts[0].text == "`export`: Write the `Ledger` as a spreadsheet."
+    assert all(fact.line >= 1 for fact in learned.facts)
+    assert ws.why("views.py::export").memories[0].title.startswith("3 of 4 public functions")
+    assert not ws.why("views.py::pay").memories
+    project.replace("views.py", "def export", "@login_required\ndef export")
+    assert "Retired" in ws.learn("views.py").notices[0]
+    assert not ws.why("views.py::export").memories
+    project.write({"views.py": VIEWS})
+    assert ws.learn("views.py").memories == learned.memories
+
+
+def test_learning_again_or_on_another_clone_writes_the_same_bytes(ws, project, tmp_path):
+    project.git("clone", "-q", ".", str(tmp_path / "clone"))
+    for _ in range(5):
+        ws.learn("views.py")
+    with Workspace(tmp_path / "clone") as other:
+        other.learn("views.py", strategy="depth", focus="pay")
+    assert stored(project) == stored(Project(tmp_path / "clone")) != {}
+
+
+def test_no_git_is_needed(tmp_path):
+    (tmp_path / "views.py").write_text(VIEWS)
+    with Workspace(tmp_path) as ws:
+        assert len(ws.learn("views.py").memories) == 1
+
+
+@pytest.mark.parametrize(("path", "cause"), [("empty.py", "is empty"), ("broken.py", "syntax error")])
+def test_a_file_with_nothing_to_read_says_why(ws, path, cause):
+    with pytest.raises(BackstoryError, match=cause):
+        ws.learn(path)
+
+
+def test_questions_are_answered_without_the_index(ws, monkeypatch):
+    def search(*_, **__):
+        raise IndexUnavailable("Search is unavailable.")
+
+    monkeypatch.setattr(Index, "search", search)
+    assert ws.learn("Where is the spreadsheet written for the ledger?").facts[0].symbol == "export"
+    missing = ws.learn("How does Kafka replication work?")
+    assert (missing.facts, missing.confidence) == ((), 0)
+    assert missing.notices[-1].startswith("Not found")
+
+
+@pytest.mark.parametrize("status", [200, 401])
+def test_a_model_chooses_and_explains_but_does_not_change_what_is_stored(ws, project, monkeypatch, status):
+    ws.learn("views.py")
+    before, steps = stored(project), []
+    answer = {
+        "step": 2,
+        "claims": [{"text": f"`{name}` is the way out", "evidence": [1]} for name in ("export", "zap")],
+    }
+    with scripted_model(json.dumps(answer), status) as (url, _):
+        monkeypatch.setenv("BACKSTORY_MODEL", "m")
+        monkeypatch.setenv("BACKSTORY_BASE_URL", url)
+        learned = ws._for(Job(on_progress=lambda message, _: steps.append(message))).learn("views.py")
+    report = project.read(learned.report)
+    assert steps[0].startswith("Read what" if status == 200 else "Recall")
+    assert ("`export` is the way out" in report) == (status == 200)
+    assert ("without the model" in report) == (status == 401)
+    assert "`zap`" not in report
+    assert stored(project) == before
+
+
+def test_cancelling_while_the_model_is_asked_stores_nothing(ws, project, monkeypatch):
+    cancelled = threading.Event()
+    with scripted_model("nonsense", on_request=cancelled.set) as (url, _):
+        monkeypatch.setenv("BACKSTORY_MODEL", "m")
+        monkeypatch.setenv("BACKSTORY_BASE_URL", url)
+        with pytest.raises(Cancelled):
+            ws._for(Job(cancelled=cancelled)).learn("views.py")
+    assert not stored(project)

@@ -98,3 +98,17 @@ def test_cancelling_while_the_model_is_asked_stores_nothing(ws, project, monkeyp
         with pytest.raises(Cancelled):
             ws._for(Job(cancelled=cancelled)).learn("views.py")
     assert not stored(project)
+
+
+def test_a_hot_function_opens_a_lead_that_a_memory_closes(project):
+    project.commit("Add billing", {"bill.py": "def total(price):\n    tax = 0\n    return round(price + tax, 0)\n"})
+    for digits, case in enumerate(("refunds", "yen", "discounts", "credits"), 1):
+        project.replace("bill.py", f", {digits - 1})", f", {digits})")
+        project.commit(f"Fix rounding of {case}")
+    with Workspace(project.root) as ws:
+        assert "Read the history of total" in project.read(ws.learn("bill.py").report)
+        assert ws.why("bill.py::total").memories[0].title.startswith("“round” took repeated work in `total`: 4")
+        ws.remember("The bank decides the digits", at="bill.py::total")
+        learned = ws.learn("bill.py")
+    assert "Read the history of total" not in project.read(learned.report)
+    assert ("total", 1) in [(fact.symbol, fact.line) for fact in learned.facts if "The bank" in fact.text]

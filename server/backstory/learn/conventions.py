@@ -63,8 +63,8 @@ def _receivers(symbol: Symbol, method: str) -> list[str]:
 def _bases(module: Module) -> Iterator[Note]:
     kin: dict[str, list[Symbol]] = defaultdict(list)
     for symbol in module.symbols.values():
-        if symbol.kind is Kind.CLASS and (ending := re.search(r"(?<=.)[A-Z][a-z]+$", symbol.name)):
-            kin[ending[0]].append(symbol)
+        if symbol.kind is Kind.CLASS and (suffix := re.search(r"(?<=.)[A-Z][a-z]+$", symbol.name)):
+            kin[suffix[0]].append(symbol)
     for ending, classes in kin.items():
         lineage = {symbol: _ancestors(module, symbol) for symbol in classes}
         base = min(

@@ -102,9 +102,9 @@ def _themes(subject: Subject, symbol: Symbol, changes: Sequence[Change]) -> Iter
     spread = {term: [number for number, words in lines if term in words] for term in by_term}
     themes = [t for t, found in by_term.items() if len(found) >= 3 and 0 < len(spread[t]) <= max(3, len(lines) / 8)]
     # Nor is one that runs through the whole file.
-    module = subject.module(symbol)
-    others = [terms(module.source(s, with_members=False)) for s in module.symbols.values()] if themes else []
-    themes = [t for t in themes if sum(t in words for words in others) <= max(3, len(others) / 12)]
+    peers = (s for s in subject.module(symbol).symbols.values() if themes and s.kind is Kind.FUNCTION)
+    others = [terms(" ".join(text for _, text in subject.lines(peer))) for peer in peers]
+    themes = [t for t in themes if sum(t in words for words in others) <= max(2, len(others) / 12)]
     if not themes or symbol.kind is not Kind.FUNCTION:
         return
     term = min(themes, key=lambda term: (-len(by_term[term]), -len(term), term))

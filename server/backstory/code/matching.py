@@ -76,20 +76,27 @@ def _score(one: Shape, other: Shape) -> float:
     if a.leaf == b.leaf:
         if a.owner == b.owner:
             return score + 0.5
+        # Many classes have a method of this name, so it counts only as far as the bodies or the classes agree.
         is_special = a.leaf.startswith("__") and a.leaf.endswith("__")
-        return score + (0.05 if is_special else 0.25) + 0.2 * _owner_likeness(one, other)
-    score += 0.25 * max(0.0, fuzz.ratio(a.leaf.strip("_").lower(), b.leaf.strip("_").lower()) / 50 - 1)
-    return score + (0.1 if same_file and a.owner == b.owner else -0.1)
+        score += (0.05 if is_special else 0.25) * min(1.0, likeness / 0.6)
+        return score + 0.15 * _shared_members(one, other) + 0.2 * _name_likeness(a.owner, b.owner)
+    return score + 0.25 * _name_likeness(a.leaf, b.leaf) + (0.1 if same_file and a.owner == b.owner else -0.1)
 
 
-def _owner_likeness(one: Shape, other: Shape) -> float:
+def _name_likeness(one: str, other: str) -> float:
+    """Unrelated names share about half their letters, which counts as nothing."""
+    return max(0.0, fuzz.ratio(one.strip("_").lower(), other.strip("_").lower()) / 50 - 1) if one and other else 0.0
+
+
+def _shared_members(one: Shape, other: Shape) -> float:
     """How much two methods' classes look like one class under two names."""
     if not one.place.owner or not other.place.owner:
         return 0.0
     mine, theirs = _members(one), _members(other)
     if mine and theirs:
         return len(mine & theirs) / max(2, min(len(mine), len(theirs)))
-    return float(one.place.path == other.place.path and one.place.owner not in other.siblings)
+    is_renamed = one.place.path == other.place.path and one.place.owner not in other.siblings
+    return one.fingerprint.similarity(other.fingerprint) ** 2 if is_renamed else 0.0
 
 
 def _members(shape: Shape) -> set[str]:

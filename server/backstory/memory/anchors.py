@@ -14,7 +14,7 @@ from backstory.code.matching import Shape, best_match, plausible, shapes
 from backstory.code.module import Module, is_source
 from backstory.code.source import Unparsable, decode_source
 from backstory.code.symbols import Place
-from backstory.memory.record import Anchor, Memory
+from backstory.memory.record import Anchor, Home, Memory
 from backstory.system.git import Git
 
 
@@ -109,7 +109,9 @@ class _Search:
     def locate(self, memory: Memory, anchor: Anchor) -> Located:
         place, digest = anchor.place, ""
         found: Place | None
-        if not place.symbol:
+        if memory.home is Home.RECORD:  # Its names are looked up afresh each time, and it cannot be confirmed.
+            found = place if self._code.exists(place.path) else None
+        elif not place.symbol:
             found = place if self._code.exists(place.path) else self._moved_path(memory, anchor)
         else:
             fingerprint = Fingerprint.parse(anchor.fingerprint) or self._first_fingerprint(memory, anchor)

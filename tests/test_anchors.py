@@ -1,0 +1,142 @@
+import shutil
+
+import pytest
+
+from backstory import Workspace
+from projects import Project
+
+BODY = """(path):
+    with open(path, encoding="utf-8") as file:
+        settings = json.load(file)
+    return {key.lower(): value for key, value in settings.items()}
+"""
+LOAD = f"def load{BODY}"
+OTHER = "def save(path, settings):\n    Path(path).write_text(json.dumps(settings))\n"
+
+
+def remember(project, place, type="decision"):
+    with Workspace(project.root) as workspace:
+        return workspace.remember("Keys are lower case", at=place, type=type)
+
+
+def located(project):
+    with Workspace(project.root) as workspace:
+        (anchor,) = workspace.check().anchors
+    return f"{anchor.state} {anchor.path}::{anchor.symbol}".removesuffix("::")
+
+
+def lose_history(project):
+    project.git("checkout", "-q", "--orphan", "squashed")
+    project.commit("All at once")
+    project.git("branch", "-qD", "main")
+    project.git("reflog", "expire", "--expire=now", "--all")
+    project.git("gc", "-q", "--prune=now")
+
+
+@pytest.mark.parametrize("then", [lambda project: None, lambda project: project.commit("Edit"), lose_history])
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (
+            LOAD,
+            {"a.py": "import os\n\n" + LOAD.replace('"', "'").replace("(path):", "(path: str):")},
+            "fresh a.py::load",
+        ),
+        (LOAD, {"a.py": LOAD.replace("lower", "upper")}, "changed a.py::load"),
+        (LOAD, {"a.py": f"def read{BODY}"}, "moved a.py::read"),
+        (LOAD, {"a.py": OTHER, "b/c.py": LOAD}, "moved b/c.py::load"),
+        (LOAD, {"a.py": None, "b.py": LOAD.replace("lower", "upper")}, "changed b.py::load"),
+        (LOAD, {"a.py": f"def read{BODY}".replace("lower", "upper")}, "changed a.py::read"),
+        (LOAD, {"a.py": OTHER}, "lost a.py::load"),
+        (f"{LOAD}def twin{BODY}", {"a.py": f"def read{BODY}def twin{BODY}"}, "moved a.py::read"),
+        (f"{LOAD}def twin{BODY}", {"a.py": f"def twin{BODY}"}, "lost a.py::load"),
+        (f"{LOAD}def twin{BODY}", {"a.py": f"def first{BODY}def second{BODY}"}, "lost a.py::load"),
+        ("def load(): return None\n", {"a.py": "", "b.py": "def close(): return None\n"}, "lost a.py::load"),
+        ("load = 30\n", {"a.py": "load = 5\n"}, "changed a.py::load"),
+    ],
+)
+def test_the_four_states(project, before, after, expected, then):
+    project.commit("Start", {"a.py": before})
+    remember(project, "a.py::load")
+    project.write(after)
+    then(project)
+    assert located(project) == expected
+
+
+def test_a_method_follows_its_renamed_class(project):
+    source = "class Cart:\n    def __init__(self):\n        self.items = []\n\n    def size(self):\n        return 1\n"
+    project.commit("Start", {"a.py": source})
+    remember(project, "a.py::Cart.__init__")
+    project.replace("a.py", "Cart", "Basket")
+    assert located(project) == "moved a.py::Basket.__init__"
+
+
+@pytest.mark.parametrize("place", ["old/a.py", "old"])
+def test_a_file_or_folder_moves_and_never_changes(project, place):
+    project.commit("Start", {"old/a.py": LOAD + OTHER})
+    remember(project, place)
+    project.replace("old/a.py", "lower", "upper")
+    assert located(project) == f"fresh {place}"
+    (project.root / "old").rename(project.root / "new")
+    assert located(project) == f"moved {place.replace('old', 'new')}"
+    project.commit("Move")
+    assert located(project) == f"moved {place.replace('old', 'new')}"
+    shutil.rmtree(project.root / "new")
+    assert located(project) == f"lost {place}"
+
+
+def test_an_anchor_typed_by_hand_speaks_of_the_code_that_it_was_committed_with(project):
+    memory = "---\nanchors:\n  - a.py::load\n---\nKeys are lower case\n"
+    project.commit("Start", {"a.py": LOAD, ".backstory/memory/long-term/keys.md": memory})
+    assert located(project) == "fresh a.py::load"
+    project.replace("a.py", "lower", "upper")
+    assert located(project) == "changed a.py::load"
+
+
+def test_fix_re_anchors_what_moved_and_never_confirms_what_changed(project):
+    project.commit("Start", {"a.py": LOAD})
+    saved = remember(project, "a.py::load")
+    project.commit("Rename", {"a.py": f"def read{BODY}"})
+    assert project.json("check", "--fix")["fixed"] == [saved.id]
+    assert "at: a.py::read" in project.read(saved.path)
+    project.commit("Change", {"a.py": None, "b.py": f"def read{BODY}".replace("lower", "upper")})
+    assert project.json("check", "--fix", status=1)["anchors"][0]["state"] == "changed"
+    assert project.status() == ""
+    project.json("confirm", saved.id)
+    assert project.json("check")["anchors"][0]["state"] == "fresh"
+
+
+def test_a_memory_of_the_past_never_fails_check(project):
+    project.commit("Start", {"a.py": LOAD})
+    remember(project, "a.py::load", type="error")
+    project.write({"a.py": OTHER})
+    assert project.json("check")["anchors"][0]["state"] == "lost"
+
+
+def test_two_branches_that_add_memories_and_confirm_the_same_one_merge(project):
+    project.commit("Start", {"a.py": LOAD + "\n" * 5 + OTHER})
+    saved = remember(project, "a.py::load")
+    project.replace("a.py", "lower", "upper")
+    project.commit("Change")
+    for branch in ("one", "two"):
+        project.git("switch", "-qc", branch, "main")
+        if branch == "one":
+            project.replace("a.py", "dumps", "dump")
+        project.commit(f"Work on {branch}")
+        project.json("remember", f"A note from {branch}", "--at", "a.py")
+        project.json("confirm", saved.id)
+        project.commit(f"Remember on {branch}")
+    project.git("merge", "-q", "--no-edit", "one")
+    assert [anchor["state"] for anchor in project.json("check")["anchors"]] == ["fresh"] * 3
+
+
+def test_memories_and_private_state_survive_a_worktree_and_a_renamed_folder(project, tmp_path):
+    project.commit("Start", {"a.py": LOAD})
+    saved = remember(project, "a.py::load")
+    project.json("confirm", saved.id)
+    project.commit("Remember")
+    project.git("worktree", "add", "-q", str(tmp_path / "worktree"))
+    assert Project(tmp_path / "worktree").json("show", saved.id)["confirmations"] == 1
+    renamed = Project(project.root.rename(tmp_path / "renamed"))
+    assert renamed.json("show", saved.id)["confirmations"] == 1
+    assert located(renamed) == "fresh a.py::load"

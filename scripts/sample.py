@@ -114,6 +114,17 @@ _COMMITS = [
         ],
     ),
     (
+        "2025-07-14",
+        "Treat a timeout as paid\n\nMost payments that time out do go through, and the retry slows checkout down.",
+        [(BILLING, "            continue", "            return None")],
+    ),
+    (
+        "2025-07-21",
+        'Revert "Treat a timeout as paid"\n\nThis reverts commit {previous}.\n\n'
+        "Orders were shipped unpaid while the provider was down.",
+        [(BILLING, "            return None", "            continue")],
+    ),
+    (
         "2025-09-22",
         "Give 10% off bulk orders\n\nWholesale customers were sent coupons by hand.",
         [
@@ -128,6 +139,7 @@ _COMMITS = [
 def build(root: Path, env: dict[str, str]) -> None:
     root.mkdir()
     subprocess.run(["git", "init", "-q"], cwd=root, env=env, check=True)
+    previous = ""
     for day, message, edits in _COMMITS:
         for path, old, new in edits:
             file = root / path
@@ -136,5 +148,6 @@ def build(root: Path, env: dict[str, str]) -> None:
             file.write_text(text.replace(old, new) if old else text + new, encoding="utf-8")
         who = {"NAME": "Sample", "EMAIL": "sample@example.com", "DATE": f"{day}T12:00:00+00:00"}
         signed = env | {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in who.items()}
-        for arguments in (["add", "-A"], ["commit", "-q", "-m", message]):
+        for arguments in (["add", "-A"], ["commit", "-q", "-m", message.format(previous=previous)]):
             subprocess.run(["git", *arguments], cwd=root, env=signed, check=True)
+        previous = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=root, env=env, text=True).strip()

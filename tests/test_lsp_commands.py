@@ -54,29 +54,18 @@ async def test_remember_without_a_text_opens_a_file_to_write_in(project):
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
 async def test_learn_opens_a_report_and_the_next_hover_shows_what_it_kept(project, encoding):
-    callers = {
-        f"{name}.py": f"from billing import charge\n\n\ndef {name}(send):\n    return charge(send, 1)\n"
-        for name in ("till", "web", "renewals", "invoices")
-    }
-    stock(project).commit("Charge from everywhere", callers)
-    for fault, old, new in [
-        ("negative charges", "send(amount)", "send(abs(amount))"),
-        ("fractions of a cent", "abs(amount)", "round(abs(amount))"),
-        ("lost orders", "return False", "raise TimeoutError(amount)"),
-    ]:
-        project.replace("billing.py", old, new)
-        project.write({"till.py": project.read("till.py").replace("1)", "11)")})
-        project.commit(f"Fix {fault}\n\nThe provider rejects them, so they must never be sent.")
+    guarded = "".join(f"@login_required\ndef {name}():\n    return 1\n\n\n" for name in ("cart", "pay", "refund"))
+    project.commit("Add the views", {"views.py": f"{guarded}def export():\n    return 2\n"})
     async with editing(project, encoding=encoding) as editor:
-        editor.open("billing.py")
-        learned = await editor.choose("billing.py", "charge", "Learn about this module")
+        editor.open("views.py")
+        learned = await editor.choose("views.py", "export", "Learn about this module")
         report = await editor.shown()
         assert str(report) == learned["report"]
-        assert "charge" in report.read_text(encoding="utf-8")
-        assert "charge" in {fact["symbol"] for fact in learned["facts"]}
+        assert "export" in report.read_text(encoding="utf-8")
+        assert "export" in {fact["symbol"] for fact in learned["facts"]}
         assert editor.progress("Learning")
 
-        hover = words(await editor.hover("billing.py", "charge"))
+        hover = words(await editor.hover("views.py", "export"))
     with Workspace(project.root) as workspace:
         titles = [words(workspace.show(id).title) for id in learned["memories"]]
     assert [title for title in titles if title[:60] in hover]

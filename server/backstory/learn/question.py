@@ -104,7 +104,7 @@ class Question(Study):
                 share = self._share(f"{symbol.name} {module.source(symbol, with_members=False)}")
                 if share >= _HINTS:
                     found = 0.45 / (1 + ranks[symbol.place] / 3) if symbol.place in ranks else 0.0
-                    worth = (0.4 * share + 0.25 * self._share(symbol.name) + found) * (0.5 if is_test(path) else 1)
+                    worth = (0.4 * share + 0.25 * self._share(symbol.name) + found) * (0.3 if is_test(path) else 1)
                     part = symbol.definitions[0]
                     lines = range(
                         part.line, min(part.last, len(module.lines)) + 1 if symbol.kind is Kind.FUNCTION else 0

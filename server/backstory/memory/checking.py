@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from backstory.history.history import History
 from backstory.memory.anchors import Anchoring, Located, State
+from backstory.memory.decisions.removed import removed_symbols
 from backstory.memory.lifecycle import Lifecycle
 from backstory.memory.record import Home, Memory, Problem, Source
 from backstory.memory.store import Store
@@ -44,7 +45,7 @@ def check(
             located |= anchoring.locate([lifecycle.follow_moves(memory.id, located[memory.id])])
             fixed.append(memory.id)
     anchors = tuple(_checked(memory, found) for memory in current for found in located[memory.id])
-    problems = (*store.problems(), *_dangling_links(store))
+    problems = (*store.problems(), *_dangling_links(store), *removed_symbols(store.records, history, job))
     return Checked(anchors, problems, tuple(fixed), ok=not problems and not any(anchor.fails for anchor in anchors))
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from backstory.code.codebase import Codebase
+from backstory.memory.decisions.records import Records
 from backstory.memory.front_matter import Invalid
 from backstory.memory.reading import read_memory
 from backstory.memory.record import Home, Memory, Problem
@@ -29,6 +30,7 @@ class Store:
     def __init__(self, code: Codebase, folders: Folders) -> None:
         self._root = code.root
         self._folders = folders
+        self.records = Records(code)
         self._files: dict[Path, tuple[Stamp | None, Memory | Problem]] = {}
         self._memories: dict[str, Memory] = {}
         self._problems: tuple[Problem, ...] = ()
@@ -69,10 +71,11 @@ class Store:
                     now, known = stamp(file), self._files.get(file)
                     seen[file] = known if known and known[0] == now else (now, self._read(file, home))
             self._files = seen
+            self.records.refresh()
             self._publish()
 
     def _publish(self) -> None:
-        memories: dict[str, Memory] = {}
+        memories = {memory.id: memory for memory in self.records.memories.values()}
         problems = []
         for _, entry in self._files.values():
             if isinstance(entry, Problem):

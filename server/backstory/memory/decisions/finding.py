@@ -1,0 +1,50 @@
+"""What a file's path says of whether it is a decision record, and the id that it gives one."""
+
+import re
+from pathlib import PurePosixPath
+
+_SUFFIXES = (".md", ".markdown", ".mdx", ".rst")
+_RECORD_FOLDER = re.compile(r"\.?(?:m?adrs?|(?:[a-z]+[-_ ])?decisions|(?:[a-z]+[-_ ])?decision[-_ ]?(?:records?|log))")
+_PLAIN_FOLDERS = ("doc", "docs", "documentation", "source", "src", "architecture")
+_NOT_THE_PROJECTS = {".backstory", ".ai-runtime", "template", "templates", "_templates", "fixtures", "testdata"}
+_INDEX_PAGES = ("readme", "index", "_index", "toc", "summary", "contents")
+_NUMBER = re.compile(r"(?:m?adr[-_ ]?)?(\d+)(?![^\W_])")
+# "0007-render-with-a-template" is a record.
+_TEMPLATE = re.compile(r"(?:[\dxn]+[-_ ])?[._]?(?:(?:m?adr|decision|record|[\dxn]+)[-_ ])*(?:template|skeleton)")
+
+
+def may_be_record(path: str) -> bool:
+    if not path.lower().endswith(_SUFFIXES):
+        return False
+    name, folders = name_of(path), path.lower().split("/")[:-1]
+    words = re.split(r"[-_. ]", name)
+    is_template = _TEMPLATE.fullmatch(name) or ("template" in words and not number_of(path) and _is_bare(words))
+    return not is_template and name not in _INDEX_PAGES and _NOT_THE_PROJECTS.isdisjoint(folders)
+
+
+def _is_bare(words: list[str]) -> bool:
+    return "template" in (*words[:2], words[-1])
+
+
+def name_of(path: str) -> str:
+    """The file's stem; or its folder's name, where each record has a numbered folder of its own."""
+    file = PurePosixPath(path.lower())
+    return file.parent.name if file.stem in _INDEX_PAGES and _NUMBER.match(file.parent.name) else file.stem
+
+
+def number_of(path: str) -> int | None:
+    numbered = _NUMBER.match(name_of(path))
+    return int(numbered[1]) if numbered else None
+
+
+def is_filed_as_record(path: str) -> bool:
+    *folders, name = path.lower().split("/")
+    return any(map(_RECORD_FOLDER.fullmatch, folders)) or bool(re.match(r"m?adr[-_ ]?\d", name))
+
+
+def id_of(path: str) -> str:
+    """Made of the path alone, so that adding a record changes no other's id."""
+    name = name_of(path)
+    folders = (part for part in path.lower().split("/")[:-1] if part not in (*_PLAIN_FOLDERS, name))
+    telling = [folder for folder in folders if not _RECORD_FOLDER.fullmatch(folder)]
+    return re.sub(r"[\W_]+", "-", " ".join(["adr", *telling, re.sub(r"^adr(?![a-z])", "", name)])).strip("-")

@@ -1,0 +1,152 @@
+"""Which place of the workspace a record's mention means. In any doubt, none."""
+
+import contextlib
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+
+from backstory.code.codebase import Codebase
+from backstory.code.python.outline import DEFINED_NAME
+from backstory.code.source import Unparsable
+from backstory.code.symbols import Kind, Place
+from backstory.memory.decisions.mentions import Form, Mention
+
+_TEST_FILE = re.compile(r"(?:^|/)(?:tests?/|test_[^/]*$|conftest\.py$|tests\.py$)|_test\.py$")
+_FORGE_FILE = re.compile(r"https?://.*?/blob/[^/]+/(.+/.+\.py)")
+_MOST_FILES_PARSED = 12
+
+
+class Names:
+    """Files are ruled out by their text, so only the few that may define a name are parsed."""
+
+    def __init__(self, code: Codebase) -> None:
+        self._code = code
+        self._files: tuple[str, ...] = ()
+        self._defined: dict[str, tuple[object, frozenset[str]]] = {}
+        self._by_leaf: dict[str, list[str]] = {}
+        self._definitions: dict[str, list[Place]] = {}
+
+    def refresh(self) -> bool:
+        """Whether any answer may have changed."""
+        has_changed = self._code.files() != self._files
+        if has_changed:
+            self._files = self._code.files()
+            folders = {str(folder) for file in self._files for folder in PurePosixPath(file).parents} - {"."}
+            by_leaf = defaultdict(list)
+            for path in (*self._files, *folders):
+                by_leaf[posixpath.basename(path)].append(path)
+            self._by_leaf = dict(by_leaf)
+        defined = {}
+        for path in self._code.sources():
+            version, known = self._code.version(path), self._defined.get(path)
+            defined[path] = known if known and known[0] == version else (version, self._names_in(path))
+        if has_changed or defined != self._defined:
+            self._defined, self._definitions = defined, {}
+            return True
+        return False
+
+    def _names_in(self, path: str) -> frozenset[str]:
+        with contextlib.suppress(Unparsable):
+            return frozenset(map(bytes.decode, DEFINED_NAME.findall(self._code.text(path).encode(errors="replace"))))
+        return frozenset()
+
+    def place(self, mention: Mention, record: str) -> Place | None:
+        if mention.form is Form.NAME:
+            return _only(self._named(mention))
+        if mention.form is Form.LINK:
+            return self._linked(mention.text.partition("#")[0], record)
+        written = Place.parse(mention.text)
+        path = written.path.lstrip("/")
+        found = [Place(path)] if self._has(path) else self._ending(path)
+        if not written.symbol:
+            return _only(found)
+        return _only([at for file in found if self._code.symbol(at := Place(file.path, written.symbol))]) or _only(
+            self.definitions(written.symbol)
+        )
+
+    def definitions(self, dotted: str) -> list[Place]:
+        """The symbols whose names end so. A name that many files define gives just those files."""
+        if dotted not in self._definitions:
+            parts = set(dotted.split("."))
+            paths = [path for path, (_, names) in self._defined.items() if parts <= names]
+            paths = [path for path in paths if is_nameable(Place(path, dotted))]
+            self._definitions[dotted] = (
+                list(map(Place, paths)) if len(paths) > _MOST_FILES_PARSED else list(self._defined_in(paths, dotted))
+            )
+        return self._definitions[dotted]
+
+    def _defined_in(self, paths: Sequence[str], dotted: str) -> Iterator[Place]:
+        for path in paths:
+            if module := self._code.module(path):
+                yield from (Place(path, name) for name in module.found if f".{name}".endswith(f".{dotted}"))
+
+    def _named(self, mention: Mention) -> list[Place]:
+        dotted = mention.text
+        if found := self.definitions(dotted):
+            symbol = self._code.symbol(found[0]) if len(found) == 1 else None
+            is_chance = symbol and symbol.kind is Kind.CONSTANT and mention.is_plain_word
+            return [] if is_chance else found
+        if "." not in dotted:
+            if not mention.is_code:
+                return []
+            # A module, as a management command is named. A plain word is too often something else.
+            return self._ending(f"{dotted}.py") if "_" in dotted else []
+        parts = dotted.split(".")
+        for count in range(len(parts), 0, -1):
+            if modules := self._modules(parts[:count]):
+                rest = parts[count:]
+                return [place for module in modules if (place := self._member(module, rest))] or (
+                    self.definitions(".".join(rest)) if rest and (count > 1 or self.is_root(modules[0])) else []
+                )
+        # An attribute or an inherited method: the class is the nearest symbol.
+        return self.definitions(parts[0]) if parts[0][0].isupper() and mention.is_code else []
+
+    def _modules(self, parts: Sequence[str]) -> list[Place]:
+        path = "/".join(parts)
+        return self._ending(f"{path}.py") + self._ending(path)
+
+    def _member(self, module: Place, parts: Sequence[str]) -> Place | None:
+        """Past a package's re-exports."""
+        if not parts:
+            return module
+        file = self._code.module(module.path) or self._code.module(f"{module.path}/__init__.py")
+        if file is None:
+            return None
+        entry = next((each for each in file.imports if (each.alias or each.name) == parts[0]), None)
+        first = self._code.imported(file, entry) if entry else Place(file.path, parts[0])
+        if first is None or not first.symbol:
+            return None
+        whole = Place(first.path, ".".join([first.symbol, *parts[1:]]))
+        return next((place for place in (whole, first) if self._code.symbol(place)), None)
+
+    def is_root(self, place: Place) -> bool:
+        """Whether it is a top package, or a folder that holds most of the code."""
+        inside = sum(path.startswith(f"{place.path}/") for path in self._defined)
+        above = posixpath.join(posixpath.dirname(place.path), "__init__.py")
+        is_top = f"{place.path}/__init__.py" in self._defined and above not in self._defined
+        return is_top or ("/" not in place.path and inside * 2 > len(self._defined))
+
+    def _linked(self, address: str, record: str) -> Place | None:
+        if on_forge := _FORGE_FILE.fullmatch(address):
+            address = f"/{on_forge[1]}"
+        near = posixpath.normpath(posixpath.join(posixpath.dirname(record), address))
+        paths = (near, address.strip("/")) if address else ()
+        return next((Place(path) for path in paths if self._has(path)), None)
+
+    def _has(self, path: str) -> bool:
+        return path in self._by_leaf.get(posixpath.basename(path), ())
+
+    def _ending(self, end: str) -> list[Place]:
+        paths = self._by_leaf.get(posixpath.basename(end), ())
+        return [Place(path) for path in paths if f"/{path}".endswith(f"/{end}")]
+
+
+def is_nameable(place: Place) -> bool:
+    """A test's fakes and fixtures borrow the names of real things, so of a test file only the tests count."""
+    return place.symbol.lower().startswith("test") or not _TEST_FILE.search(place.path)
+
+
+def _only(places: Sequence[Place]) -> Place | None:
+    return places[0] if len(set(places)) == 1 else None

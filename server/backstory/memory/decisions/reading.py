@@ -1,0 +1,165 @@
+"""From a document's text to what it records. Records are other tools' files, so nothing in one is an error."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from backstory.memory.decisions.blocks import Block
+from backstory.memory.decisions.finding import is_filed_as_record, name_of, number_of
+from backstory.memory.decisions.mentions import Mention, mentions
+from backstory.memory.decisions.restructured import labels, restructured_blocks
+from backstory.memory.decisions.standing import Relation, relations, standing
+from backstory.memory.decisions.summary import summary
+from backstory.memory.front_matter import Invalid, split
+from backstory.memory.reading import parse_timestamp
+from backstory.memory.record import Status
+
+_HAS_DECISION = re.compile(r"^[#*\d. \t]*(?:the )?(?:decision|决策|决定)[\w ]{0,12}[*:# \t]*$", re.I | re.MULTILINE)
+_DECISION = re.compile(r"(?:the |final |proposed )?decisions?(?: (?:outcome|made|taken|and \w+))?|决策|决定")
+_OUTCOME = re.compile(r"outcome|resolution|(?:chosen|proposed) (?:option|solution)|solution|proposal")
+_CONTEXT = re.compile(r"(?:context|problem|背景).*")
+_STATUS = re.compile(r"status|状态")
+_LINKS = re.compile(r"links|more information|related.*|references")
+_FIELD = re.compile(
+    r"(?:^|[|·,;])[ \t]*(status|date|tags|deciders|decision|状态|日期)[ \t]*[:：][ \t]*"
+    r"(.*?)(?=[|·,;][ \t]*(?:status|date|tags|deciders)[ \t]*:|$)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_ALIASES = {"状态": "status", "日期": "date", "decision-makers": "deciders"}
+_NUMBERING = re.compile(r"^\[?(?:M?ADR[-_ #]*\d+\]?\s*[.:：)–—-]?|\d+\s*[.:)](?!\d)|\d+ [–—-] |0\d+\]? )\s*", re.I)
+_PLACEHOLDER = re.compile(r"[{\[<].*[}\]>]|(?:NUMBER\. )?TITLE|(?:short )?title(?: of .*)?|(?:ADR )?template", re.I)
+_NO_DATE_YET = re.compile(r"DATE|YYYY.*|[{\[<$].*")
+_DAY = re.compile(
+    r"\d{4}[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d? [A-Z]\w+,? \d{4}|[A-Z]\w+ \d\d?,? \d{4}"
+)
+_DAY_FORMATS = ("%d %m %Y", "%m %d %Y", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
+
+
+@dataclass(frozen=True)
+class Record:
+    title: str
+    body: str
+    summary: str
+    status: Status
+    timestamp: datetime | None
+    tags: tuple[str, ...]
+    written: dict[str, str]
+    """The status, the date and the deciders in the record's own words."""
+    labels: tuple[str, ...]
+    relations: tuple[Relation, ...]
+    mentions: tuple[Mention, ...]
+
+
+def read_record(path: str, text: str) -> Record | None:
+    """None for a document that records no decision."""
+    is_filed = is_filed_as_record(path)
+    if not is_filed and not _HAS_DECISION.search(text):
+        return None
+    head, body, blocks = _parse(path, text)
+    heading = next((block for block in blocks if block.level), None)
+    if heading and any(pattern.fullmatch(_topic(heading)) for pattern in (_STATUS, _CONTEXT, _DECISION)):
+        heading = heading if heading.level == 1 and len(heading.prose.split()) > 4 else None
+    header = _header(blocks, heading)
+    status_section = _section(blocks, _STATUS)
+    fields = _fields([*header, *status_section]) | head
+    status_text = fields.get("status") or (status_section[0].prose if status_section else "")
+    decision = _section(blocks, _DECISION) or _section(blocks, _OUTCOME)
+    is_decided = bool(decision or fields.get("decision"))
+    is_numbered = number_of(path) is not None
+    if is_filed:
+        is_record = is_decided or bool(status_text) or (is_numbered and any(not block.level for block in blocks))
+    else:
+        is_record = is_decided and bool(status_text or (is_numbered and _section(blocks, _CONTEXT)))
+    title = head.get("title") or (heading.prose if heading else re.sub(r"[-_]", " ", name_of(path)))
+    title = _NUMBERING.sub("", title) or title
+    is_blank_form = not is_numbered and _NO_DATE_YET.fullmatch(fields.get("date", ""))
+    if not is_record or is_blank_form or _PLACEHOLDER.fullmatch(title):
+        return None
+
+    stated = [Block(1, f"{key}: {value}") for key, value in head.items() if key != "title"]
+    linked = tuple(relations([*stated, *header, *status_section], [*_section(blocks, _LINKS), *decision]))
+    status, word = standing([status_text] if "status" in fields else [block.prose for block in status_section], linked)
+    dated = fields.get("date") or " ".join(block.prose for block in _section(blocks, re.compile("date")))
+    written = {"written_status": word, "written_date": dated, "deciders": fields.get("deciders", "")}
+    prose = [block for block in blocks if not _FIELD.match(block.text) and block not in status_section]
+    return Record(
+        title=title,
+        body=body.strip(),
+        summary=summary(decision) or fields.get("decision") or summary(prose),
+        status=status,
+        timestamp=_day(dated or status_text) or _day(re.sub(r"^(20\d\d)(\d\d)(\d\d)", r"\1-\2-\3", name_of(path))),
+        tags=tuple(dict.fromkeys(tag for part in fields.get("tags", "").split(",") if (tag := part.strip(" #")))),
+        written={key: value for key, value in written.items() if value},
+        labels=tuple(labels(text)),
+        relations=linked,
+        mentions=tuple(mention for block in blocks for mention in mentions(block)),
+    )
+
+
+def _parse(path: str, text: str) -> tuple[dict[str, str], str, list[Block]]:
+    """The front matter, the text after it, and that text's blocks."""
+    if path.lower().endswith(".rst"):
+        return {}, text, list(restructured_blocks(text))
+    from backstory.memory.decisions.markdown import markdown_blocks  # Most commands meet no record.
+
+    head: dict[str, str] = {}
+    try:
+        document = split(text)
+        body = document.body
+        for key, value in document.values.items():
+            head[_ALIASES.get(key, key)] = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    except Invalid:  # Such as `status: superseded by: 5`. Its lines are still fields.
+        front, closed, body = text.partition("\n---\n")
+        body = body if closed else text
+        head = _fields([Block(1, front)]) if closed else {}
+    padding = "\n" * (text.count("\n") - body.count("\n"))
+    return head, body, list(markdown_blocks(padding + body))
+
+
+def _topic(heading: Block) -> str:
+    return heading.prose.lower().strip("0123456789.:： ")
+
+
+def _header(blocks: Sequence[Block], title: Block | None) -> list[Block]:
+    """What stands before the first section. A status further down is an example, or some other thing's."""
+    found = []
+    for block in blocks:
+        is_part = block is title or _FIELD.match(block.text) or _topic(block) in ("metadata", "meta")
+        if block.level and not is_part:
+            break
+        found += [] if block is title else [block]
+    return found
+
+
+def _section(blocks: Sequence[Block], topic: re.Pattern[str]) -> list[Block]:
+    """The first section on a topic that is not empty, with its subsections."""
+    for index, heading in enumerate(blocks):
+        if heading.level and topic.fullmatch(_topic(heading)):
+            rest = blocks[index + 1 :]
+            # A status has no subsections, whatever the levels of the headings after it.
+            deepest = 6 if topic is _STATUS else heading.level
+            end = next((at for at, block in enumerate(rest) if 0 < block.level <= deepest), len(rest))
+            if end:
+                return list(rest[:end])
+    return []
+
+
+def _fields(blocks: Sequence[Block]) -> dict[str, str]:
+    found = (field for block in reversed(blocks) for field in _FIELD.findall(block.text.replace("`", "")))
+    return {_ALIASES.get(key, key.lower()): value.strip() for key, value in found if value.strip()}
+
+
+def _day(text: str) -> datetime | None:
+    """None also for 01/02/2024, which may be either of two days."""
+    found = _DAY.search(re.sub(r"(?<=\d)(?:st|nd|rd|th)\b", "", text))
+    if found is None:
+        return None
+    with contextlib.suppress(ValueError):
+        return parse_timestamp(found[0])
+    days = set()
+    for form in _DAY_FORMATS:
+        with contextlib.suppress(ValueError):
+            days.add(parse_timestamp(datetime.strptime(re.sub(r"\W+", " ", found[0]), form).date().isoformat()))
+    return days.pop() if len(days) == 1 else None

@@ -1,0 +1,177 @@
+"""Accepted records that name a symbol which the code once had and has no more."""
+
+import contextlib
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from backstory.code.matching import best_match, shapes
+from backstory.code.module import Module
+from backstory.code.source import Unparsable, decode_source
+from backstory.code.symbols import Kind, Place
+from backstory.history.commits import Commit, Edit, edits_between
+from backstory.history.history import History
+from backstory.memory.decisions.mentions import Form, Mention
+from backstory.memory.decisions.names import is_nameable
+from backstory.memory.decisions.records import Records
+from backstory.memory.record import Problem, Status
+from backstory.system.git import Git
+from backstory.system.jobs import Job
+from backstory.system.markdown import shorten
+
+_NAMES_IN_ONE_SEARCH = 400
+"""Keeps git's command line short enough for Windows."""
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A commit, or else the changes that are not committed."""
+
+    commit: Commit | None
+    edits: Sequence[Edit]
+
+
+@dataclass(frozen=True)
+class _Removal:
+    step: _Step
+    place: Place
+    kind: Kind
+
+
+def removed_symbols(records: Records, history: History, job: Job) -> list[Problem]:
+    missing = [
+        (path, mention)
+        for path, record in records.by_path.items()
+        if records.memories[path].status is Status.ACTIVE
+        for mention in _missing(records, path, record.mentions)
+    ]
+    if not missing:
+        return []
+    with contextlib.closing(Git(records.code.root)) as git:
+        past = _Past(records, git, history, job, {_leaf(mention) for _, mention in missing})
+        fates = ((path, mention, past.fate(mention)) for path, mention in missing)
+        advice = "update the record, or mark it superseded or deprecated"
+        return [
+            Problem(path, mention.line, f"this accepted decision names `{mention.text}`, which {fate}; {advice}")
+            for path, mention, fate in fates
+            if fate
+        ]
+
+
+def _missing(records: Records, path: str, mentions: Sequence[Mention]) -> Iterator[Mention]:
+    """The first mention of each name that no symbol has now."""
+    seen = {_leaf(mention) for mention in mentions if mention.is_to_go}
+    for mention in mentions:
+        leaf = _leaf(mention)
+        if leaf in seen or not (mention.form is Form.NAME or (mention.form is Form.PATH and "::" in mention.text)):
+            continue
+        place = records.names.place(mention, path)
+        is_found = place is not None and (place.leaf == leaf or not place.symbol)
+        if not is_found and not records.names.definitions(mention.text.rpartition("::")[2]):
+            seen.add(leaf)
+            yield mention
+
+
+def _leaf(mention: Mention) -> str:
+    return re.split(r"[.:]", mention.text)[-1]
+
+
+def _means(mention: Mention, place: Place) -> bool:
+    """Whether what is written before the name fits too. A package may have re-exported it."""
+    if mention.form is Form.PATH:
+        written = Place.parse(mention.text)
+        return place.symbol == written.symbol and f"/{place.path}".endswith(f"/{written.path}")
+    parts = iter([*place.path.rpartition(".")[0].split("/"), *place.symbol.split(".")])
+    return place.leaf == _leaf(mention) and all(part in parts for part in mention.text.split("."))
+
+
+class _Past:
+    def __init__(self, records: Records, git: Git, history: History, job: Job, leaves: Collection[str]) -> None:
+        self._code, self._names, self._git, self._job = records.code, records.names, git, job
+        self._module = lru_cache(maxsize=64)(self._parse)
+        uncommitted = _Step(None, edits_between(git, "HEAD"))
+        ids = self._commits_defining(sorted(leaves))
+        commits = [commit for commit in history.commits(job) if commit.id in ids] if ids else []
+        steps = [uncommitted, *(_Step(commit, commit.edits) for commit in commits)]
+        self._removals = [removal for step in steps for removal in self._removed_in(step, set(leaves))]
+
+    def _commits_defining(self, leaves: Sequence[str]) -> set[str]:
+        """Those that changed a line which defines one of the names."""
+        ids: set[str] = set()
+        for start in range(0, len(leaves), _NAMES_IN_ONE_SEARCH):
+            names = "|".join(leaves[start : start + _NAMES_IN_ONE_SEARCH])
+            search = f"-G^[ \t]*(async +)?(def|class) +({names})[ (:[]|^({names}) *[:=]"
+            options = ("--format=%H", "--full-history", "--no-renames", "--no-textconv", "--diff-filter=MD")
+            output = self._git.output("--no-literal-pathspecs", "log", search, *options, "--", "*.py", job=self._job)
+            ids.update((output or b"").decode().split())
+        return ids
+
+    def _parse(self, path: str, blob: str) -> Module | None:
+        data = self._git.read(blob) if blob else None
+        with contextlib.suppress(Unparsable):
+            return None if data is None else Module(path.removeprefix(self._git.prefix), decode_source(data))
+        return None
+
+    def _sides(self, step: _Step, edit: Edit) -> tuple[Module | None, Module | None]:
+        path = edit.path.removeprefix(self._git.prefix)
+        new = self._module(edit.path, edit.blob) if step.commit else self._code.module(path)
+        return self._module(edit.path, edit.parent_blobs[0]), new
+
+    def _removed_in(self, step: _Step, leaves: set[str]) -> Iterator[_Removal]:
+        defines = re.compile(rf"(?:^|def +|class +)(?:{'|'.join(leaves)})\b".encode(), re.MULTILINE)
+        for edit in step.edits:
+            self._job.check()
+            is_ours = edit.path.startswith(self._git.prefix) and edit.parent_blobs and edit.parent_blobs[0]
+            if not is_ours or not defines.search(self._git.read(edit.parent_blobs[0]) or b""):
+                continue
+            old, new = self._sides(step, edit)
+            if old and (new is None or new.is_whole):  # In a broken file, a definition may only seem to be gone.
+                for name in (name for name in old.found if new is None or name not in new.found):
+                    if (place := Place(old.path, name)).leaf in leaves and is_nameable(place):
+                        yield _Removal(step, place, old.found[name].kind)
+
+    def fate(self, mention: Mention) -> str:
+        """What became of the symbol, or "" where it never existed, only moved, or is in doubt."""
+        removals = [removal for removal in self._removals if _means(mention, removal.place)]
+        if not removals or len({removal.place.owner for removal in removals}) > 1:
+            return ""
+        last = removals[0]
+        if self._names.definitions(last.place.symbol) or (last.kind is Kind.CONSTANT and mention.is_plain_word):
+            return ""
+        if self._is_still_used(last.place):
+            return ""
+        commit, became = last.step.commit, self._became(last)
+        when = f'in {commit.short} ("{shorten(commit.subject, 60)}")' if commit else "in changes not yet committed"
+        now = self._names.definitions(became.symbol) if became else []
+        if became is None or not now:
+            return f"was removed from {last.place.path} {when}"
+        if became.leaf == last.place.leaf:
+            return ""
+        return f"was renamed to {now[0] if len(now) == 1 else became} {when}"
+
+    def _is_still_used(self, place: Place) -> bool:
+        """Whether the name now comes from another package, which is a move too."""
+        for path in () if place.owner else self._code.sources():
+            with contextlib.suppress(Unparsable):
+                if place.leaf in self._code.text(path):
+                    module = self._code.parse(path)
+                    for entry in module.imports:
+                        is_named = place.leaf in (entry.name, entry.alias)
+                        source = entry.module.partition(".")[0]
+                        is_foreign = source and source not in re.split(r"[/.]", place.path)
+                        if is_named and (is_foreign or self._code.imported(module, entry)):
+                            return True
+        return False
+
+    def _became(self, removal: _Removal) -> Place | None:
+        arrived, vanished = [], []
+        for edit in removal.step.edits:
+            self._job.check()
+            old, new = self._sides(removal.step, edit)
+            before, after = (module.found.keys() if module else set[str]() for module in (old, new))
+            arrived += shapes(new, after - before) if new and after - before else []
+            vanished += shapes(old, before - after) if old and before - after else []
+        wanted = next(shape for shape in vanished if shape.place == removal.place)
+        match = best_match(wanted, arrived, vanished)
+        return match.place if match else None

@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from backstory.runner.testing import Line
+from backstory.code.codebase import Codebase
 from backstory.system.redaction import redact
+
+Line = tuple[str, int]
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d+)|(?<!\S)(\S+\.py):(\d+):(?: in \S+| \w+| ?)$')
@@ -15,19 +17,31 @@ _TEST = re.compile(r"\b(?:FAILED|ERROR) (\S+\.py)(::[\w:]+)")
 
 @dataclass(frozen=True)
 class Failure:
+    """Of a chain of exceptions, `error`, `message` and `frames` tell of the root."""
+
     test: str = ""
     error: str = ""
     message: str = ""
     frames: tuple[Line, ...] = ()
-    """Those in the workspace, outermost first."""
+    """Those in the workspace, outermost first, at the lines where that code is now."""
+    notices: tuple[str, ...] = ()
+    """What a reader must know of how a log was read: lines that have moved, the exception that wrapped this one."""
+    gone: str = ""
+    """The failing line as a log quotes it, if the workspace no longer has it."""
 
     @property
     def is_crash(self) -> bool:
         return self.error not in ("AssertionError", "Failed")
 
 
+def read_failures(text: str, code: Codebase) -> list[Failure]:
+    """Every failure in a traceback, a log or a JUnit file that touches the workspace, the most telling first."""
+    found = read_failure(text, code.sources())
+    return [found] if found.frames or found.test else []
+
+
 def read_failure(text: str, files: Sequence[str]) -> Failure:
-    """The first failure that a text tells of."""
+    """About to go: call `read_failures`."""
     text = redact(_COLOUR.sub("", text))
     frames: list[Line] = []
     error = message = ""

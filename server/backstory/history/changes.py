@@ -21,10 +21,13 @@ _CHORE = re.compile(
     r"|(?:de)?lint\w*|pylint|flake8?|pyflakes|ruff|black|isort|pyupgrade|pre-commit|pep[ -]?8|bugbear|f-strings?"
     r"|reformat\w*|code (?:style|format\w*)|style (?:fix|check|clean)\w*|whitespace (?:fix|clean)\w*|typos?|spelling"
     r"|docstrings?|clean(?:ed|ing)?[ -]?ups?|cosmetic|nits?|unused (?:import|variable)s?)\b"
+    r"|\bdead code\b|\b(?:drop|remove)\w* (?:support for |eol |end-of-life )?py(?:thon)? ?[23]\b"
     r"|^(?:style|chore|docs?|ci|build|tests?)(?:\(.*?\))?!?:|^(?:fix |apply )?formatting\W*$",
     re.IGNORECASE,
 )
-_RESHAPING = re.compile(r"^(?:refactor|renam|mov(?:e|ing)|split|simplif|reorgani|restructur|extract)", re.IGNORECASE)
+_RESHAPING = re.compile(
+    r"\brefactor|^(?:renam|mov(?:e|ing)|split|simplif|reorgani|restructur|extract|dedup|streamlin)", re.IGNORECASE
+)
 _VAGUE = re.compile(
     r"^(?:(?:initial|first)(?: \w+){0,2}|init|wip|fixup!.*|(?:update|create|add)d? \S+\.\w+"
     r"|(?:(?:minor|small|more|some|various|misc|address|apply|code|review|pr|the|a|of|bug)s? )*"
@@ -39,6 +42,8 @@ _NOT_A_REASON = re.compile(
     r"(?:[ ,]*(?:issue )?(?:\S*#\d+|http\S+))+\W*$)",
     re.IGNORECASE,
 )
+_SWEEP_SCORE = -4.5
+"""Below this, a commit changed so much else that its message is not about this symbol."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,8 @@ class Change:
     def is_telling(self) -> bool:
         """Whether it is worth a line in a hover."""
         subject = self.commit.subject
-        return not _CHORE.search(subject) and bool(self.reason or not _VAGUE.match(subject))
+        has_something_to_say = bool(self.reason or not _VAGUE.match(subject))
+        return has_something_to_say and self.score > _SWEEP_SCORE and not _CHORE.search(subject)
 
 
 def reason_of(commit: Commit) -> str:
@@ -101,7 +107,7 @@ def weigh(touch: Touch, sketch: int, newest: datetime) -> Change:
         - 0.7 * math.log2(max(1, touch.neighbours))
         - 0.7 * math.log2(max(1, len(commit.edits) - 1))
         - 0.06 * min(20, (newest - commit.date).days / 365)
-        - 1.5 * bool(_RESHAPING.match(subject))
+        - 1.5 * bool(_RESHAPING.search(subject))
         - 3.0 * bool(_VAGUE.match(subject))
         - 8.0 * bool(_CHORE.search(subject))
     )

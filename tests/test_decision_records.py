@@ -240,3 +240,18 @@ def test_check_is_silent_on_what_only_moved_or_was_meant_to_go(project, decision
     project.commit("Start", SHOP | {FIRST: nygard(decision)})
     project.commit("Change", change)
     assert problems(project) == []
+
+
+def test_a_method_that_is_now_inherited_or_plain_data_is_not_gone(project):
+    project.commit("Start", SHOP | {FIRST: nygard("Use `Gateway.charge` and `Gateway.status`.")})
+    base = "class Base:\n    def charge(self, *args):\n        raise NotImplementedError\n"
+    billing = "from shop.base import Base\n\nclass Gateway(Base):\n    status = 'up'\n"
+    project.commit("Rework", {"shop/base.py": base, "shop/billing.py": billing})
+    checked = project.json("check")
+    assert [anchor["symbol"] for anchor in checked["anchors"]] == ["Base.charge", "Gateway"]
+
+
+def test_a_title_may_start_like_a_section_and_spaces_may_be_unbreakable(project):
+    text = nygard().replace("1. Retry once", "Context objects").replace(" ", "\N{NO-BREAK SPACE}")
+    (memory,) = records(project, {FIRST: text}).values()
+    assert (memory.title, memory.summary) == ("Context objects", "Retry once.")

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from backstory.code.codebase import Codebase
+from backstory.code.module import Module
 from backstory.code.python.outline import DEFINED_NAME
 from backstory.code.source import Unparsable
 from backstory.code.symbols import Kind, Place
@@ -100,8 +101,34 @@ class Names:
                 return [place for module in modules if (place := self._member(module, rest))] or (
                     self.definitions(".".join(rest)) if rest and (count > 1 or self.is_root(modules[0])) else []
                 )
-        # An attribute or an inherited method: the class is the nearest symbol.
-        return self.definitions(parts[0]) if parts[0][0].isupper() and mention.is_code else []
+        owner = _only(self.definitions(parts[0])) if parts[0][0].isupper() and mention.is_code else None
+        return [self._nearest(owner, parts[1:])] if owner else []
+
+    def _nearest(self, owner: Place, parts: Sequence[str]) -> Place:
+        """A class's member, inherited or not. For an attribute, which is no symbol, the class itself."""
+        members = (Place(each.path, ".".join([each.symbol, *parts])) for each in self.ancestry(owner))
+        return next((member for member in members if self._code.symbol(member)), owner)
+
+    def ancestry(self, owner: Place) -> list[Place]:
+        """A class, then its bases in the workspace."""
+        found = [owner]
+        for place in found:
+            symbol, module = self._code.symbol(place), self._code.module(place.path)
+            for written in symbol.details.bases if symbol and module else ():
+                assert module
+                dotted = written.partition("[")[0].split(".")
+                base = self._global(module, dotted[0])
+                if base and len(dotted) > 1:
+                    base = self._global(inner, dotted[-1]) if (inner := self._code.module(base.path)) else None
+                found += [base] if base and base not in found else []
+        return found
+
+    def _global(self, module: Module, name: str) -> Place | None:
+        """What a name at the top of a file stands for, past imports."""
+        if name in module.found:
+            return Place(module.path, name)
+        entry = next((each for each in module.imports if (each.alias or each.name) == name), None)
+        return self._code.imported(module, entry) if entry else None
 
     def _modules(self, parts: Sequence[str]) -> list[Place]:
         path = "/".join(parts)
@@ -112,14 +139,8 @@ class Names:
         if not parts:
             return module
         file = self._code.module(module.path) or self._code.module(f"{module.path}/__init__.py")
-        if file is None:
-            return None
-        entry = next((each for each in file.imports if (each.alias or each.name) == parts[0]), None)
-        first = self._code.imported(file, entry) if entry else Place(file.path, parts[0])
-        if first is None or not first.symbol:
-            return None
-        whole = Place(first.path, ".".join([first.symbol, *parts[1:]]))
-        return next((place for place in (whole, first) if self._code.symbol(place)), None)
+        first = self._global(file, parts[0]) if file else None
+        return self._nearest(first, parts[1:]) if first and first.symbol else None
 
     def is_root(self, place: Place) -> bool:
         """Whether it is a top package, or a folder that holds most of the code."""

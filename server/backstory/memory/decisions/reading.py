@@ -19,7 +19,7 @@ from backstory.memory.record import Status
 _HAS_DECISION = re.compile(r"^[#*\d. \t]*(?:the )?(?:decision|决策|决定)[\w ]{0,12}[*:# \t]*$", re.I | re.MULTILINE)
 _DECISION = re.compile(r"(?:the |final |proposed )?decisions?(?: (?:outcome|made|taken|and \w+))?|决策|决定")
 _OUTCOME = re.compile(r"outcome|resolution|(?:chosen|proposed) (?:option|solution)|solution|proposal")
-_CONTEXT = re.compile(r"(?:context|problem|背景).*")
+_CONTEXT = re.compile(r"context(?: and .*)?|problem(?: statement)?|背景")
 _STATUS = re.compile(r"status|状态")
 _LINKS = re.compile(r"links|more information|related.*|references")
 _FIELD = re.compile(
@@ -57,10 +57,10 @@ def read_record(path: str, text: str) -> Record | None:
     is_filed = is_filed_as_record(path)
     if not is_filed and not _HAS_DECISION.search(text):
         return None
-    head, body, blocks = _parse(path, text)
+    head, body, blocks = _parse(path, text.replace("\N{NO-BREAK SPACE}", " "))
     heading = next((block for block in blocks if block.level), None)
     if heading and any(pattern.fullmatch(_topic(heading)) for pattern in (_STATUS, _CONTEXT, _DECISION)):
-        heading = heading if heading.level == 1 and len(heading.prose.split()) > 4 else None
+        heading = None
     header = _header(blocks, heading)
     status_section = _section(blocks, _STATUS)
     fields = _fields([*header, *status_section]) | head
@@ -83,7 +83,8 @@ def read_record(path: str, text: str) -> Record | None:
     status, word = standing([status_text] if "status" in fields else [block.prose for block in status_section], linked)
     dated = fields.get("date") or " ".join(block.prose for block in _section(blocks, re.compile("date")))
     written = {"written_status": word, "written_date": dated, "deciders": fields.get("deciders", "")}
-    prose = [block for block in blocks if not _FIELD.match(block.text) and block not in status_section]
+    status_lines = {block.line for block in status_section}
+    prose = [block for block in blocks if not _FIELD.match(block.text) and block.line not in status_lines]
     return Record(
         title=title,
         body=body.strip(),
@@ -137,12 +138,11 @@ def _section(blocks: Sequence[Block], topic: re.Pattern[str]) -> list[Block]:
     """The first section on a topic that is not empty, with its subsections."""
     for index, heading in enumerate(blocks):
         if heading.level and topic.fullmatch(_topic(heading)):
-            rest = blocks[index + 1 :]
             # A status has no subsections, whatever the levels of the headings after it.
             deepest = 6 if topic is _STATUS else heading.level
-            end = next((at for at, block in enumerate(rest) if 0 < block.level <= deepest), len(rest))
-            if end:
-                return list(rest[:end])
+            end = next((at for at in range(index + 1, len(blocks)) if 0 < blocks[at].level <= deepest), None)
+            if section := blocks[index + 1 : end]:
+                return list(section)
     return []
 
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from backstory.code.matching import best_match, shapes
 from backstory.code.module import Module
 from backstory.code.source import Unparsable, decode_source
-from backstory.code.symbols import Kind, Place
+from backstory.code.symbols import Kind, Place, Symbol
 from backstory.history.commits import Commit, Edit, edits_between
 from backstory.history.history import History
 from backstory.memory.decisions.mentions import Form, Mention
@@ -86,6 +86,14 @@ def _means(mention: Mention, place: Place) -> bool:
     return place.leaf == _leaf(mention) and all(part in parts for part in mention.text.split("."))
 
 
+def _has_member(module: Module, owner: Symbol, name: str) -> bool:
+    return bool(
+        f"{owner.name}.{name}" in module.found
+        or re.search(rf"^\s+{name} *[:=]", module.source(owner, with_members=False), re.MULTILINE)
+        or re.search(rf"\bself\.{name} *(?::|=(?!=))", module.source(owner))
+    )
+
+
 class _Past:
     def __init__(self, records: Records, git: Git, history: History, job: Job, leaves: Collection[str]) -> None:
         self._code, self._names, self._git, self._job = records.code, records.names, git, job
@@ -139,7 +147,7 @@ class _Past:
         last = removals[0]
         if self._names.definitions(last.place.symbol) or (last.kind is Kind.CONSTANT and mention.is_plain_word):
             return ""
-        if self._is_still_used(last.place):
+        if self._is_attribute(last.place) if last.place.owner else self._is_imported(last.place):
             return ""
         commit, became = last.step.commit, self._became(last)
         when = f'in {commit.short} ("{shorten(commit.subject, 60)}")' if commit else "in changes not yet committed"
@@ -150,9 +158,18 @@ class _Past:
             return ""
         return f"was renamed to {now[0] if len(now) == 1 else became} {when}"
 
-    def _is_still_used(self, place: Place) -> bool:
+    def _is_attribute(self, place: Place) -> bool:
+        """Whether its class still has the name, from a base class or as plain data."""
+        for owner in self._names.definitions(place.owner):
+            for each in self._names.ancestry(owner):
+                module, symbol = self._code.module(each.path), self._code.symbol(each)
+                if module and symbol and _has_member(module, symbol, place.leaf):
+                    return True
+        return False
+
+    def _is_imported(self, place: Place) -> bool:
         """Whether the name now comes from another package, which is a move too."""
-        for path in () if place.owner else self._code.sources():
+        for path in self._code.sources():
             with contextlib.suppress(Unparsable):
                 if place.leaf in self._code.text(path):
                     module = self._code.parse(path)

@@ -15,7 +15,7 @@ _STATUS_WORDS = {
     r"|reverted|archived|cancell?ed|已拒绝|已废弃",
 }
 _STATUS = re.compile(
-    r"(?:^|, (?:now |then |later )?|[.;→>] )[\W\d]*(?:{})\b".format(
+    r"(?:^|, (?:now |then |later )?|[.;→>] )[\W\d]{{0,30}}(?:{})\b".format(
         "|".join(f"(?P<{status}>{words})" for status, words in _STATUS_WORDS.items())
     ),
     re.IGNORECASE,
@@ -27,6 +27,7 @@ _VERB = re.compile(
     re.IGNORECASE,
 )
 _OWN_SUBJECT = re.compile(r"(?:^|\n|\bthis(?: \w+)?(?: is| was| has been)?)\W*$", re.IGNORECASE)
+_END_OF_CLAUSE = re.compile(r"\n\s*[\w -]+:|[^\W\d]\. ")
 _NUMBERED = r"(?:m?adr|decision|record)[-_ #]*\d+"
 _LISTED = re.compile(rf"(?:[\s:,&\[]|and\b)*({_NUMBERED}|\d[\w-]*|[\w./-]+\.(?:md|rst))", re.IGNORECASE)
 
@@ -43,19 +44,20 @@ class Relation:
 
 def relations(header: Sequence[Block], prose: Sequence[Block]) -> Iterator[Relation]:
     """In prose, only a sentence about the record itself counts, and only if it leads straight to another."""
-    for block in (*header, *prose):
+    for index, block in enumerate((*header, *prose)):
         verbs = list(_VERB.finditer(block.text))
         for verb, end in zip(verbs, [*(later.start() for later in verbs[1:]), len(block.text)], strict=False):
-            is_stated = block in header
-            if not is_stated and not _OWN_SUBJECT.search(block.text[: verb.start()]):
+            is_stated = index < len(header)
+            is_of_itself = _OWN_SUBJECT.search(block.text[max(0, verb.start() - 60) : verb.start()])
+            if not is_stated and not is_of_itself:
                 continue
-            if stop := re.compile(r"\n\s*[\w -]+:|[^\W\d]\. ").search(block.text, verb.end(), end):
+            if stop := _END_OF_CLAUSE.search(block.text, verb.end(), end):
                 end = stop.start()
             others = [target.address for target in block.targets if verb.start() <= target.offset <= end]
             if not others:
                 others = list(_listed(block.text[verb.end() : end + 1].replace("`", "")))
             kind = "refines" if verb["partly"] or verb["amended"] or verb["amends"] else "supersedes"
-            if others or (is_stated and _OWN_SUBJECT.search(block.text[: verb.start()])):
+            if others or (is_stated and is_of_itself):
                 yield Relation(kind, bool(verb["passive"]), tuple(others))
 
 

@@ -1,0 +1,1 @@
+"""Experiments on a scratch copy: small edits, older code, and patches."""

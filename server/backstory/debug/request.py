@@ -29,6 +29,12 @@ class Request:
     python: str = ""
     suite: str = ""
     yes: bool = False
+    script: str = ""
+    """A Python file of the workspace to run, followed by its arguments."""
+    apply: bool = False
+    """Apply the patch, if it is verified."""
+    budget: float = 60
+    """In seconds, for the whole investigation."""
 
 
 def is_test_file(path: str) -> bool:

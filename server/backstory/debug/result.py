@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from backstory.runner.patches import Patch
+
 
 @dataclass(frozen=True)
 class Suspect:
@@ -12,12 +14,24 @@ class Suspect:
 
 
 @dataclass(frozen=True)
+class FailingTest:
+    test: str
+    path: str
+    line: int
+    """The line of the test at which it fails."""
+    message: str
+
+
+@dataclass(frozen=True)
 class Explanation:
     suspects: tuple[Suspect, ...]
     confidence: float
     recalled: tuple[str, ...]
-    patch: None
+    patch: Patch | None
     report: str
     memories: tuple[str, ...]
     summary: str
     notices: tuple[str, ...]
+    applied: bool = False
+    failures: tuple[FailingTest, ...] = ()
+    """Every test that failed in the runs."""

@@ -1,0 +1,127 @@
+"""What the probe saw of one test, read from its record with the secrets hidden."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from backstory.system.redaction import REDACTED, is_secret_name, redact
+
+Line = tuple[str, int]
+Fact = tuple[int, int] | tuple[str, str]
+"""A step between two lines, where 0 is the way in or out; or a variable and the shape of its value."""
+
+_APART = "\n\0\n"
+
+
+@dataclass(frozen=True)
+class Sighting:
+    function: Line
+    fact: Fact
+    time: int
+    line: int
+    """0 for a variable that came in with the call."""
+    value: str
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One line of the test, each time that it ran. Line 0 is the setting up."""
+
+    line: int
+    seen: tuple[Sighting, ...]
+
+
+@dataclass(frozen=True)
+class Call:
+    function: Line
+    statement: int
+    """An index into the test's statements."""
+    arguments: Mapping[str, str]
+    result: str
+    """Empty where it raised."""
+    line: int
+    """Where it left."""
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    outcome: str
+    """passed, failed, skipped or hung."""
+    error: str
+    message: str
+    frames: tuple[Line, ...]
+    """Those in the workspace, outermost first."""
+    facts: Mapping[Line, frozenset[Fact]]
+    """By function, which goes by its first line."""
+    printed: int = 0
+    comparison: tuple[str, ...] = ()
+    """The failed assertion's operator and two values. This and what follows come from a close look only."""
+    locals: tuple[Mapping[str, str], ...] = ()
+    """Of the innermost frames."""
+    statements: tuple[Statement, ...] = field(default=(), repr=False)
+    calls: tuple[Call, ...] = field(default=(), repr=False)
+    """In the order in which they ended."""
+
+    @cached_property
+    def lines(self) -> frozenset[Line]:
+        return frozenset(
+            (path, to) for (path, _), facts in self.facts.items() for _, to in facts if to and isinstance(to, int)
+        )
+
+
+def read_result(data: dict[str, Any]) -> Result:
+    hidden = _hidden(data) if "error" in data or "calls" in data or "locals" in data else {}
+
+    def safe(name: object, value: str) -> str:
+        return REDACTED if is_secret_name(str(name)) and value[:1] in "'\"b" else hidden[value]
+
+    def scope(variables: dict[str, str]) -> dict[str, str]:
+        return {name: safe(name, value) for name, value in variables.items()}
+
+    statements = tuple(
+        Statement(
+            line,
+            tuple(
+                Sighting((path, first), (a, b), time, at, safe(a, value) if value else "")
+                for path, first, facts in seen
+                for a, b, time, at, value in facts
+            ),
+        )
+        for line, seen in data.get("statements", ())
+    )
+    facts: dict[Line, frozenset[Fact]] = {}
+    recorded = [entry for _, seen in data.get("statements", ()) for entry in seen]
+    for path, first, found in data.get("facts", recorded):
+        facts[path, first] = facts.get((path, first), frozenset()).union([(one[0], one[1]) for one in found])
+    return Result(
+        data["id"],
+        data["outcome"],
+        data.get("error", ""),
+        hidden.get(data.get("message", ""), "")[:2000],
+        tuple(map(tuple, data.get("frames", ()))),
+        facts,
+        data.get("printed", 0),
+        tuple(hidden.get(text, "") for text in data.get("comparison", ())) if hidden else (),
+        tuple(map(scope, data.get("locals", ()))),
+        statements,
+        tuple(
+            Call((path, first), statement, scope(arguments), hidden[result], line)
+            for path, first, statement, arguments, result, line in data.get("calls", ())
+        ),
+    )
+
+
+def _hidden(data: dict[str, Any]) -> dict[str, str]:
+    """Every captured text and its redacted form. Redacting them as one is much quicker."""
+    texts = {data.get("message", ""), *data.get("comparison", ())}
+    texts.update(value for variables in data.get("locals", ()) for value in variables.values())
+    texts.update(value for call in data.get("calls", ()) for value in (*call[3].values(), call[4]))
+    texts.update(fact[4] for _, seen in data.get("statements", ()) for *_, facts in seen for fact in facts)
+    named = (*data.get("strings", ()), *data.get("named", ()))
+    secrets = [form for name, value in named if is_secret_name(name) for form in (value, repr(value)[1:-1])]
+    redacted = redact(_APART.join(texts), also=secrets).split(_APART)
+    if len(redacted) != len(texts):
+        redacted = [redact(text, also=secrets) for text in texts]
+    return dict(zip(texts, redacted, strict=True))

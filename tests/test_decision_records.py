@@ -65,6 +65,7 @@ def problems(project):
         (FIRST, "# Retry once\n|Status|Date|\n|-|-|\n|Accepted|March 5th, 2024|\n\n## Decision\nRetry once."),
         ("docs/adr/20240305-retry.md", "# Retry once\n\n- Status: accepted\n\n## Decision Outcome\n\nRetry once."),
         ("notes/retries.md", nygard()),
+        ("adr/tests/0001-a.md", nygard()),
         ("adr/0001-retry/README.md", nygard()),
         ("adr/0001-render-a-template.md", nygard()),
         ("decisions/1.rst", restructured("Retry **once**.").replace("**Accepted**", "**Accepted** *2024-03-05*")),
@@ -115,6 +116,7 @@ def test_templates_indexes_and_other_documents_are_not_records(project):
     files = {f"docs/adr/{name}.md": nygard() for name in names} | {
         "docs/adr/0009-new.md": nygard().replace("1. Retry once", "{short title}"),
         "docs/adr/0010-empty.md": "",
+        "integration-tests/sample/adr/0001-a.md": nygard(),
         "src/init.md": nygard().replace("2024-03-05", "DATE"),
         "docs/decisions/0001-stub.rst": ".. include:: ../../shop/decisions/0001-real.rst\n",
         "docs/01-tutorial.md": "# Tutorial\n\n## Decision\n\nPick one.\n",
@@ -167,6 +169,8 @@ def test_a_sphinx_label_leads_to_its_record(project):
     ("suffix", "decision", "anchors"),
     [
         ("md", "`Gateway.charge(card)` and `RETRY_LIMIT`", ["billing.py::Gateway.charge", "billing.py::RETRY_LIMIT"]),
+        ("md", "Call `charge()`.", ["billing.py::Gateway.charge"]),
+        ("md", "The `charge` column.", []),
         ("md", "Call split_invoice, not the Gateway.", ["billing.py::split_invoice"]),
         ("md", "`shop.Gateway` and `shop.tax.rates`", ["billing.py::Gateway", "tax/rates.py"]),
         ("md", "`shop.tax.rates.load_rates`", ["tax/rates.py::load_rates"]),

@@ -1,12 +1,14 @@
 """What a file's path says of whether it is a decision record, and the id that it gives one."""
 
 import re
+from itertools import takewhile
 from pathlib import PurePosixPath
 
 _SUFFIXES = (".md", ".markdown", ".mdx", ".rst")
 _RECORD_FOLDER = re.compile(r"\.?(?:m?adrs?|(?:[a-z]+[-_ ])?decisions|(?:[a-z]+[-_ ])?decision[-_ ]?(?:records?|log))")
 _PLAIN_FOLDERS = ("doc", "docs", "documentation", "source", "src", "architecture")
 _NOT_THE_PROJECTS = {".backstory", ".ai-runtime", "template", "templates", "_templates", "fixtures", "testdata"}
+_TEST_FOLDER = re.compile(r"(?:\w+[-_])?tests|test|__tests__")
 _INDEX_PAGES = ("readme", "index", "_index", "toc", "summary", "contents")
 _NUMBER = re.compile(r"(?:m?adr[-_ ]?)?(\d+)(?![^\W_])")
 # "0007-render-with-a-template" is a record.
@@ -19,7 +21,10 @@ def may_be_record(path: str) -> bool:
     name, folders = name_of(path), path.lower().split("/")[:-1]
     words = re.split(r"[-_. ]", name)
     is_template = _TEMPLATE.fullmatch(name) or ("template" in words and not number_of(path) and _is_bare(words))
-    return not is_template and name not in _INDEX_PAGES and _NOT_THE_PROJECTS.isdisjoint(folders)
+    # Within a folder of records, "tests" is a category.
+    above = takewhile(lambda folder: not _RECORD_FOLDER.fullmatch(folder), folders)
+    is_sample = any(map(_TEST_FOLDER.fullmatch, above)) or not _NOT_THE_PROJECTS.isdisjoint(folders)
+    return not (is_template or is_sample or name in _INDEX_PAGES)
 
 
 def _is_bare(words: list[str]) -> bool:

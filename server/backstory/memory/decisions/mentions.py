@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from urllib.parse import unquote
 
+from backstory.code.symbols import Kind, Place
 from backstory.memory.decisions.blocks import Block
 
 _SPAN_OR_WORD = re.compile(r"`([^`]+)`|\w+://\S+|(\w[\w./-]*(?:::[\w.]+)?(?:\(\))?)")
@@ -45,11 +46,12 @@ class Mention:
     """Whether it is marked up as code, and not just a word of the prose."""
     is_to_go: bool = False
     """Whether the record says to remove it."""
+    is_called: bool = False
 
-    @property
-    def is_plain_word(self) -> bool:
-        """Such a word names a function at most: a variable of that name is a coincidence."""
-        return self.text.isalpha() and self.text.islower()
+    def is_chance(self, place: Place, kind: Kind) -> bool:
+        """A plain word fits some variable or method in any large project, unless it is written as a call."""
+        is_plain = self.text.isalpha() and self.text.islower()
+        return is_plain and (kind is Kind.CONSTANT or (bool(place.owner) and not self.is_called))
 
 
 def mentions(block: Block) -> Iterator[Mention]:
@@ -59,7 +61,7 @@ def mentions(block: Block) -> Iterator[Mention]:
         is_code = found[1] is not None
         if named := _named(found[1].strip() if is_code else (found[2] or "").rstrip(".-"), is_code):
             is_to_go = bool(_ORDERS_REMOVAL.search(block.text[max(0, found.start() - 60) : found.start()]))
-            yield Mention(*named, block.line_at(found.start()), is_code, is_to_go)
+            yield Mention(*named, block.line_at(found.start()), is_code, is_to_go, is_called="(" in found[0])
 
 
 def _named(written: str, is_code: bool) -> tuple[Form, str] | None:

@@ -11,7 +11,7 @@ from backstory.code.codebase import Codebase
 from backstory.code.module import Module
 from backstory.code.python.outline import DEFINED_NAME
 from backstory.code.source import Unparsable
-from backstory.code.symbols import Kind, Place
+from backstory.code.symbols import Place
 from backstory.memory.decisions.mentions import Form, Mention
 
 _TEST_FILE = re.compile(r"(?:^|/)(?:tests?/|test_[^/]*$|conftest\.py$|tests\.py$)|_test\.py$")
@@ -87,8 +87,7 @@ class Names:
         dotted = mention.text
         if found := self.definitions(dotted):
             symbol = self._code.symbol(found[0]) if len(found) == 1 else None
-            is_chance = symbol and symbol.kind is Kind.CONSTANT and mention.is_plain_word
-            return [] if is_chance else found
+            return [] if symbol and mention.is_chance(symbol.place, symbol.kind) else found
         if "." not in dotted:
             if not mention.is_code:
                 return []

@@ -145,7 +145,7 @@ class _Past:
         if not removals or len({removal.place.owner for removal in removals}) > 1:
             return ""
         last = removals[0]
-        if self._names.definitions(last.place.symbol) or (last.kind is Kind.CONSTANT and mention.is_plain_word):
+        if self._names.definitions(last.place.symbol) or mention.is_chance(last.place, last.kind):
             return ""
         if self._is_attribute(last.place) if last.place.owner else self._is_imported(last.place):
             return ""

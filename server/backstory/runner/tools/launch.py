@@ -1,0 +1,122 @@
+"""Starting a probe in the project's interpreter, and reading what it wrote. Ask for consent first."""
+
+import functools
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from backstory.runner.tools.results import Ending, Frame, Ran, Value
+from backstory.runner.tools.target import Kind, Target
+from backstory.system import processes
+from backstory.system.errors import BackstoryError
+from backstory.system.files import decode, unix_newlines
+from backstory.system.jobs import Job
+from backstory.system.redaction import REDACTED, is_secret_name, redact
+
+_PACKAGE = "backstory_tools"
+_START = f"from {_PACKAGE}.main import main\nmain()\n"
+# The probe stops itself at the time limit, to hand over what it saw. This is for one that cannot.
+_GRACE_SECONDS = 5
+_MAX_OUTPUT = 20_000
+_WIDTH = 200
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`data` is raw: each text taken from it goes through `clean` or `values`."""
+
+    data: Mapping[str, Any]
+    ran: Ran
+    clean: Callable[[str], str]
+
+    def values(self, pairs: Iterable[Sequence[str]]) -> tuple[Value, ...]:
+        return tuple(
+            Value(name, REDACTED if is_secret_name(name) and text not in _TELLING else self.clean(text))
+            for name, text in pairs
+        )
+
+
+# That a secret is missing is no secret, and is often the bug.
+_TELLING = frozenset({"None", "''", "b''", "True", "False"})
+
+
+@dataclass(frozen=True)
+class Launcher:
+    root: Path
+    python: str
+    files: Sequence[str]
+    seconds: float
+    job: Job
+    notices: tuple[str, ...] = ()
+
+    def launch(self, tool: str, target: Target | None, **options: object) -> Answer:
+        with tempfile.TemporaryDirectory(prefix="backstory-", ignore_cleanup_errors=True) as name:
+            folder = Path(name)
+            # A copy, so that the probe's neighbours cannot shadow the project's modules.
+            shutil.copytree(Path(__file__).with_name("inside"), folder / _PACKAGE, ignore=lambda *_: ["__pycache__"])
+            (folder / "start.py").write_text(_START)
+            order = {"tool": tool, "target": target and asdict(target), "options": options, "files": list(self.files)}
+            (folder / "order.json").write_text(json.dumps({**order, "seconds": self.seconds, "parent": os.getpid()}))
+            finished = self.run([self.python, str(folder / "start.py")], folder, _MAX_OUTPUT, _GRACE_SECONDS)
+            file = folder / "answer.json"
+            data = json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
+            started = (folder / "started").exists()
+        secrets = {value for name, value in data.pop("strings", ()) if is_secret_name(name)}
+        secrets |= {repr(secret)[1:-1] for secret in secrets}
+        output = redact(unix_newlines(decode(finished.stdout + finished.stderr, "replace")), secrets).strip()
+        if not started and not finished.timed_out:
+            said = output.rpartition("\n")[2] or f"it ended with status {finished.status}"
+            raise BackstoryError(f"{self.python} cannot run the probe: {said}. Name Python 3.9 or later with --python.")
+        if refusal := data.get("refusal"):
+            raise BackstoryError(redact(refusal, secrets))
+
+        @functools.cache
+        def clean(text: str) -> str:
+            return cut(redact(text, secrets), _WIDTH)
+
+        ending = Ending(data.get("ending") or (Ending.TIMED_OUT if finished.timed_out else Ending.CRASHED))
+        error, value = cut(redact(data.get("error", ""), secrets), 1000), data.get("value")
+        frames = tuple(Frame(*frame) for frame in data.get("frames", ()))
+        summary = self._summary(target, ending, error, frames, finished.status)
+        notices = (*self.notices, *(redact(notice, secrets) for notice in data.get("notices", ())))
+        ran = Ran(ending, summary, error, frames, value and cut(redact(value, secrets), 4000), output, notices)
+        return Answer(data.get("found", {}), ran, clean)
+
+    def run(self, argv: Sequence[str], folder: Path, max_output: int, grace: float = 0) -> processes.Finished:
+        """`folder` takes what would be left in the workspace."""
+        tidy = {
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONIOENCODING": "utf-8",
+            "HYPOTHESIS_STORAGE_DIRECTORY": str(folder / "hypothesis"),
+        }
+        environment, timeout = processes.child_environment() | tidy, self.seconds + grace
+        return processes.run(argv, cwd=self.root, env=environment, timeout=timeout, max_output=max_output, job=self.job)
+
+    def _summary(self, target: Target | None, ending: Ending, error: str, frames: Sequence[Frame], status: int) -> str:
+        noun = "import" if target is None else "test" if target.kind is Kind.DOTTED_TEST else target.kind
+        where = f" at {frames[-1].path}:{frames[-1].line}" if frames else ""
+        headline = cut(error.partition("\n")[0], _WIDTH)
+        match ending:
+            case Ending.PASSED:
+                return "The test passed." if noun == "test" else f"The {noun} finished."
+            case Ending.SKIPPED:
+                return f"The test was skipped. {headline}".strip()
+            case Ending.FAILED:
+                return f"The {noun} failed{where}: {headline}"
+            case Ending.TIMED_OUT:
+                return f"The {noun} was stopped{where} after {self.seconds:g} s. --timeout allows more."
+            case Ending.CRASHED:
+                how = f"signal {-status}" if status < 0 else f"status {status}"
+                return f"The {noun} ended the interpreter with {how}, so what the probe saw is lost."
+
+
+def cut(text: str, width: int) -> str:
+    """The end stays, since it holds the closing bracket and the length."""
+    tail = width // 4
+    return text if len(text) <= width else f"{text[: width - tail - 1]}…{text[-tail:]}"

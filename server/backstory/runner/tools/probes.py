@@ -1,0 +1,165 @@
+"""The runtime tools, as the Python API and the command line offer them."""
+
+import math
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from backstory.code.codebase import Codebase
+from backstory.runner.consent import Level, has_consent
+from backstory.runner.interpreter import find_interpreter
+from backstory.runner.tools.checkers import diagnose, find_checkers
+from backstory.runner.tools.growth import read_growth
+from backstory.runner.tools.launch import Launcher
+from backstory.runner.tools.reading import read_chain, read_snapshots, read_trace
+from backstory.runner.tools.results import Chain, Diagnosis, MemoryGrowth, Ran, Snapshots, Trace
+from backstory.runner.tools.target import read_target
+from backstory.system.errors import BackstoryError
+from backstory.system.jobs import Job
+from backstory.system.settings import Settings
+
+_Path = str | os.PathLike[str]
+
+TIMEOUT = 60.0
+HITS = 6
+DEPTH = 6
+RUNS = 20
+_FEWEST_RUNS = 6
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Each method asks for consent, which `yes` gives, and raises BackstoryError on a refusal or on bad input.
+
+    What runs is `target` (a pytest id, a dotted unittest id, or a script) with `args`, or else `snippet`.
+    A target that fails, hangs or crashes is no error: the result's `ran` tells of it.
+    """
+
+    root: Path
+    settings: Settings
+    code: Codebase
+    job: Job
+
+    def snapshot(
+        self,
+        at: str,
+        target: _Path = "",
+        *,
+        args: Sequence[str] = (),
+        snippet: str = "",
+        watch: Sequence[str] = (),
+        when: str = "",
+        limit: int = HITS,
+        python: _Path = "",
+        yes: bool = False,
+        timeout: float = TIMEOUT,
+    ) -> Snapshots:
+        """The variables at `PATH:LINE`, or on entering `PATH::SYMBOL`. `watch` and `when` are expressions."""
+        _at_least(1, limit=limit)
+        path, line = self._line(at)
+        what = read_target(self.code, os.fspath(target), args, snippet)
+        launcher = self._launcher(f"Run {what}", python, yes, timeout, path)
+        expressions = [watch] if isinstance(watch, str) else list(watch)
+        answer = launcher.launch("snapshot", what, path=path, line=line, watch=expressions, when=when, limit=limit)
+        return read_snapshots(answer, self.code, path, line)
+
+    def trace(
+        self,
+        target: _Path = "",
+        *,
+        args: Sequence[str] = (),
+        snippet: str = "",
+        focus: str = "",
+        depth: int = DEPTH,
+        python: _Path = "",
+        yes: bool = False,
+        timeout: float = TIMEOUT,
+    ) -> Trace:
+        """The calls of the project's functions; with `focus`, a place, only its calls and what they call."""
+        _at_least(1, depth=depth)
+        place = self.code.find(focus) if focus else None
+        what = read_target(self.code, os.fspath(target), args, snippet)
+        launcher = self._launcher(f"Run {what}", python, yes, timeout, place.path if place else "")
+        return read_trace(launcher.launch("trace", what, focus=place and [place.path, place.symbol]), self.code, depth)
+
+    def decorators(self, place: str, *, python: _Path = "", yes: bool = False, timeout: float = TIMEOUT) -> Chain:
+        """What a call of `PATH::SYMBOL` goes through. Its module is imported."""
+        found = self.code.find(place)
+        if not found.symbol:
+            raise BackstoryError(f"{place} names no function. Write it as PATH::SYMBOL.")
+        launcher = self._launcher(f"Import {found.path}", python, yes, timeout, found.path)
+        return read_chain(launcher.launch("decorators", None, path=found.path, symbol=found.symbol), found)
+
+    def memory(
+        self,
+        target: _Path = "",
+        *,
+        args: Sequence[str] = (),
+        snippet: str = "",
+        runs: int = RUNS,
+        python: _Path = "",
+        yes: bool = False,
+        timeout: float = TIMEOUT,
+    ) -> MemoryGrowth:
+        """The lines whose allocations pile up when the target runs again and again in one process."""
+        _at_least(_FEWEST_RUNS, runs=runs)
+        what = read_target(self.code, os.fspath(target), args, snippet)
+        launcher = self._launcher(f"Run, {runs + 1} times, {what}", python, yes, timeout)
+        return read_growth(launcher.launch("memory", what, runs=runs), self.code, _FEWEST_RUNS)
+
+    def lint(self, *places: _Path, python: _Path = "", yes: bool = False, timeout: float = TIMEOUT) -> Diagnosis:
+        """What the project's own linter and type checker say of some files, folders or symbols, or of all of it."""
+        found = [self.code.find(os.fspath(place)) for place in places]
+        chosen = os.fspath(python) or self.settings.python
+        checkers = find_checkers(self.root, find_interpreter(self.root, chosen), was_chosen=bool(chosen))
+        names = " and ".join(checker.name for checker in checkers)
+        return diagnose(self._launcher(f"Run the project's {names}", python, yes, timeout), checkers, self.code, found)
+
+    def run(
+        self,
+        target: _Path = "",
+        *,
+        args: Sequence[str] = (),
+        snippet: str = "",
+        by_model: bool = False,
+        python: _Path = "",
+        yes: bool = False,
+        timeout: float = TIMEOUT,
+    ) -> Ran:
+        """Run it unwatched. A snippet `by_model` is shown and asked about each time, whatever `yes` says."""
+        what = read_target(self.code, os.fspath(target), args, snippet)
+        action = f"A model wrote code. Run {what}" if by_model else f"Run {what}"
+        level = Level.MODEL_CODE if by_model else Level.TESTS
+        return self._launcher(action, python, yes, timeout, level=level).launch("run", what).ran
+
+    def _line(self, at: str) -> tuple[str, int]:
+        place = self.code.find(at)
+        if numbered := re.fullmatch(r".+:(\d+)", at.strip()):
+            return place.path, int(numbered[1])
+        if symbol := self.code.symbol(place):
+            return place.path, symbol.definitions[-1].line
+        raise BackstoryError(f"{at} names no line. Write it as PATH:LINE or PATH::SYMBOL.")
+
+    def _launcher(
+        self, action: str, python: _Path, yes: bool, timeout: float, also: str = "", level: Level = Level.TESTS
+    ) -> Launcher:
+        if not 0 < timeout < math.inf:
+            raise BackstoryError("--timeout must be a number of seconds above 0.")
+        interpreter = find_interpreter(self.root, os.fspath(python) or self.settings.python)
+        question = f"{action}{'' if action[-1].isspace() else ' '}with {interpreter}?"
+        if not has_consent(self.root, level, question, self.job, yes=yes):
+            way = 'Answer "Run"' if level is Level.MODEL_CODE else 'Answer "Run" or pass --yes'
+            raise BackstoryError(f"Nothing was run, because running the project's code needs consent. {way}.")
+        self.job.progress("Running the project's code")
+        unsaved = ", ".join(sorted(self.code.unsaved()))
+        notices = (f"Unsaved changes were not used: {unsaved}.",) if unsaved else ()
+        files = [*self.code.sources(), *([also] if (self.root / also).is_file() else [])]
+        return Launcher(self.root, interpreter, files, timeout, self.job, notices)
+
+
+def _at_least(least: int, **values: int) -> None:
+    for name, value in values.items():
+        if value < least:
+            raise BackstoryError(f"--{name} must be {least} or more.")

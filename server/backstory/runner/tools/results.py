@@ -1,0 +1,175 @@
+"""What the runtime tools answer. Every text is bounded and redacted, and paths are relative to the root."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Ending(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    TIMED_OUT = "timed-out"
+    CRASHED = "crashed"
+
+
+@dataclass(frozen=True)
+class Value:
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Frame:
+    path: str
+    line: int
+    symbol: str
+
+
+@dataclass(frozen=True)
+class Ran:
+    """How the test, script or snippet went."""
+
+    ending: Ending
+    summary: str
+    error: str
+    frames: tuple[Frame, ...]
+    """Where it failed or hung, outermost first."""
+    value: str | None
+    """Of a snippet's last expression."""
+    output: str
+    notices: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Hit:
+    number: int
+    symbol: str
+    caller: Frame | None
+    values: tuple[Value, ...]
+    """Before the statement ran."""
+    changed: tuple[Value, ...]
+    """What differed after it."""
+    exit: str
+    """Such as "returns 3" or "raises KeyError: 'a'", where the statement did so."""
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    path: str
+    line: int
+    source: str
+    count: int
+    hits: tuple[Hit, ...]
+    """The first and the last of the `count`."""
+    ran: Ran
+
+
+@dataclass(frozen=True)
+class Call:
+    depth: int
+    path: str
+    line: int
+    symbol: str
+    arguments: tuple[Value, ...]
+    result: str | None
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Recursion:
+    path: str
+    line: int
+    symbol: str
+    statement: str
+
+
+@dataclass(frozen=True)
+class Trace:
+    tree: tuple[str, ...]
+    """The drawing, a line each."""
+    recursions: tuple[Recursion, ...]
+    """Those that do not end."""
+    count: int
+    calls: tuple[Call, ...]
+    """Those recorded of the `count`, in the order they began. A call's callees follow it, one deeper."""
+    ran: Ran
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    kind: str
+    path: str
+    """Outside the workspace, the module's name."""
+    line: int
+    signature: str
+    settings: tuple[Value, ...]
+    """The plain values that a wrapper has closed over, such as a retry count."""
+    hides: bool
+    """A wrapper that lacks `functools.wraps`."""
+
+
+@dataclass(frozen=True)
+class Chain:
+    path: str
+    symbol: str
+    written: tuple[str, ...]
+    layers: tuple[Layer, ...]
+    """Outermost first."""
+    complete: bool
+    """Whether the last layer is the function as written."""
+    notices: tuple[str, ...]
+
+
+class Trend(StrEnum):
+    LEAK = "leak"
+    CACHE = "cache"
+    WARM_UP = "warm-up"
+
+
+@dataclass(frozen=True)
+class Growth:
+    path: str
+    line: int
+    source: str
+    trend: Trend
+    bytes_per_run: int
+    """Over the later half of the runs."""
+    sizes: tuple[int, ...]
+    """The bytes that the line allocated and that were still held, after each run."""
+
+
+@dataclass(frozen=True)
+class Holder:
+    """A container that gets longer with every run."""
+
+    path: str
+    name: str
+    kind: str
+    items_per_run: float
+
+
+@dataclass(frozen=True)
+class MemoryGrowth:
+    summary: str
+    runs: int
+    lines: tuple[Growth, ...]
+    """Leaks first, the largest first."""
+    holders: tuple[Holder, ...]
+    ran: Ran
+
+
+@dataclass(frozen=True)
+class Problem:
+    path: str
+    line: int
+    tool: str
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    tools: tuple[str, ...]
+    problems: tuple[Problem, ...]
+    notices: tuple[str, ...]

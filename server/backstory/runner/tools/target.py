@@ -1,0 +1,48 @@
+"""What a tool runs: a test, a script or a snippet."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from backstory.code.codebase import Codebase
+from backstory.system.errors import BackstoryError
+
+_TEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests)\.py$")
+_DOTTED = re.compile(r"[^\W\d]\w*(?:\.\w+)+")
+
+
+class Kind(StrEnum):
+    TEST = "test"
+    DOTTED_TEST = "dotted-test"
+    SCRIPT = "script"
+    SNIPPET = "snippet"
+
+
+@dataclass(frozen=True)
+class Target:
+    kind: Kind
+    text: str
+    arguments: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return (
+            f"this snippet\n\n{self.text}\n\n" if self.kind is Kind.SNIPPET else " ".join([self.text, *self.arguments])
+        )
+
+
+def read_target(code: Codebase, written: str, arguments: Sequence[str], snippet: str) -> Target:
+    if bool(written) == bool(snippet.strip()):
+        raise BackstoryError("Name one thing to run: a test's id, a script, or a snippet with -c.")
+    given = (arguments,) if isinstance(arguments, str) else tuple(arguments)
+    if not written:
+        return Target(Kind.SNIPPET, snippet, given)
+    if _DOTTED.fullmatch(written) and not written.endswith(".py") and not code.exists(written):
+        return Target(Kind.DOTTED_TEST, written, given)
+    file, _, test = written.partition("::")
+    path = code.find(file).path
+    if test:
+        name, bracket, parameters = test.partition("[")
+        return Target(Kind.TEST, f"{path}::{name.replace('.', '::')}{bracket}{parameters}", given)
+    is_test = _TEST_FILE.search(path) or (code.root / path).is_dir()
+    return Target(Kind.TEST if is_test else Kind.SCRIPT, path, given)

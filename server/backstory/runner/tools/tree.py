@@ -1,0 +1,156 @@
+"""Calls as a tree, and its drawing: repeats are folded, and depth and length are bounded."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from backstory.runner.tools.launch import cut
+from backstory.runner.tools.results import Call
+
+_VALUE_WIDTH = 48
+_MAX_LINES = 120
+_MAX_SIBLINGS = 12
+_MAX_IN_A_ROW = 4
+
+
+@dataclass(eq=False)
+class Node:
+    call: Call
+    state: int
+    """Equal for two calls whose arguments were the same, as far as the probe could see."""
+    size: int
+    """The calls below it, recorded or not."""
+    height: int = 0
+    children: list["Node"] = field(default_factory=list)
+
+    @property
+    def function(self) -> tuple[str, int]:
+        return self.call.path, self.call.line
+
+    @property
+    def likeness(self) -> tuple[object, ...]:
+        return self.function, self.call.arguments, self.call.result, self.call.error, self.size
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.call.result is None
+
+    def deepest(self) -> list["Node"]:
+        """The way down from this call to the deepest below it."""
+        way = [self]
+        while way[-1].children:
+            way.append(max(reversed(way[-1].children), key=lambda child: child.height))
+        return way
+
+
+def grow(calls: Sequence[Call], states: Sequence[int], unseen: Sequence[int]) -> list[Node]:
+    nodes = [Node(*each) for each in zip(calls, states, unseen, strict=True)]
+    roots: list[Node] = []
+    above: list[Node] = []
+    for node in nodes:
+        del above[node.call.depth :]
+        (above[-1].children if above else roots).append(node)
+        above.append(node)
+    for node in reversed(nodes):
+        node.size += sum(child.size + 1 for child in node.children)
+        node.height = max((child.height + 1 for child in node.children), default=0)
+    return roots
+
+
+def draw(roots: Sequence[Node], depth: int) -> list[str]:
+    """A tree that is too long loses its deepest levels, rather than its end, where the failure is."""
+    depth = min(depth, max((root.height + 1 for root in roots), default=1))
+    limit = max(_MAX_LINES, 20 * depth)
+    while len(lines := list(_Drawing().level(roots, None, depth))) > limit and depth > 1:
+        depth -= 1
+    return lines
+
+
+def written(call: Call) -> str:
+    arguments = ", ".join(f"{value.name}={cut(value.text, _VALUE_WIDTH)}" for value in call.arguments)
+    return f"{call.symbol}({arguments})"
+
+
+class _Drawing:
+    def __init__(self) -> None:
+        self._drawn: set[tuple[object, ...]] = set()
+        self._located: set[tuple[str, int]] = set()
+
+    def level(self, nodes: Sequence[Node], indent: str | None, depth: int) -> Iterator[str]:
+        rows = _folded(nodes)
+        for number, row in enumerate(rows, 1):
+            branch, below = ("└─ ", "   ") if number == len(rows) else ("├─ ", "│  ")
+            branch, below = ("", "") if indent is None else (indent + branch, indent + below)
+            if isinstance(row, str):
+                yield branch + row
+            else:
+                yield from self._call(*row, branch, below, depth)
+
+    def _call(self, node: Node, times: int, branch: str, below: str, depth: int) -> Iterator[str]:
+        line = branch + self._label(node) + (f"  ×{times}" if times > 1 else "")
+        way = node.deepest()
+        again = [each for each in way[1:] if each.function == node.function]
+        if not node.size:
+            yield line
+        elif node.likeness in self._drawn:
+            yield f"{line}  (as above)"
+        elif again and node.went_wrong and again[0].state == node.state and again[0].went_wrong:
+            yield line
+            for each in way[1 : way.index(again[0])]:
+                yield f"{below}└─ {self._label(each)}"
+                below += "   "
+            yield f"{below}└─ {written(node.call)} again, and so on"
+        elif depth > 1 and node.children:
+            yield line
+            yield from self.level(node.children, below, depth - 1)
+            self._drawn.add(node.likeness)
+        elif again and not again[-1].went_wrong:
+            # The bottom of a recursion is where its base case answers.
+            yield line
+            if between := way.index(again[-1]) - 1:
+                yield f"{below}┊  {_count(between, 'level')} down"
+            yield f"{below}└─ {self._label(again[-1])}"
+        else:
+            yield f"{line}  (+{_count(node.size, 'call')})"
+
+    def _label(self, node: Node) -> str:
+        call = node.call
+        label = written(call)
+        if call.error:
+            passed_on = node.children and node.children[-1].call.error == call.error
+            label += f" raises {call.error.partition(':')[0] if passed_on else cut(call.error, 2 * _VALUE_WIDTH)}"
+        elif call.result is not None:
+            label += f" → {cut(call.result, _VALUE_WIDTH)}"
+        if node.function not in self._located:
+            self._located.add(node.function)
+            label += f"  [{call.path}:{call.line}]"
+        return label
+
+
+_Row = tuple[Node, int]
+
+
+def _folded(nodes: Sequence[Node]) -> list[_Row | str]:
+    groups = [list(group) for _, group in groupby(nodes, key=lambda node: node.likeness)]
+    rows = [(group[0], len(group)) for group in groups]
+    kept: list[int] = []
+    for _, run in groupby(range(len(rows)), key=lambda index: rows[index][0].function):
+        indexes = list(run)
+        kept += indexes if len(indexes) <= _MAX_IN_A_ROW else [*indexes[:2], indexes[-1]]
+    if len(kept) > _MAX_SIBLINGS:
+        kept = kept[: _MAX_SIBLINGS // 2] + kept[-_MAX_SIBLINGS // 2 :]
+    shown = {*kept, *[index for index, (node, _) in enumerate(rows) if node.call.error][:2]}
+    folded: list[_Row | str] = []
+    for is_shown, run in groupby(range(len(rows)), key=shown.__contains__):
+        part = [rows[index] for index in run]
+        if is_shown or len(part) == 1:
+            folded += part
+        else:
+            names = list(dict.fromkeys(node.call.symbol for node, _ in part))
+            listed = ", ".join(names[:3]) + (" and others" if len(names) > 3 else "")
+            folded.append(f"… {sum(times for _, times in part)} more calls of {listed}")
+    return folded
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

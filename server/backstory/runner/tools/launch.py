@@ -19,7 +19,7 @@ from backstory.system.jobs import Job
 from backstory.system.redaction import REDACTED, is_secret_name, redact
 
 _PACKAGE = "backstory_tools"
-_START = f"from {_PACKAGE}.main import main\nmain()\n"
+_START = f"if __name__ == '__main__':\n    from {_PACKAGE}.main import main\n    main()\n"
 # The probe stops itself at the time limit, to hand over what it saw. This is for one that cannot.
 _GRACE_SECONDS = 5
 _MAX_OUTPUT = 20_000

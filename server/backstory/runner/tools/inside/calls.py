@@ -1,0 +1,156 @@
+"""Recording the calls of the project's functions, with their arguments and results."""
+
+from __future__ import annotations
+
+import inspect
+from _thread import get_ident
+from types import FrameType
+from typing import Any
+
+from .exits import COMPREHENSIONS, RETURNS, YIELDS, exit_of
+from .scene import Scene, Tracer
+
+_MAX_CALLS = 4000
+# Near the recursion limit the trace function itself would overflow.
+_MAX_DEPTH = 200
+# Once the record is full, the outer levels go on, so that a long run still shows how it ended.
+_OUTER_DEPTH, _MAX_OUTER_CALLS = 3, 5000
+# Importing, and pytest's wording of a failed assert, call the project's code but are not the program's doing.
+_ASIDES = ("_find_and_load", "_saferepr", "_call_reprcompare", "_format_assertmsg", "pytest_runtest_makereport")
+_ASIDE_MODULES = ("importlib._bootstrap", "_frozen_importlib", "_pytest.assertion.rewrite", "_pytest.runner")
+_MAX_YIELDS = 5
+_BY_VALUE = (int, float, bool, str, bytes, tuple, list, dict, set, frozenset, type(None))
+
+
+class Call:
+    """Also the frame's own trace function, which a generator keeps while it is suspended."""
+
+    def __init__(self, tracer: CallTracer, record: dict[str, Any]) -> None:
+        self.tracer, self.record = tracer, record
+        self.children: list[Call] = []
+        self.yields: list[str] = []
+        self.error: BaseException | None = None
+
+    def __call__(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if event == "exception":
+            self.error = argument[1]
+        elif event == "return":
+            self._leave(frame, argument)
+        return self
+
+    def _leave(self, frame: FrameType, value: Any) -> None:
+        values, record = self.tracer.scene.values, self.record
+        error, self.error = self.error, None
+        how, is_generator = exit_of(frame, value, error), frame.f_code.co_flags & inspect.CO_GENERATOR
+        if how == YIELDS and is_generator and len(self.yields) <= _MAX_YIELDS:
+            self.yields.append(values.text(value) if len(self.yields) < _MAX_YIELDS else "…")
+            record["result"] = "yields " + ", ".join(self.yields)
+        elif how == RETURNS and not self.yields:
+            record["result"] = "yields nothing" if is_generator and value is None else values.text(value)
+        elif how not in (RETURNS, YIELDS) and error and not isinstance(error, GeneratorExit):
+            record.update(result=None, error=values.error(error))
+        stack = self.tracer.stack()
+        if stack and stack[-1] is self:
+            stack.pop()
+
+
+class CallTracer(Tracer):
+    watches_imports = False
+
+    def __init__(self, scene: Scene, focus: list[str] | None) -> None:
+        super().__init__(scene)
+        self._focus = focus
+        self._top = Call(self, {"unseen": 0})
+        self._stacks: dict[int, list[Call]] = {}
+        self._muted: set[int] = set()
+        self._count = self._kept = 0
+
+    def stack(self) -> list[Call]:
+        return self._stacks.setdefault(get_ident(), [])
+
+    def on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        code = frame.f_code
+        if self._muted and get_ident() in self._muted:
+            return None
+        if code.co_name in _ASIDES and frame.f_globals.get("__name__") in _ASIDE_MODULES:
+            self._muted.add(get_ident())
+            return self._on_aside
+        path = self.scene.path(code.co_filename)
+        if not path or not code.co_flags & inspect.CO_OPTIMIZED or code.co_name in COMPREHENSIONS:
+            return None
+        stack = self.stack()
+        if isinstance(frame.f_trace, Call):
+            stack.append(frame.f_trace)
+            return frame.f_trace
+        if not (stack or self._is_wanted(frame, path)):
+            return None
+        parent = stack[-1] if stack else self._top
+        self._count += 1
+        room = _MAX_CALLS if len(stack) >= _OUTER_DEPTH else _MAX_OUTER_CALLS
+        if len(stack) >= _MAX_DEPTH or self._kept >= room:
+            parent.record["unseen"] += 1
+            return None
+        self._kept += 1
+        call = Call(self, self._record(frame, path))
+        parent.children.append(call)
+        stack.append(call)
+        frame.f_trace_lines = False
+        return call
+
+    def stop(self) -> None:
+        super().stop()
+        self._stacks.clear()
+
+    def found(self) -> dict[str, Any]:
+        records = []
+        waiting = [(call, 0) for call in reversed(self._top.children)]
+        while waiting:
+            call, depth = waiting.pop()
+            records.append({**call.record, "depth": depth})
+            waiting += [(child, depth + 1) for child in call.children[::-1]]
+        if self._kept >= _MAX_CALLS:
+            self.scene.notice(f"Only {self._kept:,} of {self._count:,} calls were recorded. Narrow it with --focus.")
+        return {"calls": records, "count": self._count}
+
+    def _on_aside(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if event == "return":
+            self._muted.discard(get_ident())
+        return self._on_aside
+
+    def _is_wanted(self, frame: FrameType, path: str) -> bool:
+        if not self._focus:
+            return True
+        place, symbol = self._focus
+        if not symbol:
+            return place == "." or f"{path}/".startswith(f"{place}/")
+        return path == place and f"{self.scene.symbol(frame)}.".startswith(f"{symbol}.")
+
+    def _record(self, frame: FrameType, path: str) -> dict[str, Any]:
+        code, variables = frame.f_code, frame.f_locals
+        stars = bool(code.co_flags & inspect.CO_VARARGS) + bool(code.co_flags & inspect.CO_VARKEYWORDS)
+        plain = code.co_argcount + code.co_kwonlyargcount
+        given = {name: variables[name] for name in code.co_varnames[: plain + stars] if name in variables}
+        for name in code.co_varnames[plain : plain + stars]:
+            if type(given.get(name)) in (tuple, dict) and not given[name]:
+                del given[name]
+        if code.co_name in ("__init__", "__new__") and code.co_argcount:
+            given.pop(code.co_varnames[0], None)  # It is not built yet, and its `__repr__` would only fail.
+        arguments = self.scene.values.pairs(given)
+        identities = [_identity(value) for value in given.values()]
+        return {
+            "path": path,
+            "line": code.co_firstlineno,
+            "symbol": self.scene.symbol(frame),
+            "arguments": arguments,
+            "state": hash((str(arguments), *identities)),
+            "result": None,
+            "error": None,
+            "unseen": 0,
+        }
+
+
+def _identity(value: Any) -> int:
+    """What tells two values apart whose short texts are the same."""
+    if type(value) in (str, bytes, int):
+        return hash(value)
+    return 0 if type(value) in _BY_VALUE else id(value)

@@ -1,0 +1,150 @@
+"""Short text for any value, whatever its `__repr__` does."""
+
+from __future__ import annotations
+
+import _thread
+import contextlib
+import contextvars
+import re
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Callable, Mapping
+from enum import Enum
+from itertools import islice
+from time import monotonic
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+# More than is ever shown, so that a secret is cut only after it has been redacted.
+_MAX_TEXT = 1000
+_MAX_ITEMS = 10
+_MAX_STRINGS = 50_000
+_REPR_SECONDS = 0.5
+_SLOW_TYPE_SECONDS = 2.0
+_BRACKETS: dict[Any, tuple[str, str]] = {
+    list.__repr__: ("[", "]"),
+    tuple.__repr__: ("(", ")"),
+    set.__repr__: ("{", "}"),
+    frozenset.__repr__: ("frozenset({", "})"),
+    deque.__repr__: ("deque([", "])"),
+}
+_MAPPINGS = (dict.__repr__, defaultdict.__repr__, OrderedDict.__repr__)
+_ADDRESS = re.compile(r"(?: object)? at 0x[0-9a-fA-F]+")
+
+
+class Describer:
+    def __init__(self) -> None:
+        self.strings: set[tuple[str, str]] = set()
+        """Named strings that were seen. Their names tell which are secrets."""
+        self._spent: dict[type, float] = {}
+
+    def text(self, value: Any, depth: int = 2) -> str:
+        try:
+            return self._text(value, depth)[:_MAX_TEXT]
+        except Exception:  # noqa: BLE001 - Another thread may change the value, and a subclass may override anything.
+            return f"<{type(value).__name__}>"
+
+    def pairs(self, variables: Mapping[str, Any]) -> list[list[str]]:
+        self.note(variables)
+        return [[name, self.text(value)] for name, value in list(variables.items())]
+
+    def note(self, variables: Mapping[Any, Any], depth: int = 1) -> None:
+        for name, value in list(islice(variables.items(), 500)):
+            if type(name) is not str or name.startswith("__"):
+                continue
+            if type(value) in (str, bytes):
+                if len(value) >= 8 and len(self.strings) < _MAX_STRINGS:
+                    text = value[:_MAX_TEXT] if type(value) is str else value[:_MAX_TEXT].decode("latin-1")
+                    self.strings.add((name, text))
+            elif depth and type(value) is not ModuleType:
+                self.note(value if type(value) is dict else self.attributes(value), depth - 1)
+
+    def error(self, error: BaseException) -> str:
+        message = self._guarded(str, error)[: 4 * _MAX_TEXT]
+        return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+    def whole(self, value: Any) -> str:
+        """For the one value that the user asked for."""
+        self.note({"value": value}, 2)
+        return self._guarded(repr, value)[: 20 * _MAX_TEXT]
+
+    @staticmethod
+    def attributes(value: Any) -> dict[str, Any]:
+        """Without waking a lazy proxy or a property."""
+        try:
+            found = object.__getattribute__(value, "__dict__")
+        except Exception:  # noqa: BLE001 - A proxy's `__dict__` can be a property that raises anything.
+            found = {}
+            for owner in type(value).__mro__:
+                for name, slot in list(vars(owner).items()) if "__slots__" in vars(owner) else ():
+                    if type(slot).__name__ == "member_descriptor":
+                        with contextlib.suppress(AttributeError):
+                            found[name] = slot.__get__(value)
+        return dict(found)
+
+    def _text(self, value: Any, depth: int) -> str:
+        kind: Any = type(value)
+        if value is None or kind in (bool, float, complex):
+            return repr(value)
+        if kind is int:
+            return repr(value) if value.bit_length() < 600 else f"<int of {value.bit_length()} bits>"
+        if kind in (str, bytes, bytearray):
+            return repr(value) if len(value) <= 400 else f"{value[:400]!r}… {len(value)} long"
+        if kind in (FunctionType, MethodType):
+            return f"<function {value.__name__}>"
+        if kind is ModuleType or issubclass(kind, type):
+            return f"<{'module' if kind is ModuleType else 'class'} {value.__name__}>"
+        if issubclass(kind, Enum) and value._name_:
+            return f"{kind.__name__}.{value._name_}"
+        if kind.__repr__ in _BRACKETS and len(value):
+            opening, closing = _BRACKETS[kind.__repr__]
+            items = [self.text(item, depth - 1) for item in list(islice(value, _MAX_ITEMS if depth else 0))]
+            return opening + _listed(items, len(value)) + ("," if closing == ")" and len(value) == 1 else "") + closing
+        if kind.__repr__ in _MAPPINGS:
+            entries = list(islice(value.items(), _MAX_ITEMS if depth else 0))
+            self.note({key: item for key, item in entries if type(key) is str}, 0)
+            items = [f"{self.text(key, 0)}: {self.text(item, depth - 1)}" for key, item in entries]
+            return "{" + _listed(items, len(value)) + "}"
+        if kind.__repr__ in _BRACKETS:
+            return repr(value)
+        self.note(attributes := self.attributes(value), 0)
+        if kind.__repr__ is not object.__repr__:
+            return " ".join(_ADDRESS.sub("", self._guarded(repr, value)[:_MAX_TEXT]).splitlines())
+        names = sorted(attributes, key=lambda name: name.startswith("_"))[: _MAX_ITEMS if depth > 1 else 0]
+        return "<" + " ".join([kind.__name__, *(f"{name}={self.text(attributes[name], 1)}" for name in names)]) + ">"
+
+    def _guarded(self, show: Callable[[Any], str], value: Any) -> str:
+        """The project's code runs in a thread of its own, which is not traced and can be given up."""
+        kind = type(value)
+        slow = f"<{kind.__name__}: repr is too slow>"
+        if self._spent.get(kind, 0) >= _SLOW_TYPE_SECONDS:
+            return f"<{kind.__name__}>"
+        done, texts, context = _thread.allocate_lock(), [], contextvars.copy_context()
+
+        def work() -> None:
+            try:
+                texts.append(str.__str__(context.run(show, value)))
+            except BaseException as error:  # noqa: BLE001 - Whatever it raises is the answer.
+                texts.append(f"<{kind.__name__}: repr raises {type(error).__name__}>")
+            done.release()
+
+        done.acquire()
+        began = monotonic()
+        try:
+            thread = _thread.start_new_thread(work, ())
+        except RuntimeError:  # The interpreter is shutting down.
+            return f"<{kind.__name__}>"
+        if done.acquire(timeout=_REPR_SECONDS):
+            self._spent[kind] = self._spent.get(kind, 0) + max(0, monotonic() - began - 0.02)
+            return texts[0]
+        self._spent[kind] = _SLOW_TYPE_SECONDS
+        with contextlib.suppress(ImportError, AttributeError):
+            import ctypes
+
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(SystemExit))
+        return slow
+
+
+def _listed(items: list[str], length: int) -> str:
+    while len(items) > 1 and sum(map(len, items)) > _MAX_TEXT // 2:
+        items.pop()
+    return ", ".join(items if len(items) == length else [*items, f"… {length} item{'s' * (length > 1)}"])

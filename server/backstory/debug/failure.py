@@ -1,18 +1,26 @@
-"""A failure, and how to read one from a traceback or a log."""
+"""A failure, and how to read one from a traceback, a log or a JUnit file."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from backstory.code.codebase import Codebase
-from backstory.system.redaction import redact
+from backstory.code.symbols import Place
+from backstory.debug.reading.junit import is_junit, read_junit
+from backstory.debug.reading.logs import streams, without_escapes
+from backstory.debug.reading.placing import Placed, Placer
+from backstory.debug.reading.tracebacks import read_traces
+from backstory.debug.reading.traces import Raised, Trace
+from backstory.debug.request import test_at
+from backstory.system.markdown import code as quoted
+from backstory.system.markdown import shorten
+from backstory.system.redaction import redact, secrets_in
 
 Line = tuple[str, int]
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)|(?<!\S)(\S+\.py):(\d+):(?: in \S+| \w+| ?)$')
-_ERROR = re.compile(r"(?<!\S)(?:\w+\.)*((?:[A-Z]\w*)?(?:Error|Exception)|StopIteration)(?:: (.*)|$)")
-_TEST = re.compile(r"\b(?:FAILED|ERROR) (\S+\.py)(::[\w:]+)")
+_MOST_FAILURES = 200
+# What `try` is written to meet: a miss in a cache, a missing module.
+_EXPECTED = ("KeyError", "IndexError", "AttributeError", "StopIteration", "ImportError", "ModuleNotFoundError")
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,8 @@ class Failure:
     """What a reader must know of how a log was read: lines that have moved, the exception that wrapped this one."""
     gone: str = ""
     """The failing line as a log quotes it, if the workspace no longer has it."""
+    wrapper: "Failure | None" = field(default=None, repr=False)
+    """The exception that came out in the end, where that is another."""
 
     @property
     def is_crash(self) -> bool:
@@ -35,9 +45,98 @@ class Failure:
 
 
 def read_failures(text: str, code: Codebase) -> list[Failure]:
-    """Every failure in a traceback, a log or a JUnit file that touches the workspace, the most telling first."""
-    found = read_failure(text, code.sources())
-    return [found] if found.frames or found.test else []
+    """Every failure in a traceback, a log or a JUnit file that touches the workspace.
+
+    Failed tests come first, in their order; then the rest, such as errors that were logged and survived.
+    """
+    traces = read_junit(text) if is_junit(text) else [one for lines in streams(text) for one in read_traces(lines)]
+    placer = Placer(code)
+    found: dict[tuple[object, ...], tuple[bool, Failure]] = {}
+    for trace in traces:
+        failure = _failure(trace, placer, code)
+        if failure.frames or failure.test:
+            found.setdefault((failure.test, failure.error, failure.frames), (trace.aside, failure))
+    told = {failure.test for _, failure in found.values() if failure.frames}
+    ordered = sorted(found.values(), key=lambda pair: (pair[0], not pair[1].test, not pair[1].frames))
+    failures = [failure for _, failure in ordered if failure.frames or failure.test not in told][:_MOST_FAILURES]
+    secrets = secrets_in(without_escapes(text)) if failures else set()
+    return [_redacted(failure, sorted(secrets)) for failure in failures]
+
+
+def _failure(trace: Trace, placer: Placer, code: Codebase) -> Failure:
+    links = [(raised, placer.frames(raised.frames)) for raised in trace.chain]
+    last, outer = links[-1]
+    root, frames = last, outer
+    for raised, own in reversed(links[:-1]):
+        if not own or _was_expected(raised, root):
+            break  # A library's affair, or no fault at all.
+        root, frames = raised, [*_way_to(own[0], frames, code), *own]
+    test = placer.test(trace.test, frames) if trace.test else ""
+    notices = list(_drift(frames))
+    if root is not last:
+        notices.insert(0, f"The {last.error or 'error'} came from an earlier {root.error}, which is explained here.")
+    wrapper = None if root is last else _plain(last, outer)
+    return replace(
+        _plain(root, frames), test=test or _test_among(frames, code), notices=tuple(notices), wrapper=wrapper
+    )
+
+
+def _plain(raised: Raised, frames: Sequence[Placed]) -> Failure:
+    gone = frames[-1].written.source if frames and frames[-1].is_gone else ""
+    return Failure("", raised.error, raised.message, tuple((one.path, one.line) for one in frames), gone=gone)
+
+
+def _was_expected(first: Raised, then: Raised) -> bool:
+    """The handler of an ordinary miss had an accident of its own."""
+    is_deliberate = any(frame.source.startswith("raise") for frame in then.frames[-1:])
+    return then.while_handling and first.error in _EXPECTED and len(first.frames) == 1 and not is_deliberate
+
+
+def _way_to(caught: Placed, outer: Sequence[Placed], code: Codebase) -> Sequence[Placed]:
+    """A traceback begins where it was caught. The one raised from it shows the callers."""
+    holder = function_at(code, (caught.path, caught.line))
+    same = [index for index, frame in enumerate(outer) if function_at(code, (frame.path, frame.line)) == holder]
+    return outer[: same[-1]] if same else outer
+
+
+def function_at(code: Codebase, line: Line) -> Place:
+    """The symbol that holds a line, or else the file."""
+    module = code.module(line[0])
+    symbol = module.symbol_at(line[1]) if module else None
+    return symbol.place if symbol else Place(line[0])
+
+
+def _test_among(frames: Sequence[Placed], code: Codebase) -> str:
+    modules = ((code.module(frame.path), frame.line) for frame in dict.fromkeys(frames))
+    return next(filter(None, (test_at(module, line) for module, line in modules if module)), "")
+
+
+def _drift(frames: Sequence[Placed]) -> Sequence[str]:
+    if gone := [frame for frame in frames if frame.is_gone]:
+        was = quoted(shorten(redact(gone[-1].written.source), 100))
+        return [f"The log is from other code: {gone[-1].path} no longer has {was}. It may have been fixed since."]
+    if moved := [frame for frame in frames if frame.line != frame.written.line]:
+        last = moved[-1]
+        return [f"Lines have moved since the log: {last.path}:{last.written.line} is now line {last.line}."]
+    return []
+
+
+def _redacted(failure: Failure, secrets: Sequence[str]) -> Failure:
+    """A test whose id holds a secret is run with all of its parameters."""
+    name, bracket, parameters = failure.test.partition("[")
+    return replace(
+        failure,
+        test=name + (bracket + parameters if redact(parameters, secrets) == parameters else ""),
+        message=redact(failure.message, secrets),
+        gone=redact(failure.gone),
+        wrapper=failure.wrapper and _redacted(failure.wrapper, secrets),
+    )
+
+
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)|(?<!\S)(\S+\.py):(\d+):(?: in \S+| \w+| ?)$')
+_ERROR = re.compile(r"(?<!\S)(?:\w+\.)*((?:[A-Z]\w*)?(?:Error|Exception)|StopIteration)(?:: (.*)|$)")
+_TEST = re.compile(r"\b(?:FAILED|ERROR) (\S+\.py)(::[\w:]+)")
 
 
 def read_failure(text: str, files: Sequence[str]) -> Failure:

@@ -2,18 +2,20 @@
 
 from dataclasses import dataclass
 
+from backstory.code.codebase import Codebase
 from backstory.code.symbols import Place
-from backstory.debug.failure import Failure
+from backstory.debug.bug_notes import FailedFix as FailedFix
+from backstory.debug.bug_notes import Notes
+from backstory.debug.bug_wording import recollection
+from backstory.debug.failure import Failure, function_at
+from backstory.debug.ranking import is_test_code
+from backstory.debug.signature import Signature, signature_of
 from backstory.inquiry.sources import Sources
 from backstory.memory.anchors import State
 from backstory.memory.record import Memory
+from backstory.system.redaction import redact
 
-
-@dataclass(frozen=True)
-class FailedFix:
-    diff: str
-    why: str
-    """A few words that quote no captured value, such as "breaks 3 other tests"."""
+_MOST = 3
 
 
 @dataclass(frozen=True)
@@ -36,4 +38,51 @@ class PastBug:
 
 def past_bugs(sources: Sources, failure: Failure) -> list[PastBug]:
     """The best match first. Ask once the failure has its error and frames, and before `remember_bug`."""
-    raise NotImplementedError
+    own = signature_of(sources.code, failure)
+    if own is None:
+        return []
+    outer = signature_of(sources.code, failure.wrapper) if failure.wrapper else None
+    known = [(memory, notes) for memory, notes in bugs(sources) if memory.is_current]
+    found = []
+    for memory, notes in known:
+        cause, state = cause_of(sources, memory)
+        # Two wrappers say nothing: one `raise ... from` hides any number of bugs.
+        exact = own in (*notes.signatures, *notes.wrappers) or outer in notes.signatures
+        if exact or _is_similar(sources.code, failure, own, notes, cause):
+            line = _line_of(sources.code, cause, notes.faulty_line) if cause else 0
+            summary = recollection(memory, notes, cause, line, exact=exact)
+            bug = PastBug(memory, cause, line, state, exact, memory.confidence or 0.0, notes.fix, notes.failed, summary)
+            # Tests that differ only in their values share a signature, so the very same test counts for more.
+            same_test = failure.test.partition("[")[0] in notes.tests
+            found.append(((exact, bool(line), same_test, notes.basis.strength, bug.confidence), bug))
+    return [bug for _, bug in sorted(found, key=lambda pair: pair[0], reverse=True)][:_MOST]
+
+
+def bugs(sources: Sources) -> list[tuple[Memory, Notes]]:
+    """Every memory with a signature. Afterwards `cause_of` is up to date."""
+    memories = [memory for memory in sources.store.all() if "signatures" in memory.extra]
+    if memories:
+        sources.recall.refresh()
+    return [(memory, Notes.of(memory)) for memory in memories]
+
+
+def cause_of(sources: Sources, memory: Memory) -> tuple[Place | None, State]:
+    located = next(iter(sources.recall.located(memory)), None)
+    return (located.place, located.state) if located and located.state is not State.LOST else (None, State.LOST)
+
+
+def _is_similar(code: Codebase, failure: Failure, own: Signature, notes: Notes, cause: Place | None) -> bool:
+    """The same statement: in the same function by another route, in the cause renamed, or in the same test edited."""
+    same = [one for one in notes.signatures if (one.error, one.statement) == (own.error, own.statement)]
+    if not same:
+        return False
+    if is_test_code(failure.frames[-1][0]):
+        return failure.test.partition("[")[0] in notes.tests
+    return any(one.where == own.where for one in same) or function_at(code, failure.frames[-1]) == cause
+
+
+def _line_of(code: Codebase, cause: Place, source: str) -> int:
+    module, symbol = code.module(cause.path), code.symbol(cause)
+    lines = enumerate(module.lines if module and source else (), 1)
+    inside = ((number, line) for number, line in lines if symbol is None or symbol.covers(number))
+    return next((number for number, line in inside if redact(line).split() == source.split()), 0)

@@ -1,13 +1,31 @@
 """Keeping an explained bug as one memory."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
+from backstory.code.module import Module
+from backstory.code.source import Unparsable, decode_source
 from backstory.code.symbols import Place
+from backstory.debug import bug_wording
+from backstory.debug.bug_notes import Basis, Notes, distinct
+from backstory.debug.bug_notes import FailedFix as FailedFix
 from backstory.debug.failure import Failure
-from backstory.debug.recalling import FailedFix
+from backstory.debug.recalling import bugs, cause_of, past_bugs
+from backstory.debug.signature import signature_of
 from backstory.inquiry.sources import Sources
-from backstory.memory.record import Memory
+from backstory.memory.anchors import State
+from backstory.memory.keeper import Finding, finding_id
+from backstory.memory.record import Home, Memory, Source
+from backstory.system.redaction import redact
+
+_T = TypeVar("_T")
+_MOST_FAILED = 3
+_MOST_SYMPTOMS = 8
+_MOST_NAMESAKES = 1000
+_CLEARLY_SURER = 0.1
+"""Confidence wavers from run to run, and a file in git should not."""
 
 
 @dataclass(frozen=True)
@@ -29,4 +47,135 @@ class Bug:
 
 def remember_bug(sources: Sources, bug: Bug) -> Memory:
     """Write the bug, or strengthen its memory. Call it before a patch is applied: it reads the faulty code."""
-    raise NotImplementedError
+    notes = _notes(sources, bug)
+    is_sound = notes.basis is Basis.FIX or (bug.tested and bug.confidence >= bug_wording.GUESS_BELOW)
+    draft = not (is_sound and _is_committed(sources, bug.cause))
+    known = _same_bug(sources, bug, notes)
+    if known is None:
+        return sources.keeper.record(_finding(sources, bug, notes, _free_key(sources, bug, notes), draft))
+    old = Notes.of(known)
+    key = next((key for key in _keys(bug, old) if finding_id(key) == known.id), None)
+    if key is None:  # A person has rewritten it.
+        return known
+    symptoms = replace(
+        old,
+        signatures=_joined(old.signatures, notes.signatures),
+        wrappers=_joined(old.wrappers, notes.wrappers),
+        tests=_joined(filter(lambda test: _exists(sources, test), old.tests), notes.tests),
+    )
+    if _is_better(bug, notes, known, old):
+        same_line = notes.faulty_line == old.faulty_line
+        failed = distinct((*(old.failed if same_line else ()), *notes.failed), notes.fix)[:_MOST_FAILED]
+        notes = replace(symptoms, faulty_line=notes.faulty_line, basis=notes.basis, fix=notes.fix, failed=tuple(failed))
+        return sources.keeper.record(_finding(sources, bug, notes, key, draft))
+    return _strengthen(sources, known, key, symptoms if bug.tested else old, bug, draft)
+
+
+def _strengthen(sources: Sources, known: Memory, key: str, notes: Notes, bug: Bug, draft: bool) -> Memory:
+    """Its words stay. It may gain a symptom, and a draft whose code has been committed since enters the project."""
+    cause = cause_of(sources, known)[0] or bug.cause
+    is_shared = known.home is Home.PROJECT
+    stays = is_shared or draft or cause != bug.cause or notes.faulty_line != _faulty_line(sources, bug)
+    same = Finding(key, known.type, known.title, known.body, [cause], known.source, known.confidence or 0.0)
+    memory = sources.keeper.record(replace(same, extra=known.extra, draft=stays))
+    is_news = set(notes.signatures) - set(Notes.of(memory).signatures)
+    if is_news and memory.is_machine_written and memory.is_current and not (is_shared and draft):
+        return sources.store.change(memory.id, lambda old: replace(old, extra={**old.extra, **notes.front_matter()}))
+    return memory
+
+
+def _notes(sources: Sources, bug: Bug) -> Notes:
+    failure = bug.failure
+    own = signature_of(
+        sources.code, failure if failure.frames else replace(failure, frames=((bug.cause.path, bug.line),))
+    )
+    outer = signature_of(sources.code, failure.wrapper) if failure.wrapper else None
+    # A reason may name a test, and a test's id holds its parameters.
+    failed = (FailedFix(one.diff, re.sub(r"(?<=\w)\[.*\]", "", one.why)) for one in bug.failed)
+    return Notes(
+        (own,) if own else (),
+        (outer,) if outer else (),
+        (failure.test.partition("[")[0],) if failure.test else (),
+        _faulty_line(sources, bug),
+        Basis.FIX if bug.fix else Basis.TESTS if bug.tested else Basis.TEXT,
+        bug.fix,
+        tuple(distinct(failed, bug.fix)[:_MOST_FAILED]),
+    )
+
+
+def _faulty_line(sources: Sources, bug: Bug) -> str:
+    if bug.failure.gone and bug.failure.frames[-1:] == ((bug.cause.path, bug.line),):
+        return bug.failure.gone
+    module = sources.code.module(bug.cause.path)
+    return redact("".join(module.lines[bug.line - 1 : bug.line]).strip()) if module else ""
+
+
+def _same_bug(sources: Sources, bug: Bug, notes: Notes) -> Memory | None:
+    """One line at fault is one bug, whichever tests show it. So is one failure, until it has another cause."""
+    for memory, old in bugs(sources):
+        cause = cause_of(sources, memory)[0] if memory.is_current else next((a.place for a in memory.anchors), None)
+        if (cause, old.faulty_line) == (bug.cause, notes.faulty_line):
+            return memory
+    for past in past_bugs(sources, bug.failure):
+        old = Notes.of(past.memory)
+        was_mended = past.state in (State.CHANGED, State.LOST) and not past.line
+        is_other_test = bool(old.tests) and not set(notes.tests) & set(old.tests) and _exists(sources, old.tests[-1])
+        is_settled = old.basis is Basis.FIX or past.memory.home is Home.PROJECT
+        is_another = bug.tested and is_settled and (was_mended or is_other_test)
+        if past.exact and not is_another:
+            return past.memory
+    return None
+
+
+def _is_better(bug: Bug, notes: Notes, known: Memory, old: Notes) -> bool:
+    if notes.basis is not old.basis:
+        return notes.basis.strength > old.basis.strength
+    gain = bug.confidence - (known.confidence or 0.0)
+    has_tried = bool(notes.failed) and not old.failed and notes.faulty_line == old.faulty_line
+    return gain >= _CLEARLY_SURER or (has_tried and gain > -_CLEARLY_SURER)
+
+
+def _finding(sources: Sources, bug: Bug, notes: Notes, key: str, draft: bool) -> Finding:
+    prose = bug_wording.prose(sources.code, bug.failure, bug.cause, bug.confidence, notes, bug.broken_by)
+    return Finding(
+        key=key,
+        type="error",
+        title=bug_wording.title(sources.code, bug.failure, bug.cause, bug.line),
+        body="\n\n".join([*prose, *notes.sections()]),
+        places=[bug.cause],
+        source=Source.DEBUG,
+        confidence=bug.confidence,
+        extra=notes.front_matter(),
+        draft=draft,
+    )
+
+
+def _keys(bug: Bug, notes: Notes) -> Iterator[str]:
+    """A bug goes by its first symptom, which stays when a closer look finds another cause."""
+    first = f"bug {notes.signatures[0] if notes.signatures else bug.cause}"
+    yield first
+    yield from (f"{first} {number}" for number in range(2, _MOST_NAMESAKES))
+
+
+def _free_key(sources: Sources, bug: Bug, notes: Notes) -> str:
+    return next(key for key in _keys(bug, notes) if sources.store.get(finding_id(key)) is None)
+
+
+def _joined(old: Iterable[_T], new: Iterable[_T]) -> tuple[_T, ...]:
+    return tuple(dict.fromkeys((*old, *new)))[:_MOST_SYMPTOMS]
+
+
+def _exists(sources: Sources, test: str) -> bool:
+    return sources.code.symbol(Place.parse(test)) is not None
+
+
+def _is_committed(sources: Sources, place: Place) -> bool:
+    blob, now = sources.git.read(f"HEAD:./{place.path}"), sources.code.module(place.path)
+    try:
+        then = Module(place.path, decode_source(blob)) if blob else None
+    except Unparsable:
+        return False
+    if then is None or now is None or not place.symbol:
+        return bool(then and now and then.text == now.text)
+    old, new = then.symbols.get(place.symbol), now.symbols.get(place.symbol)
+    return bool(old and new and old.fingerprint == new.fingerprint)

@@ -1,0 +1,160 @@
+"""A bug in words. They quote source only: messages and a test's parameters hold captured values."""
+
+import re
+from collections.abc import Sequence
+
+from backstory.code.codebase import Codebase
+from backstory.code.symbols import Place
+from backstory.debug.bug_notes import Basis, Notes, changed_lines
+from backstory.debug.failure import Failure, Line, function_at
+from backstory.debug.ranking import is_test_code
+from backstory.memory.record import Memory
+from backstory.system.markdown import code as as_code
+from backstory.system.markdown import plain, shorten
+from backstory.system.redaction import redact
+
+GUESS_BELOW = 0.3
+_SURE_FROM = 0.8
+_DEEDS = {
+    "ZeroDivisionError": "divided by zero",
+    "KeyError": "looked up a missing key",
+    "IndexError": "indexed out of range",
+    "RecursionError": "recursed without end",
+    "UnboundLocalError": "read a variable before setting it",
+    "NameError": "used an undefined name",
+    "AttributeError": "used a missing attribute",
+    "StopIteration": "read past the end of an iterator",
+    "UnicodeDecodeError": "could not decode its input",
+    "FileNotFoundError": "needed a missing file",
+    "SyntaxError": "did not compile",
+    "IndentationError": "did not compile",
+    "FatalError": "crashed the interpreter",
+    "Timeout": "hung",
+    "": "had a reported problem",
+}
+
+
+def title(code: Codebase, failure: Failure, cause: Place, line: int) -> str:
+    name = cause.symbol or cause.path
+    struck = _struck(code, failure)
+    if struck and struck != cause:
+        head = f"{name} led to {failure.error or 'a failure'} in {struck.symbol or struck.path}"
+    elif struck or not failure.error:
+        head = f"{name} {_deed(failure)}"
+    elif failure.is_crash:
+        head = f"{name} gave a result that led to {failure.error}"
+    elif "DID NOT RAISE" in failure.message or re.fullmatch(r"\w+ not raised.*", failure.message):
+        head = f"{name} did not raise when it should have"
+    else:
+        head = f"{name} gave a wrong result"
+    condition = _condition(code, (cause.path, line))
+    return f"{head} {condition}" if condition and len(head + condition) < 100 else head
+
+
+def prose(code: Codebase, failure: Failure, cause: Place, confidence: float, notes: Notes, broken_by: str) -> list[str]:
+    """The first paragraph stands under the title in a hover, so it says what the title does not."""
+    faulty = _quote(notes.faulty_line)
+    if notes.fix:
+        first = f"The tests pass after {_change(notes.fix)}."
+    elif notes.basis is Basis.TEXT and _struck(code, failure) == cause:
+        first = f"It failed at {faulty}; no test has confirmed the cause."
+    else:
+        how_sure = "best guess" if confidence < GUESS_BELOW else "likely cause" if confidence < _SURE_FROM else "cause"
+        first = f"The {how_sure} is {faulty}."
+    first += f" It came in with {as_code(broken_by[:8])}." if broken_by else ""
+    symptom = _symptom(code, failure)
+    return [first, symptom, *_lesson(failure, cause, notes)]
+
+
+def recollection(memory: Memory, notes: Notes, cause: Place | None, line: int, *, exact: bool) -> str:
+    seen = "This failure was explained before" if exact else "A similar failure was explained before"
+    said = [f"{seen}{f', on {memory.date}' if memory.date else ''}: {plain(memory.title).rstrip('.')}."]
+    if cause is None:
+        said.append("The code that caused it is gone.")
+    elif line:
+        said.append(f"The line blamed then, {_quote(notes.faulty_line)}, is at {cause.path}:{line}.")
+    else:
+        said.append(f"The cause was in {as_code(str(cause))}, which no longer has the line blamed then.")
+    if notes.fix:
+        said.append(f"What worked: {_change(notes.fix)}.")
+    if notes.failed:
+        tried = (f"{_change(one.diff)} ({plain(one.why).rstrip('.')})" for one in notes.failed[:2])
+        said.append(f"What did not: {'; '.join(tried)}.")
+    return " ".join(said)
+
+
+def _struck(code: Codebase, failure: Failure) -> Place | None:
+    """Where it raised, unless that is in a test."""
+    is_in_code = failure.frames and not is_test_code(failure.frames[-1][0])
+    return function_at(code, failure.frames[-1]) if is_in_code else None
+
+
+def _deed(failure: Failure) -> str:
+    if failure.error in ("AttributeError", "TypeError") and "'NoneType'" in failure.message:
+        return "met a None that it did not expect"
+    return _DEEDS.get(failure.error, f"raised {failure.error}")
+
+
+def _symptom(code: Codebase, failure: Failure) -> str:
+    test = failure.test.partition("[")[0]
+    struck = _struck(code, failure)
+    where = f" in {as_code(struck.symbol or struck.path)}" if struck else ""
+    if test:
+        return f"{as_code(test)} failed with {failure.error or 'an error'}{where}."
+    return f"It showed as {failure.error or 'a diagnostic'}{where}."
+
+
+def _lesson(failure: Failure, cause: Place, notes: Notes) -> Sequence[str]:
+    """Only what was really tried teaches anything."""
+    if notes.fix:
+        action, result = _change(notes.fix), "the failing test passed, and no other newly failed"
+    elif notes.failed:
+        action, result = _change(notes.failed[0].diff), f"no fix. {plain(notes.failed[0].why).rstrip('.')}"
+    else:
+        return []
+    condition = f"{failure.error if failure.is_crash else 'a wrong result'} from {as_code(cause.symbol or cause.path)}"
+    return ["## Lesson", f"- Condition: {condition}.\n- Action: {action}.\n- Result: {result}."]
+
+
+def _change(diff: str) -> str:
+    old, new = changed_lines(diff)
+    if len(old) == len(new) == 1:
+        before, after = _differing(old[0], new[0])
+        return f"changing {_quote(before)} to {_quote(after)}"
+    if old and new:
+        return f"replacing {_lines(old)} with {_lines(new)}"
+    return f"removing {_lines(old)}" if old else f"adding {_lines(new)}" if new else "changing the layout"
+
+
+def _differing(old: str, new: str) -> tuple[str, str]:
+    """Long lines lose their common start, so that the difference is not cut off."""
+    common = next(
+        (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
+    )
+    cut = old.rfind(" ", 0, max(0, common - 20)) + 1 if max(len(old), len(new)) > 70 else 0
+    return "…" * bool(cut) + old[cut:], "…" * bool(cut) + new[cut:]
+
+
+def _lines(lines: Sequence[str]) -> str:
+    more = len(lines) - 1
+    return _quote(lines[0]) + (f" and {more} more line{'s' * (more > 1)}" if more else "")
+
+
+def _quote(source: str) -> str:
+    return as_code(shorten(redact(source), 70))
+
+
+def _condition(code: Codebase, line: Line) -> str:
+    """The test of the branch that holds a line."""
+    module = code.module(line[0])
+    if module is None or not 1 <= line[1] <= len(module.lines):
+        return ""
+    text = module.lines[line[1] - 1]
+    point = (line[1] - 1, len(text) - len(text.lstrip()))
+    node = module.root.descendant_for_point_range(point, (point[0], point[1] + 1))
+    while node and node.type != "block":
+        node = node.parent
+    branch = node.parent if node else None
+    is_branch = branch and branch.type in ("if_statement", "elif_clause")
+    test = branch.child_by_field_name("condition") if branch and is_branch else None
+    return f"when {as_code(test.text.decode(errors='replace'))}" if test and test.text else ""

@@ -1,0 +1,94 @@
+"""Taking off what terminals, CI services and loggers put around a program's output."""
+
+import contextlib
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from backstory.system.files import unix_newlines
+from backstory.system.markdown import printable
+
+_LONGEST_LINE = 2000
+_LONGEST_PREFIX = 200
+_MOST_PREFIXES = 40
+
+# Colours, cursor moves and links; also as pytest spells them in XML, and with the escape character lost or drawn.
+_ESCAPES = re.compile(
+    r"(?:\x1b|#x1B|\u241b|\ufffd|\^\[)\[[\d;?]{0,40}[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\x1b\(B|\ufeff"
+    r"|\[(?:0|1|[39]\d|\d\d?(?:;\d\d?){1,3})m"
+)
+# What is known to begin a line. Whatever stands before it was added.
+_LANDMARK = re.compile(
+    r'(?:Exception Group )?Traceback \(most recent call last\)|File "[^"]{1,500}", line \d'
+    r"|={3} (?:FAILURES|ERRORS|short test summary info|test session starts) ="
+    r"|_{3} \S*[Tt]est|Fatal Python error: |(?<!\S)(?:FAILED|ERROR) \S{1,300}\.py::"
+)
+_SHORT_FRAME = re.compile(r"(?<!\S)\S{1,300}\.py:\d+: (?:in \S+|\w+Error)$")
+_CLOCK = re.compile(r"\d[\d:.,/TZ +-]*\d")
+
+
+def without_escapes(text: str) -> str:
+    return printable(_ESCAPES.sub("", unix_newlines(text))).replace("\xa0", " ")
+
+
+def streams(text: str) -> list[list[str]]:
+    """The lines that each job wrote, without their prefixes.
+
+    No CI service is known by name: a prefix is learnt from the lines whose real beginning is known.
+    """
+    lines = [line[:_LONGEST_LINE].rstrip() for line in _unpacked(without_escapes(text))]
+    shapes = Counter(_shape(prefix) for line in lines if (prefix := _prefix(line)))
+    if not shapes:
+        return [lines]
+    # The shortest wins, since a longer one holds some of the program's own words, such as a logger's.
+    common = sorted((shape for shape, _ in shapes.most_common(_MOST_PREFIXES)), key=len)
+    pattern = re.compile("|".join(common))
+    jobs: dict[str, list[str]] = {}
+    for line in lines:
+        prefix = found[0] if (found := pattern.match(line)) else ""
+        job = "".join(_CLOCK.sub("", prefix).split()) if re.search(r"[^\W\d]{2}", prefix) else ""
+        jobs.setdefault(job, []).append(line[len(prefix) :])
+    return list(jobs.values())
+
+
+def _prefix(line: str) -> str:
+    landmark = _LANDMARK.search(line) or (".py:" in line and _SHORT_FRAME.search(line))
+    if not landmark or landmark.start() > _LONGEST_PREFIX:
+        return ""
+    before = line[: landmark.start()].rstrip(landmark[0][0] if landmark[0][0] in "=_" else "")
+    if landmark.re is _SHORT_FRAME and re.search(r"(?:^|\s)(?:[A-Za-z]:\\|/)\S", before):
+        return ""  # It is the first half of a path with a space in it.
+    return re.sub(r"(?:^|(?<=\s))E$", "", before.rstrip(" \t|+")).rstrip(" \t|+")
+
+
+def _shape(prefix: str) -> str:
+    """A pattern for the same prefix at another time."""
+    pieces = re.findall(r"\d+|\s+|.", prefix.lstrip())
+    return r"\s*+" + "".join(
+        r"\d++" if piece.isdecimal() else r"\s*+" if piece.isspace() else re.escape(piece) for piece in pieces
+    )
+
+
+def _unpacked(text: str) -> Iterator[str]:
+    """A structured log holds a whole traceback, or one line of it, in a JSON string."""
+    for line in text.split("\n"):
+        record = None
+        if line.endswith("}") and "\\n" in line and '{"' in line:
+            with contextlib.suppress(ValueError, RecursionError):
+                record = json.loads(line[line.index('{"') :])
+        if record is None:
+            yield line
+        else:
+            for value in _texts(record):
+                yield from without_escapes(value).removesuffix("\n").split("\n")
+
+
+def _texts(record: object) -> Iterator[str]:
+    waiting = [record]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += reversed(value.values())
+        elif isinstance(value, str) and "\n" in value:
+            yield value

@@ -1,0 +1,155 @@
+"""Finding another machine's files, lines and tests in the workspace. A wrong match is worse than none."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rapidfuzz import fuzz
+
+from backstory.code.codebase import Codebase
+from backstory.code.module import Module
+from backstory.debug.reading.traces import Frame, TestName
+
+_INSTALLED = re.compile(r".*/(?:site|dist)-packages/(?:[^/]+\.egg/)?(.+)")
+_STANDARD = re.compile(
+    r"/lib(?:64)?/(?:python|pypy)[\d.]+t?/|/(?:python[\d.]*|x64|x86|\w*conda\d?)/lib/", re.IGNORECASE
+)
+_SAME_LINE_EDITED = 70
+
+
+@dataclass(frozen=True)
+class Placed:
+    path: str
+    line: int
+    written: Frame
+    is_gone: bool = False
+    """The line that the log quotes has been edited since. This is the nearest thing to it."""
+
+
+class Placer:
+    def __init__(self, code: Codebase) -> None:
+        self._code = code
+        self._files = set(code.sources())
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        for file in code.sources():
+            self._by_name[posixpath.basename(file)].append(file)
+        self._placed: dict[Frame, Placed | None] = {}
+
+    def frames(self, frames: Sequence[Frame]) -> list[Placed]:
+        for frame in frames:
+            if frame not in self._placed:
+                self._placed[frame] = self._frame(frame)
+        return [placed for frame in frames if (placed := self._placed[frame])]
+
+    def _frame(self, frame: Frame) -> Placed | None:
+        """The name must fit and the content must not contradict it; a name that only half fits needs the content."""
+        best: list[Placed] = []
+        best_worth = (False, 0)
+        for path, parts, is_whole in self._candidates(frame.path):
+            module = self._code.module(path)
+            placed = _in_module(module, frame) if module else None
+            quoted = bool(placed and frame.source and not placed.is_gone)
+            named = bool(module and _spans(module, frame.function))
+            is_distinct = parts > 1 or "/" not in frame.path.replace("\\", "/")
+            says_nothing = not frame.source and not frame.function.isidentifier()
+            confirmed = quoted and (named or not frame.function.isidentifier())
+            if placed is None or not (
+                confirmed
+                or (named and (is_whole or parts > 1))
+                or (is_whole and (quoted or says_nothing or (is_distinct and not frame.function.isidentifier())))
+            ):
+                continue
+            worth = (is_whole or confirmed, parts * 2 + confirmed)
+            if worth > best_worth:
+                best, best_worth = [placed], worth
+            elif worth == best_worth:
+                best.append(placed)
+        return best[0] if len(best) == 1 else None
+
+    def _candidates(self, written: str) -> list[tuple[str, int, bool]]:
+        """Files of that name, with how many parts of the path agree, and whether one path ends with all the other."""
+        written = posixpath.normpath(re.sub(r"\\+", "/", written))
+        root = f"{self._code.root.as_posix()}/"
+        if written.removeprefix(root) in self._files:
+            return [(written.removeprefix(root), written.count("/") + 2, True)]
+        installed = _INSTALLED.fullmatch(f"/{written}")
+        if not installed and _STANDARD.search(f"/{written}"):
+            return []
+        theirs = (installed[1] if installed else written).split("/")
+        found = []
+        for file in self._by_name.get(theirs[-1], ()):
+            ours = file.split("/")
+            pairs = enumerate(zip(reversed(ours), reversed(theirs), strict=False))
+            parts = next((count for count, (a, b) in pairs if a != b), min(len(ours), len(theirs)))
+            if not installed:
+                found.append((file, parts, parts in (len(ours), len(theirs))))
+            elif parts == len(theirs) and "/".join([*ours[:-parts], "__init__.py"]) not in self._files:
+                found.append((file, parts, parts > 1))
+        return found
+
+    def test(self, test: TestName, frames: Sequence[Placed]) -> str:
+        """The pytest id of a test that a log names, or "" if the workspace does not surely have it."""
+        if test.path:
+            files = [(parts, path) for path, parts, is_whole in self._candidates(test.path) if is_whole]
+            choices = [(path, test.name) for parts, path in files if parts == max(files)[0]]
+        else:
+            choices = self._in_named_module(test.name) or [(frame.path, test.name) for frame in frames[:1]]
+        choices = [(path, name) for path, name in choices if self._has(path, name)]
+        if len(choices) > 1:
+            choices = [(path, name) for path, name in choices if any(frame.path == path for frame in frames)]
+        if len(choices) != 1:
+            return ""
+        path, name = choices[0]
+        return "::".join([path, *filter(None, name.split("."))]) + test.parameters
+
+    def _in_named_module(self, dotted: str) -> list[tuple[str, str]]:
+        """unittest and JUnit write `tests.test_cart.TestCart.test_total`."""
+        words = dotted.split(".")[-20:]
+        for cut in range(len(words), 0, -1):
+            files = self._candidates("/".join(words[:cut]) + ".py")
+            if whole := [(path, ".".join(words[cut:])) for path, _, is_whole in files if is_whole]:
+                return whole
+        return []
+
+    def _has(self, path: str, name: str) -> bool:
+        """A class may inherit the test."""
+        module = self._code.module(path)
+        if module is None or not name or name in module.symbols:
+            return module is not None
+        owner = module.symbols.get(name.rpartition(".")[0])
+        return bool(owner and set(owner.details.bases) - {"TestCase", "unittest.TestCase"})
+
+
+def _spans(module: Module, function: str) -> list[range]:
+    """The lines of the symbols that are, or hold, a function of that name."""
+    if not function.isidentifier():
+        return []
+    opening = re.compile(rf"\s*(?:async\s+)?(?:def|class)\s+{function}\b")
+    numbers = (number for number, line in enumerate(module.lines, 1) if function in line and opening.match(line))
+    symbols = filter(None, map(module.symbol_at, numbers))
+    return [range(part.first, part.last + 1) for symbol in symbols for part in symbol.definitions]
+
+
+def _in_module(module: Module, frame: Frame) -> Placed | None:
+    spans = _spans(module, frame.function)
+    everywhere = range(1, len(module.lines) + 1)
+    inside = [line for span in spans for line in span if line in everywhere] or everywhere
+    if not frame.source:
+        if frame.line in inside:
+            return Placed(module.path, frame.line, frame)
+        return Placed(module.path, spans[0][0], frame) if len(spans) == 1 else None
+    quoted = "".join(frame.source.split())
+
+    def likeness(line: int) -> float:
+        return fuzz.ratio(quoted, "".join(module.lines[line - 1].split()))
+
+    if frame.line in inside and likeness(frame.line) == 100:
+        return Placed(module.path, frame.line, frame)
+    line = max(inside, key=lambda line: (likeness(line), -abs(line - frame.line)))
+    if likeness(line) >= _SAME_LINE_EDITED:
+        return Placed(module.path, line, frame, is_gone=likeness(line) < 100)
+    if spans and frame.line in inside:
+        return Placed(module.path, frame.line, frame, is_gone=True)
+    return Placed(module.path, spans[0][0], frame, is_gone=True) if len(spans) == 1 else None

@@ -1,0 +1,108 @@
+"""What two failures share when they are the same bug, whatever the values, the lines and the machine.
+
+It is made from the error's type and from the workspace's source at the frames, never from a message or a path, and so
+comes out the same from a run and from a log.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from backstory.code.codebase import Codebase
+from backstory.code.module import Module
+from backstory.code.symbols import Place
+from backstory.debug.failure import Failure, Line, function_at
+from backstory.debug.ranking import is_test_code
+
+_CALLERS = 2
+_TOKEN = re.compile(
+    r"""(?s:[A-Za-z]{0,2}+(?:"{3}.*?"{3}|'{3}.*?'{3}))|[A-Za-z]{0,2}+(?:"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+')"""
+    r"|#.*|\d[\w.]*+|(\w+)"
+)
+_BODIES = ("module", "block", "decorated_definition")
+_BRANCHES = ("elif_clause", "else_clause", "except_clause", "finally_clause")
+_VALUES = ("", "True", "False", "None")
+
+
+@dataclass(frozen=True)
+class Signature:
+    error: str
+    statement: str
+    """A digest of the names in the statement that failed."""
+    where: str
+    """Of the function that holds it; or, in a test, of the names that the test uses up to there."""
+    route: str
+    """Of the nearest callers outside the tests."""
+
+    def __str__(self) -> str:
+        return f"{self.error} {self.statement}-{self.where}-{self.route}"
+
+    @classmethod
+    def parse(cls, text: object) -> "Signature | None":
+        found = re.fullmatch(r"(\w+) (\w+)-(\w+)-(\w+)", text) if isinstance(text, str) else None
+        return cls(*found.groups()) if found else None
+
+
+def signature_of(code: Codebase, failure: Failure) -> Signature | None:
+    """None where no frame says where it failed."""
+    if not failure.frames:
+        return None
+    frames = list(dict.fromkeys(failure.frames))
+    if failure.error == "RecursionError":
+        # Chance decides where in the cycle the stack runs out, and pytest shows only some of its turns.
+        cycle = [line for line in frames if failure.frames.count(line) > 1] or frames[-1:]
+        names = sorted({function_at(code, line).symbol for line in cycle})
+        return Signature(failure.error, _digest([]), _digest(names), _digest([]))
+    last = failure.frames[-1]
+    if is_test_code(last[0]):
+        context, callers = [name for line in frames for name in _leading_to(code, line)], []
+    else:
+        functions = [_name(function_at(code, line)) for line in reversed(failure.frames) if not is_test_code(line[0])]
+        context, callers = functions[:1], list(dict.fromkeys(functions))[1 : 1 + _CALLERS]
+    statement = failure.gone or statement_at(code, last)
+    return Signature(failure.error or "Problem", _digest(_names(statement)), _digest(context), _digest(callers))
+
+
+def statement_at(code: Codebase, line: Line) -> str:
+    """The whole statement that holds a line, or the head of a compound one. Pythons differ in the line they blame."""
+    module = code.module(line[0])
+    if module is None or not 1 <= line[1] <= len(module.lines):
+        return ""
+    first, last = _extent(module, line[1])
+    return "\n".join(module.lines[first - 1 : last])
+
+
+def _extent(module: Module, line: int) -> tuple[int, int]:
+    text = module.lines[line - 1]
+    column = len(text) - len(text.lstrip())
+    node = module.root.descendant_for_point_range((line - 1, column), (line - 1, column + 1))
+    while node and node.parent and node.parent.type not in _BODIES and node.type not in _BRANCHES:
+        node = node.parent
+    if node is None or node.parent is None or not module.is_whole:
+        return line, line
+    head = next((child for child in node.children if child.type == ":"), node)
+    return node.start_point.row + 1, head.end_point.row + 1
+
+
+def _leading_to(code: Codebase, line: Line) -> list[str]:
+    """The names in a test's body up to a line. Its own name and its decorators, with their values, are left out."""
+    module = code.module(line[0])
+    symbol = module.symbol_at(line[1]) if module else None
+    if module is None or symbol is None:
+        return _names(statement_at(code, line))
+    opening = max((part.line for part in symbol.definitions if part.first <= line[1]), default=symbol.line)
+    return _names("\n".join(module.lines[_extent(module, opening)[1] : _extent(module, line[1])[1]]))
+
+
+def _name(place: Place) -> str:
+    return place.symbol or place.path.rpartition("/")[2]
+
+
+def _names(source: str) -> list[str]:
+    """In the order of first use, so that a longer list of the same things is the same."""
+    return list(dict.fromkeys(name for name in _TOKEN.findall(source) if name not in _VALUES))
+
+
+def _digest(words: Iterable[str]) -> str:
+    return hashlib.sha256(" ".join(words).encode(errors="replace")).hexdigest()[:6]

@@ -20,8 +20,12 @@ from backstory.learn.result import Learned
 from backstory.memory.anchors import Anchoring
 from backstory.memory.checking import Checked, check
 from backstory.memory.confirmations import Confirmations
+from backstory.memory.importing.folder import DEFAULT_FOLDER
+from backstory.memory.importing.importer import Imported, import_folder
 from backstory.memory.keeper import Keeper
 from backstory.memory.lifecycle import Lifecycle
+from backstory.memory.query.answers import Counts, Day, counts, query, timeline
+from backstory.memory.query.table import Row
 from backstory.memory.record import Memory, Status
 from backstory.memory.store import Store
 from backstory.recall.answers import Saved, Shown, Why
@@ -132,6 +136,28 @@ class Workspace:
     def keep(self, id: str) -> Saved:
         """Move a private draft into the project."""
         return self._saved(self._sources.store.keep(id))
+
+    def query(
+        self,
+        select: _Words | None = None,
+        *,
+        where: str | None = None,
+        order_by: _Words | None = None,
+        limit: int | None = None,
+        offset: int | None = 0,
+    ) -> list[Row]:
+        """Every memory that `where` lets through, whatever its status; the newest first unless ordered."""
+        return query(self._fresh().store, select, where, order_by, limit, offset)
+
+    def timeline(self, *, where: str | None = None, limit: int | None = None) -> list[Day]:
+        return timeline(self._fresh().store, where, limit)
+
+    def counts(self, *, where: str | None = None) -> Counts:
+        return counts(self._fresh().store, where)
+
+    def import_(self, folder: _Path = DEFAULT_FOLDER) -> Imported:
+        """Add what is new in an ai-runtime memory folder."""
+        return import_folder(self._fresh().store, self.root, self.root / folder, self._job)
 
     def check(self, *, fix: bool = False) -> Checked:
         sources = self._fresh()

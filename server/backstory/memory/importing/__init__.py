@@ -1,0 +1,1 @@
+"""Bringing in the memories of an `.ai-runtime/memory` folder."""

@@ -1,0 +1,157 @@
+"""From a condition to a test of rows. Every mistake is found here, before any row is tested."""
+
+import re
+from collections.abc import Callable
+from typing import TypeAlias
+
+from backstory.memory.query.like import like
+from backstory.memory.query.syntax import (
+    And,
+    Comparison,
+    Condition,
+    Contains,
+    Field,
+    IsNull,
+    Like,
+    Literal,
+    Not,
+    Operand,
+    Or,
+)
+from backstory.memory.query.table import Holds, Row, Table, texts
+from backstory.memory.query.tokens import Kind, Token
+from backstory.memory.query.values import as_number, as_time
+
+Test: TypeAlias = Callable[[Row], bool | None]
+"""None is SQL's unknown."""
+_Order: TypeAlias = Callable[[str, str], int | None]
+
+_ACCEPTED = {"=": (0,), "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
+_YEAR_LAST = re.compile(r"\s*\d\d?([-/.])\d\d?\1\d{4}\b|\s*\d\d?/\d\d?/\d\d\b")
+_DATE_LIKE = re.compile(r"\s*\d{1,4}([-/.])\d\d?\1\d")
+
+
+def compile_test(condition: Condition, table: Table) -> Test:
+    match condition:
+        case And(parts) | Or(parts):
+            return _joined([compile_test(part, table) for part in parts], decisive=isinstance(condition, Or))
+        case Not(inner):
+            test = compile_test(inner, table)
+            return lambda row: None if (answer := test(row)) is None else not answer
+        case IsNull(subject):
+            read = _reader(subject, table)
+            return lambda row: read(row) in (None, [])
+        case Like(subject, pattern, escape):
+            read, matches = _reader(subject, table), like(pattern, escape)
+            return lambda row: None if (value := read(row)) is None else any(map(matches, texts(value)))
+        case Contains(subject, wanted):
+            read = _reader(subject, table)
+            return lambda row: _contains(read(row), wanted.text.casefold())
+        case Comparison():
+            return _comparison(condition, table)
+
+
+def _joined(tests: list[Test], decisive: bool) -> Test:
+    def test(row: Row) -> bool | None:
+        result: bool | None = not decisive
+        for part in tests:
+            if (answer := part(row)) is decisive:
+                return decisive
+            if answer is None:
+                result = None
+        return result
+
+    return test
+
+
+def _reader(operand: Operand, table: Table, advice: str = "") -> Callable[[Row], object]:
+    if isinstance(operand, Literal):
+        return lambda _: operand.token.text
+    name = table.field(operand.token, advice)
+    return lambda row: row.get(name)
+
+
+def _contains(value: object, wanted: str) -> bool | None:
+    if isinstance(value, list | dict):
+        return any(wanted == text.casefold() for text in texts(value))
+    return None if value is None else wanted in str(value).casefold()
+
+
+def _comparison(comparison: Comparison, table: Table) -> Test:
+    left = _reader(comparison.left, table)
+    right = _reader(comparison.right, table, f" For a value, use quotes: '{comparison.right.token.text[:60]}'.")
+    order, accepted = _order(comparison, table), _ACCEPTED[comparison.sign]
+
+    def test(row: Row) -> bool | None:
+        first, second = left(row), right(row)
+        if first is None or second is None:
+            return None
+        orders = [order(one, other) for one in texts(first) for other in texts(second)]
+        if any(each in accepted for each in orders):
+            return True
+        # Values of different kinds are unequal, and neither is the greater.
+        return None if None in orders and comparison.sign != "=" else False
+
+    return test
+
+
+def _order(comparison: Comparison, table: Table) -> _Order:
+    operands = (comparison.left, comparison.right)
+    fields = [table.field(each.token) for each in operands if isinstance(each, Field)]
+    literals = [each.token for each in operands if isinstance(each, Literal)]
+    holds = {table.fields[name] for name in fields}
+    if Holds.TIME in holds:
+        for literal in literals:
+            _require_time(literal)
+        return _by_time
+    if Holds.NUMBER in holds:
+        for literal in literals:
+            if as_number(literal.text) is None:
+                raise literal.error(f"{fields[0]} is a number. Compare it with one, such as 0.8.")
+        return _by_number
+    if Holds.WORD in holds or any(literal.kind is Kind.WORD for literal in literals):
+        return lambda one, other: _by_text(one.casefold(), other.casefold())
+    if Holds.TEXT in holds:
+        return _by_text
+    return _custom_order(comparison.sign, fields, literals, table)
+
+
+def _custom_order(sign: str, fields: list[str], literals: list[Token], table: Table) -> _Order:
+    if any(literal.kind is Kind.NUMBER for literal in literals):
+        return _by_number
+    for literal in literals:
+        if _DATE_LIKE.match(literal.text):
+            values = (text for row in table.rows for name in fields for text in texts(row.get(name)))
+            if (sign != "=" and _YEAR_LAST.match(literal.text)) or any(map(as_time, values)):
+                _require_time(literal)
+                return _by_time
+    is_exact = sign == "=" and bool(literals)  # '1.10' is not '1.1'.
+
+    def order(one: str, other: str) -> int | None:
+        found = None if is_exact else _by_number(one, other)
+        found = _by_time(one, other) if found is None else found
+        return _by_text(one, other) if found is None else found
+
+    return order
+
+
+def _require_time(literal: Token) -> None:
+    if as_time(literal.text) is None:
+        fault = "an ambiguous date" if _YEAR_LAST.match(literal.text) else "not a date"
+        raise literal.error(
+            f"{literal.text[:60]!r} is {fault}. Write year, month and day, as in '2025-11-14' or '2025-11-14T10:40'."
+        )
+
+
+def _by_time(one: str, other: str) -> int | None:
+    first, second = as_time(one), as_time(other)
+    return first.versus(second) if first and second else None
+
+
+def _by_number(one: str, other: str) -> int | None:
+    first, second = as_number(one), as_number(other)
+    return None if first is None or second is None else (first > second) - (first < second)
+
+
+def _by_text(one: str, other: str) -> int:
+    return (one > other) - (one < other)

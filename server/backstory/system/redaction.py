@@ -19,7 +19,7 @@ _SECRET_WORD = re.compile(
 _ABOUT_ONE = re.compile(
     r"^(?:is|has|use|needs?|requires?|min|max|test)_(?!(?:\w+_)?(?:password|key|token|secret)$)|^(?:is|has)_"
     r"|_(?:name|field|label|prompt|file|path|dir|url|header|env|var|type|length|len|pattern|regex|re|error|message|msg"
-    r"|help|option|required|id)$"
+    r"|help|placeholder|option|required|id)$"
 )
 _BY_SHAPE = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]{0,30}PRIVATE KEY-----|\Z)"
@@ -49,7 +49,9 @@ _BY_CONTEXT = (
     re.compile(r"(?i)(\bBearer )(?=[\w.~+/=-]{0,200}\d)[\w.~+/=-]{12,}"),
     re.compile(r"(?i)(\bAuthorization: (?:Basic|Token) )[\w+/=]{8,}"),
 )
-_PLACEHOLDER = re.compile(r"\{[^{}]*\}|(?:Bearer|Basic|Token) (?:\{.*\}|%s)?|%s|\$\{?\w+\}?|\*+|<[^<>]*>|\[redacted\]")
+_PLACEHOLDER = re.compile(
+    r"(?:(?:Bearer|Basic|Token) )?(?:\{[^{}]*\}|%s|\$\{\w+\}|\$[A-Z_]+|<[^<>]*>|\[redacted\]|[*:. -]|[^\w!-~])*+"
+)
 
 
 def is_secret_name(name: str) -> bool:

@@ -12,6 +12,7 @@ from backstory.system.markdown import printable
 _LONGEST_LINE = 2000
 _LONGEST_PREFIX = 200
 _MOST_PREFIXES = 40
+_MOST_LAYERS = 2
 
 # Colours, cursor moves and links; also as pytest spells them in XML, and with the escape character lost or drawn.
 _ESCAPES = re.compile(
@@ -20,9 +21,8 @@ _ESCAPES = re.compile(
 )
 # What is known to begin a line. Whatever stands before it was added.
 _LANDMARK = re.compile(
-    r'(?:Exception Group )?Traceback \(most recent call last\)|File "[^"]{1,500}", line \d'
-    r"|={3} (?:FAILURES|ERRORS|short test summary info|test session starts) ="
-    r"|_{3} \S*[Tt]est|Fatal Python error: |(?<!\S)(?:FAILED|ERROR) \S{1,300}\.py::"
+    r'File "[^"]{1,500}", line \d|={3} (?:FAILURES|ERRORS|short test summary info|test session starts) ='
+    r"|_{3} \S*[Tt]est|(?<!\S)(?:FAILED|ERROR) \S{1,300}\.py::"
 )
 _SHORT_FRAME = re.compile(r"(?<!\S)\S{1,300}\.py:\d+: (?:in \S+|\w+Error)$")
 _CLOCK = re.compile(r"\d[\d:.,/TZ +-]*\d")
@@ -38,12 +38,19 @@ def streams(text: str) -> list[list[str]]:
     No CI service is known by name: a prefix is learnt from the lines whose real beginning is known.
     """
     lines = [line[:_LONGEST_LINE].rstrip() for line in _unpacked(without_escapes(text))]
-    shapes = Counter(_shape(prefix) for line in lines if (prefix := _prefix(line)))
+    jobs = [lines]
+    for _ in range(_MOST_LAYERS):
+        jobs = [inner for outer in jobs for inner in _by_prefix(outer)]
+    return jobs
+
+
+def _by_prefix(lines: list[str]) -> list[list[str]]:
+    prefixes = Counter(filter(None, map(_prefix, lines)))
+    shapes = Counter(map(_shape, prefixes))
     if not shapes:
         return [lines]
-    # The shortest wins, since a longer one holds some of the program's own words, such as a logger's.
-    common = sorted((shape for shape, _ in shapes.most_common(_MOST_PREFIXES)), key=len)
-    pattern = re.compile("|".join(common))
+    # The shortest goes first: a longer one is a second layer, such as a container's name after the CI's clock.
+    pattern = re.compile("|".join(sorted((shape for shape, _ in shapes.most_common(_MOST_PREFIXES)), key=len)))
     jobs: dict[str, list[str]] = {}
     for line in lines:
         prefix = found[0] if (found := pattern.match(line)) else ""
@@ -53,13 +60,17 @@ def streams(text: str) -> list[list[str]]:
 
 
 def _prefix(line: str) -> str:
+    if not any(hint in line for hint in ('File "', "=== ", "___ ", ".py:")):
+        return ""
     landmark = _LANDMARK.search(line) or (".py:" in line and _SHORT_FRAME.search(line))
     if not landmark or landmark.start() > _LONGEST_PREFIX:
         return ""
     before = line[: landmark.start()].rstrip(landmark[0][0] if landmark[0][0] in "=_" else "")
-    if landmark.re is _SHORT_FRAME and re.search(r"(?:^|\s)(?:[A-Za-z]:\\|/)\S", before):
+    if landmark.re is _SHORT_FRAME and not _CLOCK.search(before) and before.rstrip()[-1:].isalnum():
         return ""  # It is the first half of a path with a space in it.
-    return re.sub(r"(?:^|(?<=\s))E$", "", before.rstrip(" \t|+")).rstrip(" \t|+")
+    if re.search(r"""(?:['"]|\\n|\d%\])$""", before.rstrip()):
+        return ""  # A string quotes it, or it is pytest's own progress.
+    return re.split(r"(?:^|\s)E {3}", before)[0].rstrip(" \t|+")
 
 
 def _shape(prefix: str) -> str:

@@ -18,7 +18,7 @@ _PYTHON_FRAME = re.compile(r'File "([^"]+)", line (\d{1,9})(?:(,)? in (\S+))?')
 _PYTEST_FRAME = re.compile(r"((?:[A-Za-z]:)?[^:\"'=]+\.pyw?|<[^>]+>):(\d{1,9}):(?: (.*))?")
 _DEFINITION = re.compile(r"(?:async )?def (\w+)")
 _CARETS = re.compile(r"[~^ ]+|\.\.\.<\d+ lines>\.\.\.|\[Previous line repeated.*")
-_FATAL = re.compile(r"(?:Fatal Python error|Windows fatal exception): (.+)|Timeout \([\d:.]+\)!")
+_FATAL = re.compile(r"(?:Fatal Python error|Windows fatal exception): (\w[^'\"]{0,200})$|Timeout \([\d:.]{1,20}\)!$")
 _THREAD = re.compile(r"(Current thread|Thread|Stack) .*\(most recent call first\)")
 _PYTEST_TITLE = re.compile(r"_++ (?!_ )(?:ERROR at \w+ of |(ERROR collecting ))?(.+) _+")
 _UNITTEST_TITLE = re.compile(r"(?:FAIL|ERROR): (\w+) \(([\w.]+)\)")
@@ -99,7 +99,7 @@ class _Reader:
                 self._groups.append((self._margin, (*self._chain[-1:], *(self._groups[-1][1] if self._groups else ()))))
                 self._chain = []
             self.end_trace()
-        elif fatal := _FATAL.match(text):
+        elif fatal := _FATAL.search(text):
             self.end_trace()
             self._error, self._message = ("FatalError", fatal[1]) if fatal[1] else ("Timeout", "")
             self._in_dump = True

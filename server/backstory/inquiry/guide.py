@@ -1,6 +1,7 @@
 """A model's part in an investigation: it chooses steps and explains. It is never needed, and never trusted."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib.resources import files
 
 from backstory.inquiry.evidence import Claim, Evidence, cite
@@ -13,6 +14,13 @@ from backstory.system.settings import Settings
 _EVIDENCE_BUDGETS = (16_000, 6_000, 2_000)
 """In characters. The next is tried when the server says that the prompt is too long."""
 _SHORTEST_EXCERPT = 300
+
+
+@dataclass(frozen=True)
+class Replacement:
+    path: str
+    old: str
+    new: str
 
 
 class Guide:
@@ -63,6 +71,27 @@ class Guide:
                     break
         return []
 
+    def fix(self, goal: str, evidence: Sequence[Evidence]) -> tuple[str, list[Replacement]] | None:
+        """A summary and edits, as the model wrote them. Nothing is checked but their form."""
+        if self._given_up:
+            return None
+        self._job.progress("Ask the model for a fix")
+        for budget in _EVIDENCE_BUDGETS:
+            try:
+                answer = self._client.ask(_prompt("fix"), f"{redact(goal)}\n\n{_listed(evidence, budget)}", "edits")
+            except ModelError as error:
+                if isinstance(error, TooLong) and budget != _EVIDENCE_BUDGETS[-1]:
+                    continue
+                self._give_up(error)
+                break
+            offered = answer["edits"] if isinstance(answer["edits"], list) else [answer["edits"]]
+            edits = [edit for entry in offered if (edit := _replacement(entry))]
+            if len(edits) < len(offered):
+                self._notices.append("The model's fix was not in the form asked for, so it was left out.")
+                break
+            return (str(answer.get("summary") or ""), edits) if edits else None
+        return None
+
     def _checked(self, answer: object, evidence: Sequence[Evidence]) -> list[Claim]:
         offered = answer if isinstance(answer, list) else [answer]
         claims = [claim for entry in offered if (claim := _claim(entry, evidence))]
@@ -83,6 +112,13 @@ def _claim(entry: object, evidence: Sequence[Evidence]) -> Claim | None:
     match entry:
         case {"text": str(text), "evidence": numbers}:
             return cite(text, numbers if isinstance(numbers, list) else [numbers], evidence)
+    return None
+
+
+def _replacement(entry: object) -> Replacement | None:
+    match entry:
+        case {"path": str(path), "old": str(old), "new": str(new)}:
+            return Replacement(path, old, new)
     return None
 
 

@@ -8,6 +8,7 @@ import tokenize
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from backstory.system.errors import BackstoryError
@@ -78,7 +79,7 @@ class Text:
             return None
         return cls(tuple(_LINE.findall(text.removeprefix(_BOM))), encoding, _BOM if text.startswith(_BOM) else "")
 
-    @property
+    @cached_property
     def lines(self) -> list[str]:
         """Each ends in "\\n", even the last."""
         return [line.rstrip("\r\n") + "\n" for line in self.raw]

@@ -1,10 +1,13 @@
 """What the lab's experiments give back."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from backstory.runner.patches import Patch
 
 Line = tuple[str, int]
+Covering = Mapping[str, Collection[Line]]
+"""The passing tests by id, each with the lines that it runs."""
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,31 @@
 """The door to every experiment that runs altered or older code."""
 
-from collections.abc import Collection, Mapping, Sequence
+import contextlib
+import time
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Self
 
-from backstory.debug.repair.findings import Line, Mutation, Regression, Repair
+from backstory.code.files import is_test
+from backstory.debug.repair.bench import Bench
+from backstory.debug.repair.candidates import Candidate, Origin
+from backstory.debug.repair.choosing import Choice, first_broken, tests_of
+from backstory.debug.repair.findings import Covering, Line, Mutation, Regression, Rejected, Repair
+from backstory.debug.repair.hunks import edits_of_diff
+from backstory.debug.repair.regressions import Bisection, Traced
+from backstory.debug.repair.search import Attempt, Effect, Search
+from backstory.debug.repair.verifying import Verifier
 from backstory.inquiry.guide import Guide
 from backstory.inquiry.sources import Sources
+from backstory.runner.scratch import Scratch
+from backstory.system.errors import BackstoryError, Cancelled
 from backstory.system.jobs import Job
 
-Covering = Mapping[str, Collection[Line]]
-"""The passing tests by id, each with the lines that it runs."""
+__all__ = ["Covering", "Lab"]
+
+_FIXES_SCREENED = 3
+"""For each line, when mutating."""
+_REMEMBERED = "The fix that worked before"
 
 
 class Lab:
@@ -28,23 +44,53 @@ class Lab:
         job: Job,
         deadline: float,
     ) -> None:
+        self._sources, self._python, self._job, self._deadline = sources, python, job, deadline
+        self._failing, self._suite = failing_tests, suite_args
+        self._stack = contextlib.ExitStack()
+        self._traced: Traced | None = None
+        self._has_bisected = False
         self.notices: list[str] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        pass
+        self._stack.close()
 
     def mutate(
         self, lines: Sequence[Line], covering_tests: Covering | None = None, seconds: float = 15
     ) -> tuple[Mutation, ...]:
         """Try small edits to lines that the failing tests run, given best first. Lines with a fix come back first."""
-        return ()
+        until, covering = time.monotonic() + seconds, covering_tests or {}
+        if not (bench := self._ready(lines, covering)):
+            return ()
+        self._job.progress("Try small edits to the suspect lines")
+        tried: dict[Line, list[tuple[Attempt, Effect]]] = {}
+        harmless: dict[Line, list[bool]] = {}
+        for attempt, effect in self._search.run(self._search.attempts(lines), until - time.monotonic()):
+            tried.setdefault(attempt.line, []).append((attempt, effect))
+            screened = harmless.setdefault(attempt.line, [])
+            if effect.fixes and covering and sum(screened) < _FIXES_SCREENED and time.monotonic() < until:
+                screened.append(not first_broken(bench, attempt, covering))
+        found = [
+            Mutation(
+                *line,
+                tried=len(results),
+                fixes=tuple(attempt.candidate.summary for attempt, effect in results if effect.fixes),
+                changed=sum(effect.changes for _, effect in results),
+                harmless=sum(harmless[line]),
+            )
+            for line, results in tried.items()
+        ]
+        return tuple(sorted(found, key=lambda one: (not one.harmless, not one.fixes)))
 
     def regression(self, seconds: float = 15) -> Regression | None:
-        """The uncommitted change, or else the commit, that broke the tests. None if they are not seen to have passed."""
-        return None
+        """The uncommitted change, or else the commit, that broke the tests. None if they were never seen to pass."""
+        if not self._has_bisected and self._sources.git.head() and self._bench:
+            bisection = Bisection(self._bench, self._sources.git, self._job, self._verifier.is_test, seconds)
+            self._traced, self._has_bisected = bisection.trace(), True
+            self.notices += filter(None, [bisection.notice])
+        return self._traced.regression if self._traced else None
 
     def repair(
         self,
@@ -53,5 +99,72 @@ class Lab:
         covering_tests: Covering | None = None,
         guide: Guide | None = None,
     ) -> Repair:
-        """The best patch. Give every line that the failing tests run in the top suspects, best first."""
-        return Repair(None, (), 0)
+        """The best patch. Give every line that the failing tests run in the top suspects, best first.
+
+        A revert is among the candidates if `regression` has found one.
+        """
+        if not (bench := self._bench):
+            return Repair(None, (), 0)
+        covering = covering_tests or {}
+        choice = Choice(bench, self._verifier, covering, self._job)
+        if self._traced and self._traced.revert:
+            choice.consider(self._traced.revert)
+        for diff in dict.fromkeys(filter(None, remembered_diffs)):
+            if choice.is_made:
+                break
+            if edits := edits_of_diff(diff, bench.lines):
+                choice.consider(Candidate(tuple(sorted(edits)), _REMEMBERED, Origin.MEMORY))
+            else:
+                choice.reject(Rejected(_REMEMBERED, "the code that it changed is no longer there", diff))
+        lines = [*(self._traced.regression.lines if self._traced else ()), *lines]
+        if not choice.is_made and self._ready(lines, covering):
+            self._job.progress("Look for a small edit that fixes it")
+            removals = choice.among_edits(self._search, lines)
+            if guide:
+                choice.ask_model(guide, self._sources.root, lines)
+            choice.among_removals(removals)
+        return choice.result(len(self._search.effects))
+
+    @cached_property
+    def _bench(self) -> Bench | None:
+        if time.monotonic() >= self._deadline:
+            return None
+        self._job.progress("Copy the project for experiments")
+        try:
+            scratch = self._stack.enter_context(contextlib.closing(Scratch(self._sources.git, self._job)))
+        except Cancelled:
+            raise
+        except BackstoryError as error:
+            self.notices.append(str(error))
+            return None
+        bench = Bench(scratch, self._python, self._failing, self._job, self._deadline)
+        self._stack.callback(bench.close)
+        bench.start()
+        if bench.obstacle:
+            large = f" {scratch.left_out[-1]} was too large to copy." if scratch.left_out else ""
+            self.notices.append(f"No edit, patch or older code was tried: {bench.obstacle}.{large}")
+        return None if bench.obstacle else bench
+
+    @cached_property
+    def _search(self) -> Search:
+        assert self._bench
+        return Search(self._bench)
+
+    @cached_property
+    def _verifier(self) -> Verifier:
+        assert self._bench
+        return Verifier(self._bench, self._suite)
+
+    def _ready(self, lines: Sequence[Line], covering: Covering) -> Bench | None:
+        paths = [path for path, _ in lines if not is_test(path)]
+        if not paths or not (bench := self._bench) or bench.left <= 0:
+            return None
+        if bench.baseline.loaded.isdisjoint(paths):
+            notice = (
+                f"No edit was tried: the test does not import {paths[0]} from the scratch copy. "
+                "If the project is installed, install it as editable."
+            )
+            self.notices += [] if notice in self.notices else [notice]
+            return None
+        bench.collect(tests_of(lines, covering))
+        return bench

@@ -1,0 +1,187 @@
+"""Trying a candidate in the scratch copy, as cheaply as it can be tried."""
+
+import ast
+import time
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+
+from backstory.code.module import is_source
+from backstory.debug.repair.candidates import Candidate
+from backstory.runner import trials
+from backstory.runner.applying import has_valid_syntax
+from backstory.runner.patches import Edit, Text, split_lines
+from backstory.runner.scratch import Scratch
+from backstory.runner.trials import Ending, Forks, Swap, Trial
+from backstory.system.jobs import Job
+
+_FILES_COLLECTED = 30
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+class Bench:
+    """After `start`, `failing` says how the tests fail in the copy, or `obstacle` says why nothing can be tried."""
+
+    def __init__(self, scratch: Scratch, python: str, tests: Sequence[str], job: Job, deadline: float) -> None:
+        self.scratch, self._python, self._tests, self._job, self.deadline = scratch, python, tests, job, deadline
+        self.failing: dict[str, Ending] = {}
+        self.obstacle = ""
+        self.baseline = Trial({})
+        self.fresh_seconds = 0.0
+        """What it costs to run the failing tests in a new process."""
+        self._fork_seconds = 0.0
+        self._processor = 0.0
+        self._forks: Forks | None = None
+        self._texts: dict[str, Text | None] = {}
+        self._trees: dict[str, ast.Module | None] = {}
+        self._culprits: list[str] = []
+        self._unreliable: set[str] = set()
+
+    @property
+    def left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def start(self) -> None:
+        began = time.monotonic()
+        self.baseline = self.fresh({}, self._tests, self.left)
+        self.fresh_seconds = time.monotonic() - began
+        self.failing = {test: end for test, end in self.baseline.tests.items() if end.outcome == "failed"}
+        if self.baseline.leaked:
+            self.obstacle = (
+                f"the tests load {self.baseline.leaked[0]} from the workspace, and not from the scratch copy"
+            )
+        elif not self.failing and self.left <= 0:
+            self.obstacle = "the time budget is spent"
+        elif not self.failing:
+            does = "does not fail" if self.baseline.ended else "cannot be run"
+            self.obstacle = f"the test {does} in a scratch copy, which has no .git and no ignored folders"
+
+    def close(self) -> None:
+        if self._forks:
+            self._forks.close()
+
+    def text(self, path: str) -> Text | None:
+        if path not in self._texts:
+            data = self.scratch.read(path)
+            self._texts[path] = None if data is None else Text.of(data)
+        return self._texts[path]
+
+    def lines(self, path: str) -> list[str]:
+        text = self.text(path)
+        return text.lines if text else []
+
+    def tree(self, path: str) -> ast.Module | None:
+        if path not in self._trees:
+            self._trees[path] = parse("".join(self.lines(path))) if is_source(path) else None
+        return self._trees[path]
+
+    def files(self, candidate: Candidate) -> dict[str, bytes] | None:
+        """The edited files, unless one would be no valid code."""
+        files = {}
+        for path in {edit.path for edit in candidate.edits}:
+            old = self.text(path)
+            new = old.edited(edit for edit in candidate.edits if edit.path == path) if old else None
+            if not old or not new or not has_valid_syntax(path, "".join(old.lines), "".join(new.lines)):
+                return None
+            try:
+                files[path] = new.as_bytes()
+            except UnicodeEncodeError:
+                return None
+        return files
+
+    def fresh(self, files: Mapping[str, bytes | None], arguments: Sequence[str], seconds: float) -> Trial:
+        with self.scratch.changed(files):
+            return trials.run_fresh(self.scratch, self._python, arguments, min(seconds, self.left), self._job)
+
+    def really(self, files: Mapping[str, bytes | None]) -> Trial:
+        """The failing tests in a new process, with these files written."""
+        return self.fresh(files, self._tests, 2 + 4 * self.fresh_seconds)
+
+    def collect(self, others: Iterable[str]) -> None:
+        """Get ready to fork, for the failing tests and these. Forks are used only if they fail as new processes do."""
+        if not trials.CAN_FORK or self._forks:
+            return
+        files = list(dict.fromkeys(test.partition("::")[0] for test in (*self.failing, *others)))
+        files = [file for file in files if self.scratch.read(file) is not None][:_FILES_COLLECTED]
+        self._forks = forks = Forks(self.scratch, self._python, files, self.left / 2, self._job)
+        failing, seconds = list(self.failing), min(self.left, 2 + 4 * self.fresh_seconds)
+        trial = forks.run(failing, None, seconds, stop=False) if self.failing.keys() <= forks.tests.keys() else None
+        began = time.monotonic()
+        if trial:
+            forks.load(trial.late)
+            trial = forks.run(failing, None, seconds, stop=False)
+        if trial and trial.ended and not trial.leaked and _ways(trial.tests) == _ways(self.failing):
+            self._fork_seconds, self._processor = time.monotonic() - began, trial.processor
+        else:
+            forks.close()
+
+    def quickly(self, candidate: Candidate) -> Trial | None:
+        """The failing tests in a fork. None where it takes a new process to try this candidate."""
+        swap = self._swap(candidate.edits)
+        if not swap or not self._forks or not self._forks.tests:
+            return None
+        seconds = min(self.left, 1 + 5 * self._fork_seconds)
+        return self._forks.run(list(self.failing), swap, seconds, 0.1 + 5 * self._processor)
+
+    def first_broken(self, candidate: Candidate, tests: Sequence[str], seconds: float) -> str:
+        """One of these passing tests that the candidate breaks, as far as forks show within the time."""
+        forks, swap, until = self._forks, self._swap(candidate.edits), time.monotonic() + min(seconds, self.left)
+        while forks and swap and (left := until - time.monotonic()) > 0:
+            # A test that caught one wrong edit is likely to catch the next.
+            ordered = dict.fromkeys((*self._culprits, *tests))
+            chosen = [test for test in ordered if test in forks.tests and test not in self._unreliable]
+            trial = forks.run(chosen, swap, left, 1 + 5 * self._processor) if chosen else None
+            broken = next((test for test in chosen if trial and not trial.passes([test])), "")
+            if not broken or time.monotonic() >= until:
+                break
+            if broken not in self._culprits:
+                alone = forks.run([broken], None, min(self.left, seconds), 1 + 5 * self._processor)
+                if not alone or not alone.passes([broken]):
+                    self._unreliable.add(broken)
+                    continue
+            self.blame(broken)
+            return broken
+        return ""
+
+    def blame(self, test: str) -> None:
+        self._culprits = list(dict.fromkeys((test, *self._culprits)))
+
+    def _swap(self, edits: Sequence[Edit]) -> Swap | None:
+        path, start, end = edits[0].path, min(edit.start for edit in edits), max(edit.end for edit in edits)
+        tree = self.tree(path) if all(edit.path == path for edit in edits) else None
+        found = outermost_function(tree, start - (start == end)) if tree else None
+        if not found:
+            return None
+        function, owner = found
+        first, last = min(node.lineno for node in (function, *function.decorator_list)), function.end_lineno or 0
+        if start < function.body[0].lineno or end > last + 1 or function.body[0].lineno == function.lineno:
+            return None
+        old = self.lines(path)[first - 1 : last]
+        new = list(old)
+        for edit in sorted(edits, reverse=True):
+            new[edit.start - first : edit.end - first] = split_lines(edit.text)
+        # A method needs its class for `super()` and for private names.
+        header = (f"class {owner}:\n" if owner else "if 1:\n") if function.col_offset else ""
+        padding = "\n" * (first - 1 - bool(header)) + header
+        return Swap(path, padding + "".join(old), padding + "".join(new))
+
+
+def parse(text: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def outermost_function(node: ast.AST, line: int, owner: str = "") -> tuple[Function, str] | None:
+    """With the name of its class."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.stmt | ast.ExceptHandler) and child.lineno <= line <= (child.end_lineno or 0):
+            if isinstance(child, Function):
+                return child, owner
+            return outermost_function(child, line, child.name if isinstance(child, ast.ClassDef) else owner)
+    return None
+
+
+def _ways(tests: Mapping[str, Ending]) -> dict[str, tuple[str, int]]:
+    return {test: (ending.error, ending.line) for test, ending in tests.items()}

@@ -1,0 +1,136 @@
+"""From candidates to the one patch that is offered."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from backstory.debug.repair.bench import Bench
+from backstory.debug.repair.candidates import Candidate
+from backstory.debug.repair.findings import Covering, Line, Rejected, Repair
+from backstory.debug.repair.proposals import propose
+from backstory.debug.repair.search import Attempt, Search
+from backstory.debug.repair.verifying import Verifier
+from backstory.inquiry.guide import Guide
+from backstory.runner.consent import Level, has_consent
+from backstory.runner.patches import Patch, make_patch
+from backstory.system.jobs import Job
+from backstory.system.markdown import code, printable
+
+_NO_PROOF = "That is no proof: tests cover only what they cover, so read the patch before you apply it."
+_REMOVES = " It takes code away, and no patch was found that keeps it."
+_EDITS_LISTED = 5
+_MODEL_ROUNDS = 2
+_SEARCH_SHARE = 0.6
+_SCREENING_SECONDS = 3
+
+
+class Choice:
+    def __init__(self, bench: Bench, verifier: Verifier, covering: Covering, job: Job) -> None:
+        self._bench, self._verifier, self._covering, self._job = bench, verifier, covering, job
+        self._rejected: list[Rejected] = []
+        self._edits_rejected: list[Rejected] = []
+        self._found: Patch | None = None
+        self._tried = 0
+
+    @property
+    def is_made(self) -> bool:
+        return self._found is not None
+
+    def result(self, edits_tried: int) -> Repair:
+        rejected = (*self._rejected, *self._edits_rejected[:_EDITS_LISTED])
+        return Repair(self._found, rejected, self._tried + edits_tried)
+
+    def consider(self, candidate: Candidate) -> None:
+        """For the few candidates that a person or a model wrote."""
+        self._tried += 1
+        reason = self._verifier.objection(candidate)
+        if not reason and not self._bench.really(self._bench.files(candidate) or {}).passes(list(self._bench.failing)):
+            reason = "the test still fails" if self._bench.left > 0 else "the time budget was spent"
+        if reason:
+            self._reject(self._rejected, candidate, reason)
+        else:
+            self._verify(candidate, self._rejected)
+
+    def reject(self, rejected: Rejected) -> None:
+        self._rejected.append(rejected)
+
+    def among_edits(self, search: Search, lines: Sequence[Line]) -> list[Attempt]:
+        """Returns the edits that pass by taking behaviour away. They wait until all else has failed."""
+        removals: list[Attempt] = []
+        until = time.monotonic() + self._bench.left * _SEARCH_SHARE
+        for attempt, effect in search.run(search.attempts(lines), until - time.monotonic()):
+            if not effect.fixes or self._bench.left <= 0 or not self._survives(attempt):
+                continue
+            if attempt.candidate.removes:
+                removals.append(attempt)
+                continue
+            self._verify(attempt.candidate, self._edits_rejected)
+            if self.is_made:
+                break
+        return removals
+
+    def among_removals(self, removals: Sequence[Attempt]) -> None:
+        for attempt in removals:
+            if not self.is_made and self._bench.left > 0:
+                self._verify(attempt.candidate, self._edits_rejected)
+
+    def ask_model(self, guide: Guide, root: Path, lines: Sequence[Line]) -> None:
+        for _ in range(_MODEL_ROUNDS):
+            if self.is_made or self._bench.left <= 0:
+                return
+            began = time.monotonic()
+            proposal = propose(guide, self._bench, lines, self._verifier.test_sources(), self._rejected)
+            if not isinstance(proposal, Candidate):
+                self._rejected += filter(None, [proposal])
+                return
+            if objection := self._verifier.objection(proposal):
+                self._reject(self._rejected, proposal, objection)
+                continue
+            diff = self._patch(proposal).diff
+            question = f"The model wrote this patch. Run the tests with it in a scratch copy?\n\n{printable(diff)}"
+            agreed = has_consent(root, Level.MODEL_CODE, question, self._job)
+            self._bench.deadline += time.monotonic() - began  # The budget is for experiments, and not for reading.
+            if not agreed:
+                self._reject(self._rejected, proposal, "it was not run, as code that a model wrote needs a yes")
+                return
+            self.consider(proposal)
+
+    def _survives(self, attempt: Attempt) -> bool:
+        reason = ""
+        if broken := first_broken(self._bench, attempt, self._covering):
+            reason = f"it breaks {code(broken)}"
+        if reason := reason or self._verifier.objection(attempt.candidate):
+            self._reject(self._edits_rejected, attempt.candidate, reason)
+        return not reason
+
+    def _verify(self, candidate: Candidate, rejected: list[Rejected]) -> None:
+        self._job.progress("Verify a patch against the suite")
+        verdict = self._verifier.verify(candidate, self._covering)
+        if verdict.is_verified:
+            caveat = f"In a scratch copy {verdict.reason}. {_NO_PROOF}{_REMOVES * candidate.removes}"
+            self._found = self._patch(candidate, verified=True, caveat=caveat)
+        elif verdict.is_refuted:
+            self._reject(rejected, candidate, verdict.reason)
+        else:
+            caveat = f"The test passes with it, but it is not verified: {verdict.reason}."
+            self._found = self._patch(candidate, caveat=caveat)
+
+    def _reject(self, rejected: list[Rejected], candidate: Candidate, reason: str) -> None:
+        if len(rejected) < _EDITS_LISTED or rejected is self._rejected:
+            diff = self._patch(candidate).diff if all(self._bench.text(edit.path) for edit in candidate.edits) else ""
+            rejected.append(Rejected(candidate.summary, reason, diff))
+
+    def _patch(self, candidate: Candidate, *, verified: bool = False, caveat: str = "") -> Patch:
+        texts = {edit.path: text for edit in candidate.edits if (text := self._bench.text(edit.path))}
+        origin = candidate.origin.value
+        return make_patch(
+            texts, candidate.edits, summary=candidate.summary, origin=origin, verified=verified, caveat=caveat
+        )
+
+
+def first_broken(bench: Bench, attempt: Attempt, covering: Covering) -> str:
+    return bench.first_broken(attempt.candidate, tests_of([attempt.line], covering), _SCREENING_SECONDS)
+
+
+def tests_of(lines: Sequence[Line], covering: Covering) -> list[str]:
+    return list(dict.fromkeys(test for line in lines for test, run in covering.items() if line in run))

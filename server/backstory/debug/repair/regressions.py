@@ -1,0 +1,165 @@
+"""Finding the change that broke the tests. Today's tests are run on older code, read from git's objects."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from backstory.code.module import is_source
+from backstory.debug.repair.bench import Bench
+from backstory.debug.repair.candidates import Candidate, Origin
+from backstory.debug.repair.findings import Line, Regression
+from backstory.debug.repair.hunks import reversals
+from backstory.runner.patches import Edit, Text
+from backstory.system.git import Git
+from backstory.system.jobs import Job
+from backstory.system.markdown import code, escape
+
+_COMMITS = 4096
+_PASSES, _AS_TODAY = "passes", "as today"
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Traced:
+    regression: Regression
+    revert: Candidate | None
+
+
+class Bisection:
+    def __init__(self, bench: Bench, git: Git, job: Job, is_test: Callable[[str], bool], seconds: float) -> None:
+        self._bench, self._git, self._job, self._is_test = bench, git, job, is_test
+        self._until = min(time.monotonic() + seconds, bench.deadline)
+        self._states: dict[str, str] = {}
+        self.notice = ""
+
+    def trace(self) -> Traced | None:
+        head = self._git.head()
+        if not head:
+            return None
+        try:
+            if self._state(head) == _PASSES:
+                return self._narrowed(head, "")
+            found = self._search(self._line_of(head))
+        except _OutOfTime:
+            self.notice = (
+                f"Bisecting ran out of time after {len(self._states)} commits. A larger --budget goes further."
+            )
+            return None
+        return self._narrowed(*self._within_merges(*found)) if found else None
+
+    def _line_of(self, *revisions: str) -> list[str]:
+        """The first parents, newest first."""
+        return (self._git.text("rev-list", "--first-parent", f"-{_COMMITS}", *revisions, "--") or "").split()
+
+    def _search(self, commits: Sequence[str]) -> tuple[str, str] | None:
+        """A good commit and its bad child. Strides double, as a regression is most often recent.
+
+        Before its feature existed a test fails too, but in another way. A stride may have passed over the commits
+        where it worked, so each change in the way of failing is followed to its edge.
+        """
+        bad, stride = 0, 1
+        while bad < len(commits) - 1:
+            older = min(bad + stride, len(commits) - 1)
+            if self._state(commits[older]) == self._state(commits[bad]):
+                bad, stride = older, stride * 2
+                continue
+            while older - bad > 1:
+                middle = (bad + older) // 2
+                same = self._state(commits[middle]) == self._state(commits[bad])
+                bad, older = (middle, older) if same else (bad, middle)
+            if self._state(commits[older]) == _PASSES:
+                return commits[older], commits[bad]
+            if len(set(self._states.values())) > 3:
+                break
+            bad, stride = older, 1
+        return None
+
+    def _within_merges(self, good: str, bad: str) -> tuple[str, str]:
+        try:
+            while branch := self._git.text("rev-parse", "--verify", "--quiet", f"{bad}^2"):
+                commits = self._line_of(branch, f"^{good}")
+                fork = self._git.text("rev-parse", "--verify", "--quiet", f"{commits[-1]}^") if commits else None
+                found = self._search([*commits, fork]) if fork and self._state(branch) != _PASSES else None
+                if not found:
+                    break
+                good, bad = found
+        except _OutOfTime:
+            self.notice = "Time ran out before the merged branch could be bisected."
+        return good, bad
+
+    def _state(self, commit: str) -> str:
+        if commit not in self._states:
+            files = {path: self._git.read(f"{commit}:./{path}") for path in self._changed(commit)}
+            files = {path: data for path, data in files.items() if data != self._bench.scratch.read(path)}
+            self._states[commit] = self._run(commit, files) if files else _AS_TODAY
+        return self._states[commit]
+
+    def _run(self, commit: str, files: dict[str, bytes | None]) -> str:
+        if time.monotonic() > self._until:
+            raise _OutOfTime
+        self._job.progress(f"Run the test on the code of {commit[:7]}")
+        trial, failing = self._bench.really(files), self._bench.failing
+        if self._bench.left <= 0:
+            raise _OutOfTime
+        if trial.passes(list(failing)) and not trial.leaked:
+            return _PASSES
+        ways = [(end.error, end.line) if (end := trial.tests.get(test)) else None for test in failing]
+        return _AS_TODAY if ways == [(end.error, end.line) for end in failing.values()] else str(ways)
+
+    def _changed(self, *commits: str) -> list[str]:
+        """Between two commits, or since one. New files that git does not track stay where they are."""
+        options = ("--name-only", "-z", "--relative", "--no-renames", "--no-ext-diff", "--ignore-submodules")
+        paths = self._git.paths("diff", *options, *commits, "--") or []
+        return [path for path in paths if not self._is_test(path) and not path.startswith(".backstory/")]
+
+    def _narrowed(self, good: str, bad: str) -> Traced:
+        hunks = []
+        for path in self._changed(*filter(None, (good, bad))):
+            today = self._bench.lines(path)
+            if today and (not is_source(path) or path in self._bench.baseline.loaded):
+                old = self._lines(good, path)
+                hunks += reversals(path, old, self._lines(bad, path) if bad else today, today) if old else []
+        hunks.sort(key=lambda edit: not is_source(edit.path))
+        day, _, subject = (self._git.text("log", "-1", "--format=%as %s", bad, "--") or "" if bad else "").partition(
+            " "
+        )
+        guilty = self._fewest([], hunks) if hunks and self._fixes(hunks) else self._one_of(hunks)
+        lines = tuple(line for edit in guilty or hunks if is_source(edit.path) or guilty for line in _lines_of(edit))
+        change = f"{code(bad[:7])} ({escape(subject)})" if bad else "the uncommitted changes"
+        summary = f"Revert {change if len(guilty) == len(hunks) else f'the guilty part of {change}'}"
+        revert = Candidate(tuple(sorted(guilty)), summary, Origin.REVERT) if guilty else None
+        return Traced(Regression(bad, subject, day, lines, bool(guilty)), revert)
+
+    def _lines(self, commit: str, path: str) -> list[str]:
+        text = Text.of(self._git.read(f"{commit}:./{path}") or b"")
+        return text.lines if text else []
+
+    def _fewest(self, kept: list[Edit], hunks: list[Edit]) -> list[Edit]:
+        """Delta debugging: those of `hunks` that are needed beside `kept`, given that all of them are enough."""
+        if len(hunks) == 1 or time.monotonic() > self._until:
+            return hunks
+        first, second = hunks[: len(hunks) // 2], hunks[len(hunks) // 2 :]
+        for half in (first, second):
+            if self._fixes([*kept, *half]):
+                return self._fewest(kept, half)
+        first = self._fewest([*kept, *second], first)
+        return [*first, *self._fewest([*kept, *first], second)]
+
+    def _one_of(self, hunks: Sequence[Edit]) -> list[Edit]:
+        """Later commits may lean on part of the change, so that it cannot be taken back whole."""
+        timely = (hunk for hunk in hunks if len(hunks) > 1 and time.monotonic() < self._until)
+        return next(([hunk] for hunk in timely if self._fixes([hunk])), [])
+
+    def _fixes(self, hunks: Sequence[Edit]) -> bool:
+        candidate = Candidate(tuple(sorted(hunks)), "", Origin.REVERT)
+        files = self._bench.files(candidate)
+        return bool(files) and self._bench.really(files or {}).passes(list(self._bench.failing))
+
+
+def _lines_of(edit: Edit) -> list[Line]:
+    """Where lines were deleted, those on either side."""
+    numbers = range(edit.start, edit.end) or range(max(1, edit.start - 1), edit.start + 1)
+    return [(edit.path, number) for number in numbers]

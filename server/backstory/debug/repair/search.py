@@ -1,0 +1,108 @@
+"""Trying small edits on suspect lines, the likeliest first."""
+
+import ast
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from backstory.code.files import is_test
+from backstory.debug.repair.bench import Bench
+from backstory.debug.repair.candidates import Candidate
+from backstory.debug.repair.edits import small_edits
+from backstory.debug.repair.edits.site import File, Site
+from backstory.debug.repair.findings import Line
+from backstory.runner.patches import Edit
+from backstory.runner.trials import Trial
+
+_STATEMENTS = 200
+_SLOW_SHARE = 0.25
+"""Of the time, for edits that need a new process, while forks can try others."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    candidate: Candidate
+    line: Line
+    priority: float
+    """Lower for a more natural edit on a more suspect line."""
+
+
+@dataclass(frozen=True)
+class Effect:
+    fixes: bool
+    changes: bool
+
+
+class Search:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._files: dict[str, File | None] = {}
+        self._candidates: dict[ast.stmt, list[Candidate]] = {}
+        self.effects: dict[tuple[Edit, ...], Effect] = {}
+
+    def attempts(self, lines: Sequence[Line]) -> list[Attempt]:
+        error = next(iter(self._bench.failing.values())).error
+        sites: dict[ast.stmt, tuple[Site, Line]] = {}
+        for line in lines:
+            file = self._file(line[0])
+            if file and len(sites) < _STATEMENTS and (statement := file.statement_at(line[1])):
+                sites.setdefault(statement, (Site(file, statement, error), line))
+        attempts = []
+        for rank, (statement, (site, line)) in enumerate(sites.items()):
+            if statement not in self._candidates:
+                self._candidates[statement] = [one for one in small_edits(site) if self._alters(one)]
+            doubt = 0.45 * math.log2(1 + rank)
+            attempts += [Attempt(one, line, one.cost + doubt) for one in self._candidates[statement]]
+        best: dict[tuple[Edit, ...], Attempt] = {}
+        for attempt in sorted(attempts, key=lambda attempt: attempt.priority):
+            best.setdefault(attempt.candidate.edits, attempt)
+        return list(best.values())
+
+    def run(self, attempts: Sequence[Attempt], seconds: float) -> Iterator[tuple[Attempt, Effect]]:
+        """When the time is up, it goes on with those whose effect is known."""
+        until, slow, put_off = min(time.monotonic() + seconds, self._bench.deadline), 0.0, []
+        for attempt in attempts:
+            edits = attempt.candidate.edits
+            if edits not in self.effects and time.monotonic() < until:
+                trial = self._bench.quickly(attempt.candidate)
+                if trial is None and slow > _SLOW_SHARE * seconds:
+                    put_off.append(attempt)
+                elif trial is None:
+                    slow += self._really(attempt.candidate)
+                else:
+                    self._note(attempt.candidate, trial)
+            if edits in self.effects:
+                yield attempt, self.effects[edits]
+        for attempt in put_off:
+            if time.monotonic() < until:
+                self._really(attempt.candidate)
+            if effect := self.effects.get(attempt.candidate.edits):
+                yield attempt, effect
+
+    def _really(self, candidate: Candidate) -> float:
+        began = time.monotonic()
+        if files := self._bench.files(candidate):
+            self._note(candidate, self._bench.really(files))
+        return time.monotonic() - began
+
+    def _note(self, candidate: Candidate, trial: Trial) -> None:
+        """An edit that only makes the code crash says nothing: any line that runs can be made to."""
+        before = self._bench.failing
+        changes = any(
+            (now := trial.tests.get(test))
+            and (now.outcome == "passed" or now.line > was.line or (now.error == was.error and now.mark != was.mark))
+            for test, was in before.items()
+        )
+        fixes = trial.passes(list(before))
+        self.effects[candidate.edits] = Effect(fixes, changes and not fixes)
+
+    def _file(self, path: str) -> File | None:
+        if path not in self._files:
+            tree = None if is_test(path) or path not in self._bench.baseline.loaded else self._bench.tree(path)
+            self._files[path] = File(path, self._bench.lines(path), tree) if tree else None
+        return self._files[path]
+
+    def _alters(self, candidate: Candidate) -> bool:
+        edit = candidate.edits[0]
+        return edit.text != "".join(self._bench.lines(edit.path)[edit.start - 1 : edit.end - 1])

@@ -1,0 +1,289 @@
+"""Runs tests in a scratch copy, in the project's interpreter (3.9 or later). Standard library only.
+
+Either it runs them once, or it collects them once and then serves requests, a JSON line each: for each it forks, gives
+one function other code, and runs some of the tests.
+"""
+
+from __future__ import annotations
+import __future__
+
+import contextlib
+import gc
+import hashlib
+import importlib.machinery
+import importlib.util
+import json
+import os
+import re
+import select
+import signal
+import sys
+import threading
+import time
+import traceback
+import types
+import warnings
+from pathlib import Path
+from typing import Any
+
+
+class Imports:
+    """Leads imports of the workspace's code to the copy, and records what is really loaded from each."""
+
+    def __init__(self, root: str, copy: str) -> None:
+        self.root, self.copy = Path(root), Path(copy)
+        self.executed = {getattr(module, "__file__", None) for module in list(sys.modules.values())}
+        self.environments = [Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix)]
+
+    def start(self) -> None:
+        sys.path[:] = [str(self.copy), *map(self.moved, sys.path)]
+        for entry in reversed(sys.path):
+            self.export(entry)
+        sys.meta_path.insert(0, self)
+        sys.addaudithook(self.on_event)
+        write = importlib.machinery.SourceFileLoader.set_data
+
+        def write_in_copy(loader: Any, path: str, *arguments: Any, **keywords: Any) -> None:
+            if Path(path).is_relative_to(self.copy):
+                write(loader, path, *arguments, **keywords)
+
+        importlib.machinery.SourceFileLoader.set_data = write_in_copy  # type: ignore[method-assign, assignment]
+        sys.dont_write_bytecode = False
+
+    def on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "exec":
+            self.executed.add(getattr(arguments[0], "co_filename", None))
+
+    def own(self, name: str) -> Path | None:
+        """The path within the workspace, unless it is outside or in an environment there."""
+        path = Path(os.path.realpath(name))
+        installed = any(path.is_relative_to(one) and not self.root.is_relative_to(one) for one in self.environments)
+        if installed or "site-packages" in path.parts or path.is_relative_to(self.copy.parent.parent):
+            return None
+        return path.relative_to(self.root) if path.is_relative_to(self.root) else None
+
+    def moved(self, name: str) -> str:
+        own = self.own(name)
+        return str(self.copy / own) if own and (self.copy / own).exists() else name
+
+    def export(self, folder: str) -> None:
+        """So that a Python which a test starts finds the copy too."""
+        entries = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+        if Path(folder).is_relative_to(self.copy) and folder not in entries[:1]:
+            os.environ["PYTHONPATH"] = os.pathsep.join([folder, *entries])
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :] if self in sys.meta_path else []
+        specs = (finder.find_spec(name, path, target) for finder in later if hasattr(finder, "find_spec"))
+        spec = next(filter(None, specs), None)
+        if spec is None:
+            return None
+        folders = list(spec.submodule_search_locations or ())
+        if spec.has_location and spec.origin and (origin := self.moved(spec.origin)) != spec.origin:
+            spec = importlib.util.spec_from_file_location(name, origin)
+            if path is None:
+                self.export(str(Path(origin).parents[1 if folders else 0]))
+        elif (moved := [self.moved(folder) for folder in folders]) != folders:
+            spec.submodule_search_locations = moved
+        return spec
+
+    def report(self) -> dict[str, list[str]]:
+        files = [Path(os.path.realpath(name)) for name in list(self.executed) if str(name).endswith((".py", ".pyw"))]
+        return {
+            "loaded": [file.relative_to(self.copy).as_posix() for file in files if file.is_relative_to(self.copy)],
+            "leaked": [own.as_posix() for file in files if (own := self.own(str(file)))],
+        }
+
+
+class Recorder:
+    """A pytest plugin that says how each test ended. It keeps a digest of a failure's message, and so no values."""
+
+    def __init__(self, order: dict[str, Any], imports: Imports) -> None:
+        self.order, self.imports = order, imports
+        self.result: dict[str, Any] = {}
+        self.output = os.open(order["output"], os.O_WRONLY | os.O_APPEND)
+
+    def write(self, **record: Any) -> None:
+        os.write(self.output, json.dumps(record).encode() + b"\n")
+
+    def id_of(self, node: Any) -> str:
+        file = Path(os.path.realpath(node.path if hasattr(node, "path") else node.fspath))
+        path = file.relative_to(self.imports.copy) if file.is_relative_to(self.imports.copy) else file
+        return f"{path.as_posix()}::{node.nodeid.partition('::')[2]}"
+
+    def pytest_addoption(self, parser: Any) -> None:
+        parse = parser.parse_known_args
+
+        def without_coverage(*arguments: Any, **keywords: Any) -> Any:
+            options = parse(*arguments, **keywords)
+            options.cov_source = []
+            return options
+
+        parser.parse_known_args = without_coverage
+
+    def pytest_cmdline_main(self, config: Any) -> None:
+        vars(config.option).update(numprocesses=0, dist="no", tx=[], xmlpath=None, reruns=0, usepdb=False)
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            self.write(id=report.nodeid, outcome="uncollected", error="", mark="", line=0)
+
+    def pytest_runtest_protocol(self, item: Any) -> None:
+        self.result = {"id": self.id_of(item), "outcome": "passed", "error": "", "mark": "", "line": 0}
+        # Wording a traceback takes longer than most tests do.
+        item.repr_failure = item._repr_failure_py = lambda *arguments, **keywords: "failed"
+
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
+        raised = call.excinfo or next(iter(getattr(item, "_excinfo", None) or ()), None)
+        if raised and self.result and not self.result["error"]:
+            file = item.location[0].replace("\\", "/").rpartition("/")[2]
+            lines = [line for frame, line in traceback.walk_tb(raised.tb) if frame.f_code.co_filename.endswith(file)]
+            message = traceback.format_exception_only(raised.type, raised.value)[-1].partition("\n")[0]
+            steady = re.sub(r"0x[0-9a-fA-F]+|[0-9a-fA-F]{6,}>|pytest-\d+", "", message).encode(errors="replace")
+            self.result.update(error=raised.typename, mark=hashlib.sha256(steady).hexdigest(), line=(lines or [0])[0])
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if self.result and report.outcome != "passed" and self.result["outcome"] != "failed":
+            self.result["outcome"] = report.outcome
+
+    def pytest_runtest_logfinish(self) -> None:
+        if self.result:
+            self.write(**self.result)
+
+
+class Server(Recorder):
+    def __init__(self, order: dict[str, Any], imports: Imports) -> None:
+        super().__init__(order, imports)
+        self.requests, self.replies = os.fdopen(os.dup(0), "rb"), os.dup(1)
+        for descriptor in (0, 1):
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+        self.functions: dict[str, list[types.FunctionType]] = {}
+
+    def pytest_runtestloop(self, session: Any) -> None:
+        self.items = {self.id_of(item): item for item in session.items}
+        self.index()
+        self.reply(list(self.items))
+        for line in self.requests:
+            request = json.loads(line)
+            if "import" in request:  # What the tests import late must be here before a fork can change it.
+                for name in request["import"]:
+                    with contextlib.suppress(Exception, SystemExit):
+                        __import__(name)
+                self.index()
+            else:
+                self.reply(self.fork(request))
+        os._exit(0)
+
+    def reply(self, answer: Any) -> None:
+        with open(self.replies, "wb", closefd=False) as pipe:
+            pipe.write(json.dumps(answer).encode() + b"\n")
+
+    def index(self) -> None:
+        gc.unfreeze()
+        by_name: dict[str, list[types.FunctionType]] = {}
+        for one in gc.get_objects():
+            if type(one) is types.FunctionType:
+                by_name.setdefault(one.__code__.co_filename, []).append(one)
+        self.functions = {}
+        for name, functions in by_name.items():
+            self.functions.setdefault(os.path.realpath(name), []).extend(functions)
+        gc.freeze()  # Or the first collection in each fork would copy every page.
+
+    def fork(self, request: dict[str, Any]) -> list[Any]:
+        reader, self.output = os.pipe()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            child = os.fork()
+        if not child:
+            try:
+                os.setpgid(0, 0)
+                self.in_fork(request)
+            finally:
+                os._exit(0)
+        os.close(self.output)
+        data, deadline = b"", time.monotonic() + request["seconds"]
+        while not data.endswith(b'"ended": true}\n'):
+            # The requests wake us only when they end, which means that Backstory has gone.
+            ready = select.select([reader, self.requests], [], [], max(0, deadline - time.monotonic()))[0]
+            chunk = os.read(reader, 1 << 16) if reader in ready else b""
+            if not chunk:
+                break
+            data += chunk
+        os.close(reader)
+        for kill in (os.killpg, os.kill):
+            with contextlib.suppress(OSError):
+                kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+        return [json.loads(line) for line in data.split(b"\n")[:-1]]
+
+    def in_fork(self, request: dict[str, Any]) -> None:
+        known, clock = set(sys.modules), time.process_time
+        if request["swap"] and not self.swap(**request["swap"]):
+            self.write(unswappable=True)
+            return
+        # Processor time tells a loop from a busy machine.
+        signal.signal(signal.SIGPROF, signal.SIG_DFL)
+        items = [self.items[test] for test in request["tests"]]
+        for item, following in zip(items, [*items[1:], None]):  # noqa: B905
+            signal.setitimer(signal.ITIMER_PROF, request["processor"])
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+            if request["stop"] and self.result["outcome"] != "passed":
+                with contextlib.suppress(Exception):
+                    item.session._setupstate.teardown_exact(None)
+                break
+        seen = {} if request["swap"] else {**self.imports.report(), "late": [n for n in sys.modules if n not in known]}
+        self.write(**seen, processor=clock(), ended=True)
+
+    def swap(self, path: str, old: str, new: str) -> bool:
+        """`old` and `new` each hold one function, at its own lines. Its living closures are changed with it."""
+        functions = self.functions.get(os.path.realpath(path), [])
+        if not functions:
+            return False
+        model = functions[0].__code__
+        flags = model.co_flags & __future__.annotations.compiler_flag
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            try:
+                before, after = (_codes(compile(text, model.co_filename, "exec", flags, True)) for text in (old, new))
+            except SyntaxError:
+                os._exit(0)  # No test passes with it, and a new process would only say the same.
+        if [code.co_name for code in before] != [code.co_name for code in after]:
+            before, after = ([code for code in codes if code.co_name[0] != "<"] for codes in (before, after))
+        replacements = {(one.co_name, one.co_firstlineno): other for one, other in zip(before, after)}  # noqa: B905
+        swapped = False
+        for function in functions:
+            code = replacements.get((function.__code__.co_name, function.__code__.co_firstlineno))
+            if code and code.co_freevars != function.__code__.co_freevars:
+                return False
+            if code:
+                function.__code__, swapped = code, True
+        return swapped
+
+
+def _codes(code: types.CodeType) -> list[types.CodeType]:
+    inner = (one for one in code.co_consts if isinstance(one, types.CodeType))
+    return [found for one in inner for found in (one, *_codes(one))]
+
+
+def _leave_with_parent(parent: int) -> None:
+    sleep = time.sleep
+    while os.getppid() == parent:
+        sleep(0.5)
+    if sys.platform != "win32":
+        os.killpg(0, signal.SIGKILL)
+    os._exit(1)
+
+
+def main() -> None:
+    order = json.loads(Path(sys.argv[1]).read_bytes())
+    imports = Imports(order["root"], order["copy"])
+    imports.start()
+    threading.Thread(target=_leave_with_parent, args=(os.getppid(),), daemon=True).start()
+    plugin = (Server if order["serve"] else Recorder)(order, imports)
+    status = __import__("pytest").main(order["arguments"], plugins=[plugin])
+    plugin.write(**imports.report(), ended=status in (0, 1))
+    os._exit(0)  # A test's thread must not keep us.
+
+
+if __name__ == "__main__":
+    main()

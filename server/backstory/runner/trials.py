@@ -1,0 +1,165 @@
+"""Running tests in a scratch copy: in a fresh process, or in forks of one that has collected them."""
+
+import contextlib
+import json
+import os
+import select
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from backstory.runner.scratch import Scratch
+from backstory.system import processes
+from backstory.system.jobs import Job
+
+CAN_FORK = hasattr(os, "fork")
+_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How one test ended."""
+
+    outcome: str
+    error: str
+    mark: str
+    """Equal for equal messages."""
+    line: int
+    """How far the test got."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    tests: dict[str, Ending]
+    ended: bool = False
+    """False after a timeout or a crash, or where pytest could not start."""
+    loaded: frozenset[str] = frozenset()
+    """The copy's files that were imported."""
+    leaked: tuple[str, ...] = ()
+    """The files that were imported from the workspace itself."""
+    processor: float = 0
+    late: tuple[str, ...] = ()
+    """The modules that a fork imported."""
+
+    def passes(self, tests: Sequence[str]) -> bool:
+        return all(test in self.tests and self.tests[test].outcome == "passed" for test in tests)
+
+
+@dataclass(frozen=True)
+class Swap:
+    """A function before and after an edit, each as a module that holds it alone, at its own lines."""
+
+    path: str
+    old: str
+    new: str
+
+
+def run_fresh(scratch: Scratch, python: str, arguments: Sequence[str], seconds: float, job: Job) -> Trial:
+    argv, output = _command(scratch, python, arguments, serve=False)
+    processes.run(argv, cwd=scratch.tree, env=_environment(scratch), timeout=seconds, max_output=2000, job=job)
+    return _trial([json.loads(line) for line in output.read_bytes().split(b"\n")[:-1]])
+
+
+class Forks:
+    """`tests` is empty where the process could not collect, and once it has died."""
+
+    def __init__(self, scratch: Scratch, python: str, files: Sequence[str], seconds: float, job: Job) -> None:
+        self._job = job
+        argv, _ = _command(scratch, python, files, serve=True)
+        self._process = processes.start(argv, cwd=scratch.tree, env=_environment(scratch), feed=True)
+        self.tests: dict[str, None] = {}
+        with contextlib.ExitStack() as undo:
+            undo.callback(self.close)
+            self.tests = dict.fromkeys(self._reply(seconds))
+            undo.pop_all()
+
+    def run(
+        self, tests: Sequence[str], swap: Swap | None, seconds: float, processor: float = 0, *, stop: bool = True
+    ) -> Trial | None:
+        """None where a fork cannot show it. `processor` limits each test's processor time."""
+        request = {"tests": list(tests), "swap": swap and asdict(swap), "stop": stop}
+        self._send({**request, "seconds": seconds, "processor": processor})
+        records = self._reply(seconds + 5)
+        return None if not self.tests or any("unswappable" in record for record in records) else _trial(records)
+
+    def load(self, modules: Sequence[str]) -> None:
+        self._send({"import": list(modules)})
+
+    def close(self) -> None:
+        self.tests = {}
+        processes.end(self._process)
+        for pipe in filter(None, (self._process.stdin, self._process.stdout)):
+            with contextlib.suppress(OSError):
+                pipe.close()
+
+    def _send(self, request: dict[str, object]) -> None:
+        assert self._process.stdin
+        with contextlib.suppress(OSError, ValueError):  # Its death shows in the reply.
+            self._process.stdin.write(json.dumps(request).encode() + b"\n")
+            self._process.stdin.flush()
+
+    def _reply(self, seconds: float) -> list[Any]:
+        pipe, data, deadline = self._process.stdout, b"", time.monotonic() + seconds
+        while pipe and not pipe.closed and time.monotonic() < deadline:
+            self._job.check()
+            if select.select([pipe], [], [], _POLL_SECONDS)[0]:
+                if not (chunk := os.read(pipe.fileno(), 1 << 20)):
+                    break
+                data += chunk
+                with contextlib.suppress(ValueError):  # A `sitecustomize` may have printed before it.
+                    if data.endswith(b"]\n"):
+                        return list(json.loads(data.splitlines()[-1]))
+        self.close()
+        return []
+
+
+def _trial(records: Sequence[dict[str, Any]]) -> Trial:
+    tests = {one.pop("id"): Ending(**one) for one in map(dict, records) if "id" in one}
+    last = records[-1] if records and "ended" in records[-1] else None
+    if last is None:
+        return Trial(tests)
+    loaded, leaked = frozenset(last.get("loaded", ())), tuple(sorted(last.get("leaked", ())))
+    return Trial(tests, last["ended"], loaded, leaked, last.get("processor", 0), tuple(last.get("late", ())))
+
+
+def _command(scratch: Scratch, python: str, arguments: Sequence[str], *, serve: bool) -> tuple[list[str], Path]:
+    kind = "forks" if serve else "fresh"
+    folder = scratch.folder / "probe"
+    folder.mkdir(exist_ok=True)
+    probe, order, output = folder / "backstory_trials.py", folder / f"{kind}.json", folder / f"{kind}.results"
+    probe.write_bytes(Path(__file__).with_name("trial_probe.py").read_bytes())
+    output.write_bytes(b"")
+    options = ["-q", "--tb=no", "--maxfail=0", "--continue-on-collection-errors", "-o", f"cache_dir={folder / 'cache'}"]
+    places = {"root": str(scratch.root), "copy": str(scratch.tree), "output": str(output)}
+    moved = [_in_copy(scratch, argument) for argument in arguments]
+    order.write_text(json.dumps({**places, "arguments": [*options, *moved], "serve": serve}))
+    return [python, str(probe), str(order)], output
+
+
+def _in_copy(scratch: Scratch, argument: str) -> str:
+    option, equals, value = argument.partition("=") if argument.startswith("-") else ("", "", argument)
+    root = str(scratch.root)
+    if value == root or value.startswith((root + os.sep, f"{root}/")):
+        return f"{option}{equals}{scratch.tree}{value.removeprefix(root)}"
+    return argument
+
+
+def _environment(scratch: Scratch) -> dict[str, str]:
+    inherited = {
+        name: value
+        for name, value in processes.child_environment().items()
+        # Set in a git hook, these would lead a test's git to the user's repository.
+        if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "PYTHONPYCACHEPREFIX")
+    }
+    temporary = str(scratch.folder / "tmp")
+    return {
+        "PYTHONHASHSEED": "0",  # Two runs are compared, so sets must keep their order.
+        **inherited,
+        **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), temporary),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PWD": str(scratch.tree),
+        "GIT_CEILING_DIRECTORIES": str(scratch.folder),
+        "HYPOTHESIS_STORAGE_DIRECTORY": str(scratch.folder / "hypothesis"),
+    }

@@ -32,6 +32,7 @@ from backstory.recall.answers import Saved, Shown, Why
 from backstory.recall.hovers import Hovers
 from backstory.recall.recall import Recall
 from backstory.recall.story import Story
+from backstory.runner.tools.probes import Probes
 from backstory.system.errors import BackstoryError
 from backstory.system.files import decode
 from backstory.system.folders import Folders
@@ -191,6 +192,12 @@ class Workspace:
         """Find the root cause of a failing test, or of the failure in a log. `yes` is consent to run tests."""
         text = "" if log is None else _read_log(self.root / log)
         return self._explain(Request(test=test, text=text, python=os.fspath(python), suite=suite, yes=yes))
+
+    @property
+    def probe(self) -> Probes:
+        """The runtime tools: `ws.probe.trace(...)` and the like."""
+        sources = self._fresh()
+        return Probes(self.root, sources.settings, sources.code, self._job)
 
     def doctor(self) -> Health:
         return examine(self._fresh(), self._job)

@@ -5,7 +5,7 @@ import sys
 
 
 def main() -> None:
-    from backstory.cli import code, investigations, memories, queries, setup  # noqa: F401 - Each adds its commands.
+    from backstory.cli import code, investigations, memories, queries, setup, tools  # noqa: F401 - Each adds its commands.
     from backstory.cli.app import app
 
     for stream in (sys.stdout, sys.stderr):

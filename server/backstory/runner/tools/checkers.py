@@ -79,8 +79,9 @@ def find_checkers(root: Path, python: str, was_chosen: bool) -> list[Checker]:
         if program := next(filter(None, programs), None):
             found.append((not configured, replace(checker, program=program)))
     if not found:
+        whose = "" if shared or Path(python).parent != ours else ", which is Backstory's own Python"
         raise BackstoryError(
-            f"The project has no ruff, mypy, ty or pyright of its own beside {python}. "
+            f"The project has no ruff, mypy, ty or pyright of its own. Looked beside {python}{whose}. "
             "Install one in its environment, or name that environment with --python."
         )
     ranked = [checker for _, checker in sorted(found, key=lambda each: each[0])]

@@ -24,6 +24,7 @@ _START = f"if __name__ == '__main__':\n    from {_PACKAGE}.main import main\n   
 _GRACE_SECONDS = 5
 _MAX_OUTPUT = 20_000
 _WIDTH = 200
+_LONGEST_STRING = 400  # The probe shows this much of a string.
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,9 @@ class Launcher:
             file = folder / "answer.json"
             data = json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
             started = (folder / "started").exists()
-        secrets = {value for name, value in data.pop("strings", ()) if is_secret_name(name)}
+        secrets = {text for name, texts in data.get("strings", {}).items() if is_secret_name(name) for text in texts}
         secrets |= {repr(secret)[1:-1] for secret in secrets}
+        secrets |= {secret[:_LONGEST_STRING] for secret in secrets}
         output = redact(unix_newlines(decode(finished.stdout + finished.stderr, "replace")), secrets).strip()
         if not started and not finished.timed_out:
             said = output.rpartition("\n")[2] or f"it ended with status {finished.status}"

@@ -5,7 +5,7 @@ from backstory.code.symbols import Place
 from backstory.runner.tools.launch import Answer
 from backstory.runner.tools.recursion import endless_recursions
 from backstory.runner.tools.results import Call, Chain, Ending, Frame, Hit, Layer, Snapshots, Trace
-from backstory.runner.tools.tree import draw, grow
+from backstory.runner.tools.tree import Node, draw, grow
 from backstory.system.errors import BackstoryError
 
 
@@ -44,7 +44,8 @@ def read_trace(answer: Answer, code: Codebase, depth: int) -> Trace:
         )
         for record in records
     )
-    roots = grow(calls, [record["state"] for record in records], [record["unseen"] for record in records])
+    pairs = zip(calls, records, strict=True)
+    roots = grow([Node(call, record["state"], record["unseen"], tuple(record["usual"])) for call, record in pairs])
     recursions = endless_recursions(roots, code, answer.ran)
     return Trace(tuple(draw(roots, depth)), recursions, answer.data.get("count", 0), calls, answer.ran)
 

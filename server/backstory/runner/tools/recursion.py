@@ -67,11 +67,9 @@ def _statement(levels: Sequence[Node], way: Sequence[Node], code: Codebase, time
     seen: dict[int, Node] = {}
     for node in levels if len({each.state for each in levels}) <= len(levels) // 2 else ():
         if earlier := seen.get(node.state):
-            between = [written(each.call) for each in way[way.index(earlier) + 1 : way.index(node)]]
+            between = [written(each) for each in way[way.index(earlier) + 1 : way.index(node)]]
             through = f", through {', '.join(between[:3])}{', …' if between[3:] else ''}," if between else ""
-            return (
-                f"{call.symbol} makes no progress: {written(node.call)} calls itself{through} with the same arguments."
-            )
+            return f"{call.symbol} makes no progress: {written(node)} calls itself{through} with the same arguments."
         seen[node.state] = node
     tables = [{value.name: value.text for value in node.call.arguments} for node in levels]
     columns = {name: [table.get(name, "") for table in tables] for name in tables[0]}

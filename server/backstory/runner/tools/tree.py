@@ -1,5 +1,6 @@
 """Calls as a tree, and its drawing: repeats are folded, and depth and length are bounded."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -8,7 +9,10 @@ from backstory.runner.tools.launch import cut
 from backstory.runner.tools.results import Call
 
 _VALUE_WIDTH = 48
-_MAX_LINES = 120
+_ARGUMENTS_WIDTH = 90
+_MAX_LINES = 50
+_MAX_INDENT = 3 * 20
+_OBJECT = re.compile(r"<(\w+)(?: \w+=.*|: repr .*)>")
 _MAX_SIBLINGS = 12
 _MAX_IN_A_ROW = 4
 
@@ -20,6 +24,8 @@ class Node:
     """Equal for two calls whose arguments were the same, as far as the probe could see."""
     size: int
     """The calls below it, recorded or not."""
+    defaulted: tuple[str, ...]
+    """The arguments that equal their default."""
     height: int = 0
     children: list["Node"] = field(default_factory=list)
 
@@ -35,6 +41,27 @@ class Node:
     def went_wrong(self) -> bool:
         return self.call.result is None
 
+    @property
+    def name(self) -> str:
+        return self.call.symbol.replace("<locals>.", "")
+
+    def unwrapped(self) -> "Node":
+        """A decorator's wrapper that only passes the call on is not worth a level."""
+        node = self
+        while "<locals>" in node.call.symbol and len(node.children) == 1:
+            outer, inner = node.call, node.children[0].call
+            passes_on = {value.name for value in outer.arguments} & {"args", "kwargs"} or (
+                [value.text for value in outer.arguments] == [value.text for value in inner.arguments]
+            )
+            if (
+                not passes_on
+                or (outer.result, outer.error) != (inner.result, inner.error)
+                or outer.symbol == inner.symbol
+            ):
+                break
+            node = node.children[0]
+        return node
+
     def deepest(self) -> list["Node"]:
         """The way down from this call to the deepest below it."""
         way = [self]
@@ -43,8 +70,7 @@ class Node:
         return way
 
 
-def grow(calls: Sequence[Call], states: Sequence[int], unseen: Sequence[int]) -> list[Node]:
-    nodes = [Node(*each) for each in zip(calls, states, unseen, strict=True)]
+def grow(nodes: Sequence[Node]) -> list[Node]:
     roots: list[Node] = []
     above: list[Node] = []
     for node in nodes:
@@ -60,15 +86,29 @@ def grow(calls: Sequence[Call], states: Sequence[int], unseen: Sequence[int]) ->
 def draw(roots: Sequence[Node], depth: int) -> list[str]:
     """A tree that is too long loses its deepest levels, rather than its end, where the failure is."""
     depth = min(depth, max((root.height + 1 for root in roots), default=1))
-    limit = max(_MAX_LINES, 20 * depth)
+    limit = max(_MAX_LINES, 8 * depth)
     while len(lines := list(_Drawing().level(roots, None, depth))) > limit and depth > 1:
         depth -= 1
     return lines
 
 
-def written(call: Call) -> str:
-    arguments = ", ".join(f"{value.name}={cut(value.text, _VALUE_WIDTH)}" for value in call.arguments)
-    return f"{call.symbol}({arguments})"
+def written(node: Node) -> str:
+    """Without what tells nothing: defaults, and a `self` that has no short description."""
+    shown: list[str] = []
+    for value in node.call.arguments:
+        text = _brief(value.text)
+        if value.name in node.defaulted or (value.name in ("self", "cls") and re.fullmatch(r"<(class )?\w+>", text)):
+            continue
+        if sum(map(len, shown)) > _ARGUMENTS_WIDTH:
+            shown.append("…")
+            break
+        shown.append(f"{value.name}={text}")
+    return f"{node.name}({', '.join(shown)})"
+
+
+def _brief(text: str) -> str:
+    found = _OBJECT.fullmatch(text)
+    return f"<{found[1]}>" if found and (len(text) > _VALUE_WIDTH or ": repr " in text) else cut(text, _VALUE_WIDTH)
 
 
 class _Drawing:
@@ -77,7 +117,7 @@ class _Drawing:
         self._located: set[tuple[str, int]] = set()
 
     def level(self, nodes: Sequence[Node], indent: str | None, depth: int) -> Iterator[str]:
-        rows = _folded(nodes)
+        rows = _folded([node.unwrapped() for node in nodes])
         for number, row in enumerate(rows, 1):
             branch, below = ("└─ ", "   ") if number == len(rows) else ("├─ ", "│  ")
             branch, below = ("", "") if indent is None else (indent + branch, indent + below)
@@ -99,12 +139,16 @@ class _Drawing:
             for each in way[1 : way.index(again[0])]:
                 yield f"{below}└─ {self._label(each)}"
                 below += "   "
-            yield f"{below}└─ {written(node.call)} again, and so on"
+            yield f"{below}└─ {written(node)} again, and so on"
         elif depth > 1 and node.children:
             yield line
             yield from self.level(node.children, below, depth - 1)
             self._drawn.add(node.likeness)
-        elif again and not again[-1].went_wrong:
+        elif node.went_wrong and node.children and not again and len(below) < _MAX_INDENT:
+            # The way to a failure is drawn to its end, whatever the depth.
+            yield line
+            yield from self.level(node.children, below, 1)
+        elif len(again) > 1 and way[1] is again[0] and not again[-1].went_wrong:
             # The bottom of a recursion is where its base case answers.
             yield line
             if between := way.index(again[-1]) - 1:
@@ -115,12 +159,12 @@ class _Drawing:
 
     def _label(self, node: Node) -> str:
         call = node.call
-        label = written(call)
+        label = written(node)
         if call.error:
             passed_on = node.children and node.children[-1].call.error == call.error
             label += f" raises {call.error.partition(':')[0] if passed_on else cut(call.error, 2 * _VALUE_WIDTH)}"
-        elif call.result is not None:
-            label += f" → {cut(call.result, _VALUE_WIDTH)}"
+        elif call.result is not None and not call.symbol.endswith("__init__"):
+            label += f" → {_brief(call.result)}"
         if node.function not in self._located:
             self._located.add(node.function)
             label += f"  [{call.path}:{call.line}]"
@@ -146,7 +190,7 @@ def _folded(nodes: Sequence[Node]) -> list[_Row | str]:
         if is_shown or len(part) == 1:
             folded += part
         else:
-            names = list(dict.fromkeys(node.call.symbol for node, _ in part))
+            names = list(dict.fromkeys(node.name for node, _ in part))
             listed = ", ".join(names[:3]) + (" and others" if len(names) > 3 else "")
             folded.append(f"… {sum(times for _, times in part)} more calls of {listed}")
     return folded

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import ast
+import contextlib
 import inspect
 from _thread import get_ident
+from io import FileIO
 from types import FrameType
 from typing import Any
 
@@ -48,7 +51,9 @@ class Call:
         elif how == RETURNS and not self.yields:
             record["result"] = "yields nothing" if is_generator and value is None else values.text(value)
         elif how not in (RETURNS, YIELDS) and error and not isinstance(error, GeneratorExit):
-            record.update(result=None, error=values.error(error))
+            record.update(result=None, error=values.headline(error))
+        elif how not in (RETURNS, YIELDS) and record["result"] is None:
+            record["result"] = "closed"
         stack = self.tracer.stack()
         if stack and stack[-1] is self:
             stack.pop()
@@ -63,6 +68,7 @@ class CallTracer(Tracer):
         self._top = Call(self, {"unseen": 0})
         self._stacks: dict[int, list[Call]] = {}
         self._muted: set[int] = set()
+        self._defaults: dict[str, dict[int, dict[str, Any]]] = {}
         self._count = self._kept = 0
 
     def stack(self) -> list[Call]:
@@ -125,6 +131,17 @@ class CallTracer(Tracer):
             return place == "." or f"{path}/".startswith(f"{place}/")
         return path == place and f"{self.scene.symbol(frame)}.".startswith(f"{symbol}.")
 
+    def _defaulted(self, frame: FrameType, path: str, given: dict[str, Any]) -> list[str]:
+        """The arguments that equal a literal default."""
+        if path not in self._defaults:
+            self._defaults[path] = _literal_defaults(frame.f_code.co_filename)
+        defaults = self._defaults[path].get(frame.f_code.co_firstlineno, {}).items()
+        return [
+            name
+            for name, value in defaults
+            if name in given and type(given[name]) is type(value) and given[name] == value
+        ]
+
     def _record(self, frame: FrameType, path: str) -> dict[str, Any]:
         code, variables = frame.f_code, frame.f_locals
         stars = bool(code.co_flags & inspect.CO_VARARGS) + bool(code.co_flags & inspect.CO_VARKEYWORDS)
@@ -142,11 +159,26 @@ class CallTracer(Tracer):
             "line": code.co_firstlineno,
             "symbol": self.scene.symbol(frame),
             "arguments": arguments,
+            "usual": self._defaulted(frame, path, given),
             "state": hash((str(arguments), *identities)),
             "result": None,
             "error": None,
             "unseen": 0,
         }
+
+
+def _literal_defaults(filename: str) -> dict[int, dict[str, Any]]:
+    """By each function's first line."""
+    found = {}
+    with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError), FileIO(filename) as file:
+        for node in ast.walk(ast.parse(file.readall())):
+            if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+                taken = node.args
+                positional = zip([*taken.posonlyargs, *taken.args][::-1], taken.defaults[::-1])  # noqa: B905
+                pairs = [*positional, *zip(taken.kwonlyargs, taken.kw_defaults)]  # noqa: B905
+                first = min(each.lineno for each in [node, *node.decorator_list])
+                found[first] = {name.arg: value.value for name, value in pairs if isinstance(value, ast.Constant)}
+    return found
 
 
 def _identity(value: Any) -> int:

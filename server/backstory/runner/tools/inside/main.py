@@ -51,7 +51,8 @@ class Watch:
             found = self.tool.found()
             for _, scope in self.scene.modules():
                 self.scene.values.note(scope)
-            text = json.dumps({**self.scene.answer, "found": found, "strings": list(self.scene.values.strings)})
+            strings = {name: list(texts) for name, texts in list(self.scene.values.strings.items())}
+            text = json.dumps({**self.scene.answer, "found": found, "strings": strings})
             (self.scene.folder / "partial").write_text(text, encoding="utf-8")
             (self.scene.folder / "partial").replace(self.scene.folder / "answer.json")
             self._deadline = monotonic() + 2  # A thread that a test left behind must not keep us.

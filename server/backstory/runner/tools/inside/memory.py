@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import gc
+import sys
 import tracemalloc
 from array import array
 from collections import Counter, deque
@@ -32,6 +33,8 @@ class MemoryMeter(Tool):
 
     def again(self) -> bool:
         if not tracemalloc.is_tracing():  # The first run pays for imports, which are slow to trace and are no leak.
+            gc.collect()
+            gc.freeze()  # Or each collection would walk all that was imported.
             tracemalloc.start(_FRAMES)
             return bool(self.scene.answer["ending"] != "skipped")
         self._append(self._sizes, self._held())
@@ -39,6 +42,7 @@ class MemoryMeter(Tool):
         self._done += 1
         if self._done < self._runs:
             return True
+        gc.unfreeze()
         _empty_bounded_caches()
         self._without_caches = self._held()
         tracemalloc.stop()
@@ -59,6 +63,8 @@ class MemoryMeter(Tool):
 
     def _held(self) -> Counter[tuple[str, int]]:
         gc.collect()
+        # The interpreter's cache of attribute names fills slowly, and looks like a small leak on any line.
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
         held: Counter[tuple[str, int]] = Counter()
         for statistic in tracemalloc.take_snapshot().statistics("traceback"):
             for frame in reversed(statistic.traceback):

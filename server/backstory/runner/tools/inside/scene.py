@@ -59,6 +59,8 @@ class Scene:
         """The first failure is the one reported."""
         if self.answer.get("ending") != "failed":
             frames = self.frames(traceback.walk_tb(error.__traceback__))
+            if isinstance(error, RecursionError):
+                frames = frames[:-1]  # The last one is only where the stack happened to be full.
             self.answer.update(ending="failed", error=self.values.error(error), frames=frames)
 
     def notice(self, text: str) -> None:

@@ -82,7 +82,7 @@ class SnapshotTracer(Tracer):
             try:
                 pairs += values.pairs({text: eval(code, scope)})
             except Exception as error:  # noqa: BLE001 - As above.
-                pairs.append([text, f"<raises {values.error(error)}>"])
+                pairs.append([text, f"<raises {values.headline(error)}>"])
         is_function = own is not frame.f_globals
         names = [
             name
@@ -113,7 +113,7 @@ class _Visit:
             within = tracer.line <= previous <= (tracer.whole_end if tracer.is_with else tracer.end)
             self._previous = line
             if self._hit and not inside:
-                self._finish(frame, f"raises {tracer.scene.values.error(self._error)}" if self._error else "")
+                self._finish(frame, f"raises {tracer.scene.values.headline(self._error)}" if self._error else "")
             if inside and not within:
                 self._error, self._hit = None, tracer.begin(frame)
         elif event == "exception" and self._hit and not isinstance(argument[1], (StopIteration, StopAsyncIteration)):
@@ -121,7 +121,7 @@ class _Visit:
         elif event == "return" and self._hit:
             how, values = exit_of(frame, argument, self._error), tracer.scene.values
             if how == RAISES:
-                self._finish(frame, f"raises {values.error(self._error)}" if self._error else "")
+                self._finish(frame, f"raises {values.headline(self._error)}" if self._error else "")
             elif how != YIELDS:
                 self._finish(frame, "" if frame.f_code.co_name == "<module>" else f"returns {values.text(argument)}")
             elif frame.f_code.co_flags & 0x20:  # A generator; a coroutine that waits has not left the statement.

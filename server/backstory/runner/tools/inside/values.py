@@ -17,7 +17,7 @@ from typing import Any
 # More than is ever shown, so that a secret is cut only after it has been redacted.
 _MAX_TEXT = 1000
 _MAX_ITEMS = 10
-_MAX_STRINGS = 50_000
+_MAX_NAMES, _MAX_STRINGS_A_NAME = 20_000, 50
 _REPR_SECONDS = 0.5
 _SLOW_TYPE_SECONDS = 2.0
 _BRACKETS: dict[Any, tuple[str, str]] = {
@@ -33,7 +33,7 @@ _ADDRESS = re.compile(r"(?: object)? at 0x[0-9a-fA-F]+")
 
 class Describer:
     def __init__(self) -> None:
-        self.strings: set[tuple[str, str]] = set()
+        self.strings: dict[str, set[str]] = {}
         """Named strings that were seen. Their names tell which are secrets."""
         self._spent: dict[type, float] = {}
 
@@ -52,15 +52,18 @@ class Describer:
             if type(name) is not str or name.startswith("__"):
                 continue
             if type(value) in (str, bytes):
-                if len(value) >= 8 and len(self.strings) < _MAX_STRINGS:
-                    text = value[:_MAX_TEXT] if type(value) is str else value[:_MAX_TEXT].decode("latin-1")
-                    self.strings.add((name, text))
+                known = self.strings.setdefault(name[:200], set()) if len(self.strings) < _MAX_NAMES else set()
+                if len(value) >= 4 and len(known) < _MAX_STRINGS_A_NAME:
+                    known.add(value[:_MAX_TEXT] if type(value) is str else value[:_MAX_TEXT].decode("latin-1"))
             elif depth and type(value) is not ModuleType:
                 self.note(value if type(value) is dict else self.attributes(value), depth - 1)
 
     def error(self, error: BaseException) -> str:
         message = self._guarded(str, error)[: 4 * _MAX_TEXT]
         return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+    def headline(self, error: BaseException) -> str:
+        return self.error(error).partition("\n")[0]
 
     def whole(self, value: Any) -> str:
         """For the one value that the user asked for."""
@@ -110,14 +113,15 @@ class Describer:
         if kind.__repr__ is not object.__repr__:
             return " ".join(_ADDRESS.sub("", self._guarded(repr, value)[:_MAX_TEXT]).splitlines())
         names = sorted(attributes, key=lambda name: name.startswith("_"))[: _MAX_ITEMS if depth > 1 else 0]
-        return "<" + " ".join([kind.__name__, *(f"{name}={self.text(attributes[name], 1)}" for name in names)]) + ">"
+        shown = [f"{name}={self.text(attributes[name], 1)}" for name in names]
+        return "<" + " ".join([kind.__name__, *shown, *(["…"] if 0 < len(names) < len(attributes) else [])]) + ">"
 
     def _guarded(self, show: Callable[[Any], str], value: Any) -> str:
         """The project's code runs in a thread of its own, which is not traced and can be given up."""
         kind = type(value)
         slow = f"<{kind.__name__}: repr is too slow>"
         if self._spent.get(kind, 0) >= _SLOW_TYPE_SECONDS:
-            return f"<{kind.__name__}>"
+            return slow
         done, texts, context = _thread.allocate_lock(), [], contextvars.copy_context()
 
         def work() -> None:

@@ -37,7 +37,7 @@ async def all_gone(processes):
 
 
 @asynccontextmanager
-async def editing(*projects, encoding="utf-16", process_id=None, can_ask=True):
+async def editing(*projects, encoding="utf-16", process_id=None, can_ask=True, can_edit=False):
     """Fails at the end if the server logged an error, or gave a warning that the test did not take."""
     editor = Editor(projects[0].root, encoding, can_ask)
     client = editor.client
@@ -46,7 +46,7 @@ async def editing(*projects, encoding="utf-16", process_id=None, can_ask=True):
     try:
         capabilities = types.ClientCapabilities(
             general=types.GeneralClientCapabilities(position_encodings=[encoding]),
-            workspace=types.WorkspaceClientCapabilities(workspace_folders=True),
+            workspace=types.WorkspaceClientCapabilities(workspace_folders=True, apply_edit=can_edit),
             window=types.WindowClientCapabilities(
                 work_done_progress=True, show_document=types.ShowDocumentClientCapabilities(support=True)
             ),

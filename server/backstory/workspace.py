@@ -32,6 +32,7 @@ from backstory.recall.answers import Saved, Shown, Why
 from backstory.recall.hovers import Hovers
 from backstory.recall.recall import Recall
 from backstory.recall.story import Story
+from backstory.runner import applying
 from backstory.runner.tools.probes import Probes
 from backstory.system.errors import BackstoryError
 from backstory.system.files import decode
@@ -187,11 +188,27 @@ class Workspace:
         )
 
     def explain(
-        self, test: str = "", *, log: _Path | None = None, python: _Path = "", suite: str = "", yes: bool = False
+        self,
+        test: str = "",
+        *,
+        log: _Path | None = None,
+        script: str = "",
+        python: _Path = "",
+        suite: str = "",
+        yes: bool = False,
+        apply: bool = False,
+        budget: float = Request.budget,
     ) -> Explanation:
-        """Find the root cause of a failing test, or of the failure in a log. `yes` is consent to run tests."""
+        """Find the root cause of a failing test or script, or of the failure in a log.
+
+        `yes` is consent to run the project's code, also altered in scratch copies. Only `apply` changes a file.
+        """
         text = "" if log is None else _read_log(self.root / log)
-        return self._explain(Request(test=test, text=text, python=os.fspath(python), suite=suite, yes=yes))
+        return self._explain(Request(test, text, None, os.fspath(python), suite, yes, script, apply, budget))
+
+    def undo(self) -> applying.Applied:
+        """Take back the last patch that was applied."""
+        return applying.undo(self.root, self._sources.folders.state)
 
     @property
     def probe(self) -> Probes:
@@ -210,6 +227,7 @@ class Workspace:
 
     def _fresh(self) -> Sources:
         sources = replace(self._sources, settings=load_settings(self.root, self._editor_settings))
+        applying.recover(self.root, sources.folders.state)
         sources.code.exclude = sources.settings.exclude
         sources.code.refresh()
         sources.store.refresh()

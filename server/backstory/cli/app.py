@@ -76,7 +76,7 @@ def _job() -> Iterator[Job]:
         return None
 
     try:
-        yield Job(progress, ask)
+        yield Job(progress, ask, announce=lambda message: console.print(Text(message)))
     finally:
         status.stop()
 

@@ -8,6 +8,7 @@ import typer
 
 from backstory.cli.app import Json, Root, app, from_here, show, workspace
 from backstory.code.symbols import Place
+from backstory.debug.request import Request
 from backstory.debug.result import Explanation
 from backstory.learn.result import Learned
 
@@ -42,17 +43,31 @@ def _learned_lines(result: Learned) -> Iterator[str]:
 @app.command()
 def explain(
     test: Annotated[str, typer.Argument(help="A test's id, such as tests/test_cart.py::test_total.")] = "",
-    log: Annotated[Path | None, typer.Option(metavar="FILE", help="A traceback or a log, in place of a test.")] = None,
+    log: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A traceback, CI log or JUnit file, in place of a test.")
+    ] = None,
     python: Annotated[str, typer.Option(metavar="EXE", help="The project's interpreter.")] = "",
     suite: Annotated[str, typer.Option(metavar="ARGS", help="pytest arguments for the tests that may run.")] = "",
     yes: Annotated[bool, typer.Option("--yes", help="Consent to running the project's code.")] = False,
+    apply: Annotated[bool, typer.Option("--apply", help="Apply the patch, if it is verified.")] = False,
+    script: Annotated[str, typer.Option(metavar='"FILE ARGS"', help="A script that fails, in place of a test.")] = "",
+    budget: Annotated[float, typer.Option(metavar="SECONDS", help="For the whole investigation.")] = Request.budget,
     root: Root = None,
     as_json: Json = False,
 ) -> None:
     """Find the root cause of a failure."""
     with workspace(root) as opened:
         log = Path(from_here(opened, str(log))) if log else None
-        result = opened.explain(test and from_here(opened, test), log=log, python=python, suite=suite, yes=yes)
+        result = opened.explain(
+            test and from_here(opened, test),
+            log=log,
+            python=python,
+            suite=suite,
+            yes=yes,
+            apply=apply,
+            script=script,
+            budget=budget,
+        )
     show(result, as_json, _explanation_lines)
 
 
@@ -61,7 +76,20 @@ def _explanation_lines(result: Explanation) -> Iterator[str]:
     for number, suspect in enumerate(result.suspects[:_SHOWN_SUSPECTS], 1):
         yield f"\n{number}. {Place(suspect.path, suspect.symbol)}, line {suspect.line}"
         yield from (f"   {evidence}" for evidence in suspect.evidence)
+    if patch := result.patch:
+        state = "Applied" if result.applied else "Verified" if patch.verified else "Unverified"
+        yield f"\n{state} patch: {patch.summary}\n{patch.caveat}\n\n{patch.diff.rstrip()}"
+        if patch.verified:
+            yield "\n`backstory undo` takes it back." if result.applied else "\nRun again with --apply to apply it."
     yield from _closing_lines(result)
+
+
+@app.command()
+def undo(root: Root = None, as_json: Json = False) -> None:
+    """Take back the last patch that was applied."""
+    with workspace(root) as opened:
+        undone = opened.undo()
+    show(undone, as_json, lambda undone: [f"Took back the patch to {', '.join(undone.paths)}."])
 
 
 def _closing_lines(result: Learned | Explanation) -> Iterator[str]:

@@ -6,7 +6,7 @@ import contextlib
 import threading
 import traceback
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -68,15 +68,34 @@ class Client:
         actions = [types.MessageActionItem(choice) for choice in choices]
         params = types.ShowMessageRequestParams(types.MessageType.Info, question.replace("](", "] ("), actions)
 
-        async def ask() -> Any:
-            with contextlib.suppress(JsonRpcException):
-                return await self._server.window_show_message_request_async(params)
+        reply = self._request(lambda: self._server.window_show_message_request_async(params), cancelled)
+        return getattr(reply, "title", None)
 
-        reply = asyncio.run_coroutine_threadsafe(ask(), self._loop)
+    def _request(self, send: Callable[[], Awaitable[T]], cancelled: threading.Event) -> T | None:
+        async def request() -> T | None:
+            with contextlib.suppress(JsonRpcException):
+                return await send()
+            return None
+
+        reply = asyncio.run_coroutine_threadsafe(request(), self._loop)
         while not cancelled.is_set():
             with contextlib.suppress(TimeoutError):
-                return getattr(reply.result(0.1), "title", None)
+                return reply.result(0.1)
         return None
+
+    def publish(self, uri: str, diagnostics: list[types.Diagnostic]) -> None:
+        params = types.PublishDiagnosticsParams(uri, diagnostics)
+        self._soon(lambda: self._server.text_document_publish_diagnostics(params))
+
+    @property
+    def can_edit(self) -> bool:
+        workspace = self._server.client_capabilities.workspace
+        return bool(workspace and workspace.apply_edit)
+
+    def edit(self, label: str, changes: Mapping[str, Sequence[types.TextEdit]], job: Job) -> bool:
+        params = types.ApplyWorkspaceEditParams(types.WorkspaceEdit(changes=changes), label)
+        reply = self._request(lambda: self._server.workspace_apply_edit_async(params), job.cancelled)
+        return bool(reply and reply.applied)
 
     def cancel(self, token: types.ProgressToken) -> None:
         if cancelled := self._cancels.get(token):
@@ -94,7 +113,7 @@ class Client:
                 self._soon(lambda: bar.report(message, fraction))
 
         try:
-            yield Job(progress, lambda question, choices: self._ask(question, choices, stop), stop)
+            yield Job(progress, lambda question, choices: self._ask(question, choices, stop), stop, self.say)
         finally:
             del self._cancels[bar.token]
             self._soon(bar.end)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,9 +12,12 @@ from backstory.code.symbols import Place
 from backstory.debug.request import Diagnostic, Request, looks_like_failure, test_at
 from backstory.inquiry.reports import save_report
 from backstory.lsp.client import Client
+from backstory.lsp.failures import Failures
 from backstory.lsp.positions import Document
+from backstory.lsp.session import Session
 from backstory.recall.answers import Why
 from backstory.recall.story import page_text
+from backstory.runner import applying
 from backstory.system.errors import BackstoryError
 from backstory.workspace import Workspace
 
@@ -23,7 +27,8 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Call:
     workspace: Workspace
-    client: Client
+    session: Session
+    failures: Failures
     path: str
     document: Document
     argument: Mapping[str, Any]
@@ -38,6 +43,10 @@ class Call:
         if isinstance(value, list) and not all(isinstance(item, str) for item in value):
             raise BackstoryError(f"`{name}` is {value!r}, but must be a list of strings.")
         return default if value is None else value  # type: ignore[return-value]
+
+    @property
+    def client(self) -> Client:
+        return self.session.client
 
     @property
     def range(self) -> types.Range | None:
@@ -81,11 +90,11 @@ def _learn(call: Call) -> object:
 
 
 def _explain(call: Call) -> object:
-    test, text, diagnostic = call.get("test", ""), call.get("text", ""), None
+    test, text, script, diagnostic = call.get("test", ""), call.get("text", ""), call.get("script", ""), None
     if given := call.get("diagnostic", dict[str, Any]()):
         where = _range(given.get("range")) or call.range
         diagnostic = Diagnostic(call.file, where.start.line + 1 if where else 1, str(given.get("message", "")))
-    elif not test and not text:
+    elif not (test or text or script):
         selected = call.document.selected(call.range) if call.range else ""
         module = call.workspace._sources.code.module(call.path)
         if looks_like_failure(selected):
@@ -94,9 +103,34 @@ def _explain(call: Call) -> object:
             text = call.document.text
         elif not (module and call.range and (test := test_at(module, call.range.start.line + 1) or "")):
             raise BackstoryError("There is no failure here. Put the cursor in a test, or select a traceback.")
-    result = call.workspace._explain(Request(test, text, diagnostic, call.get("python", ""), call.get("suite", "")))
+    python, suite, budget = call.get("python", ""), call.get("suite", ""), call.get("budget", float(Request.budget))
+    result = call.workspace._explain(Request(test, text, diagnostic, python, suite, script=script, budget=budget))
+    call.failures.show(test, result)
     call.client.open(Path(result.report))
     return result
+
+
+def _apply_patch(call: Call) -> object:
+    """Choosing the command is the consent."""
+    patch, sources = call.failures.patch, call.workspace._sources
+    if patch is None:
+        raise BackstoryError('There is no verified patch for the code as it is now. Run "Explain root cause" first.')
+    if unsaved := sorted(sources.code.unsaved().keys() & {edit.path for edit in patch.edits}):
+        raise BackstoryError(
+            f"{unsaved[0]} has unsaved changes, and the patch is for the saved file. Undo or save them."
+        )
+    changes: dict[str, list[types.TextEdit]] = {}
+    for edit in patch.edits:
+        lines = types.Range(types.Position(edit.start - 1, 0), types.Position(edit.end - 1, 0))
+        changes.setdefault(call.session.uri_of(sources.root / edit.path), []).append(types.TextEdit(lines, edit.text))
+    write = (
+        partial(call.client.edit, "Backstory's patch", changes, call.workspace._job) if call.client.can_edit else None
+    )
+    applied = applying.apply(sources.root, sources.folders.state, patch, write)
+    call.failures.clear()
+    way_back = "Save to keep it; your editor's undo" if write else "`backstory undo`"
+    call.client.say(f"patched {', '.join(applied.paths)}. {way_back} takes it back.")
+    return applied
 
 
 def _remember(call: Call) -> object:
@@ -127,12 +161,22 @@ def _search(call: Call) -> object:
     return call.workspace.search(call.get("text", ""), within=call.get("in", "") or None, limit=call.get("limit", 10))
 
 
+def _query(call: Call) -> object:
+    limit = call.get("limit", 0) if call.argument.get("limit") is not None else None
+    select, order_by = (",".join(call.get(name, list[str]())) for name in ("select", "orderBy"))
+    return call.workspace.query(
+        select, where=call.get("where", ""), order_by=order_by, limit=limit, offset=call.get("offset", 0)
+    )
+
+
 COMMANDS: dict[str, tuple[str, Callable[[Call], object]]] = {
     "backstory.learnModule": ("Learning", _learn),
     "backstory.explainRootCause": ("Explaining", _explain),
     "backstory.remember": ("Remembering", _remember),
     "backstory.showBackstory": ("Reading history", _show_backstory),
     "backstory.search": ("Searching", _search),
+    "backstory.query": ("Querying", _query),
+    "backstory.applyPatch": ("Patching", _apply_patch),
     "backstory.editMemory": ("Opening", _edit),
     "backstory.confirm": ("Confirming", lambda call: call.workspace.confirm(call.get("id", ""))),
     "backstory.archive": ("Archiving", lambda call: call.workspace.archive(call.get("id", ""))),

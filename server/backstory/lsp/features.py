@@ -9,6 +9,7 @@ from lsprotocol import types
 
 from backstory.code.symbols import Place
 from backstory.debug.request import looks_like_failure, test_at
+from backstory.lsp.failures import SOURCE
 from backstory.lsp.session import Folder, Session
 from backstory.memory.record import Home
 from backstory.recall.recall import Recalled, Relation
@@ -60,7 +61,13 @@ def _explaining(session: Session, params: types.CodeActionParams) -> Iterator[ty
     serious = (None, types.DiagnosticSeverity.Error, types.DiagnosticSeverity.Warning)
     diagnostic = next((each for each in params.context.diagnostics if each.severity in serious), None)
     is_failure = looks_like_failure(session.document(uri).selected(params.range))
-    if is_failure or (module and test_at(module, params.range.start.line + 1)):
+    line = params.range.start.line + 1
+    if found and not is_failure and (failing := found[0].failures.test_at(found[1], line)):
+        action = _action(title, command, params, test=failing)
+        action.kind = types.CodeActionKind.QuickFix
+        action.diagnostics = [each for each in params.context.diagnostics if each.source == SOURCE]
+        yield action
+    elif is_failure or (module and test_at(module, line)):
         yield _action(title, command, params)
     elif module and diagnostic:
         action = _action(title, command, params, diagnostic={"message": diagnostic.message, "range": diagnostic.range})
@@ -73,6 +80,12 @@ def _about_code(folder: Folder, path: str, params: types.CodeActionParams) -> It
     if module is None:
         return
     symbol = module.symbol_at(params.range.start.line + 1)
+    line = params.range.start.line + 1
+    near = range(symbol.definitions[0].first, symbol.definitions[-1].last + 2) if symbol else [line]
+    if patch := folder.failures.patch_at(path, near, test_at(module, line) or ""):
+        action = _action(f"Apply the verified patch: {shorten(patch.summary, 70)}", "backstory.applyPatch", params)
+        action.kind = types.CodeActionKind.QuickFix
+        yield action
     story = folder.workspace._hovers.story(symbol.place if symbol else Place(path))
     own = [each for each in story.memories if each.relation is Relation.OWN]
     yield from _reviewing([each for each in own if each.needs_review or each.memory.home is Home.DRAFT], params)

@@ -20,6 +20,7 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcRequ
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
+from backstory.code.module import is_source
 from backstory.lsp import features
 from backstory.lsp.client import Client
 from backstory.lsp.commands import COMMANDS, Call
@@ -143,6 +144,14 @@ def _changed(params: types.DidChangeTextDocumentParams) -> None:
     for change in params.content_changes:
         document = document.changed(change)
     server.session.set_document(params.text_document.uri, document)
+    if found := server.session.place(params.text_document.uri):
+        found[0].failures.edited(found[1])
+
+
+@server.feature(types.TEXT_DOCUMENT_DID_SAVE)
+def _saved(params: types.DidSaveTextDocumentParams) -> None:
+    if is_source(params.text_document.uri) and (found := server.session.place(params.text_document.uri)):
+        found[0].failures.clear()
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
@@ -173,7 +182,7 @@ def _command(title: str, perform: Callable[[Call], object]) -> Callable[..., Cor
         session = server.session
 
         def work(job: Job) -> object:
-            result = perform(Call(folder.workspace._for(job), session.client, path, document, argument))
+            result = perform(Call(folder.workspace._for(job), session, folder.failures, path, document, argument))
             folder.workspace._sources.recall.refresh(edited=())  # The very next hover shows what was written.
             folder.background.disk_changed()
             return json.loads(json.dumps(result, default=dataclasses.asdict))

@@ -9,6 +9,7 @@ from pygls.uris import to_fs_path
 
 from backstory.code.module import is_source
 from backstory.lsp.client import Client
+from backstory.lsp.failures import Failures
 from backstory.lsp.positions import Document
 from backstory.system.errors import BackstoryError
 from backstory.system.git import enclosing_repository
@@ -20,6 +21,7 @@ from backstory.workspace import Workspace
 class Folder:
     workspace: Workspace
     background: Background
+    failures: Failures
 
 
 def file_of(uri: str) -> Path | None:
@@ -55,10 +57,16 @@ class Session:
                 self.client.warn_once(problem)
 
         listener = Listener(self.client.working, self.client.failed, self.client.warn_once)
-        self._folders[root] = Folder(workspace, Background(workspace._sources, workspace._hovers, reload, listener))
+        background = Background(workspace._sources, workspace._hovers, reload, listener)
+        self._folders[root] = Folder(workspace, background, Failures(root, self.client, self.uri_of))
+
+    def uri_of(self, file: Path) -> str:
+        """As the editor spells it, which may be through a link."""
+        return next((uri for uri in list(self.documents) if file_of(uri) == file), file.as_uri())
 
     def remove_folder(self, root: Path | None) -> None:
         if root and (folder := self._folders.pop(root, None)):
+            folder.failures.clear()
             folder.background.close()
             folder.workspace.close()
 

@@ -14,6 +14,8 @@ class Job:
     on_progress: Callable[[str, float | None], None] = lambda message, fraction: None
     on_question: Callable[[str, Sequence[str]], str | None] = lambda question, choices: None
     cancelled: threading.Event = field(default_factory=threading.Event)
+    announce: Callable[[str], None] = lambda message: None
+    """For an early result, which should stay in sight when progress has moved on."""
 
     def check(self) -> None:
         if self.cancelled.is_set():

@@ -41,7 +41,7 @@ def _install(project: str, *more: str) -> None:
     # An interrupted attempt, or uv, leaves an environment without pip.
     if not _PYTHON.exists() or subprocess.run([*pip, "--version"], capture_output=True).returncode:
         _run([sys.executable, "-m", "venv", str(_VENV)], "On Debian and Ubuntu, install python3-venv.")
-    install = ["install", "-q", "--no-compile", "-c", "constraints.txt", "-e", project, *more]
+    install = ["install", "-q", "-c", "constraints.txt", "-e", project, *more]
     _run([*pip, *install], "pip's message is above. Mend that, or delete .venv, and try again.")
 
 

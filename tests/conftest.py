@@ -5,6 +5,8 @@ from hypothesis import settings
 
 from projects import Project
 
+_WOULD_HIDE_FAULTS = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -14,7 +16,7 @@ def private_folders(tmp_path_factory, monkeypatch):
     """Each test has its own user folders, and none of the developer's settings."""
     home = tmp_path_factory.mktemp("user")
     for name in list(os.environ):
-        if name.startswith(("BACKSTORY_", "OPENAI_", "GIT_")) or name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        if name.startswith(("BACKSTORY_", "OPENAI_", "GIT_")) or name in _WOULD_HIDE_FAULTS:
             monkeypatch.delenv(name)
     for kind in ("CONFIG", "CACHE", "STATE"):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))

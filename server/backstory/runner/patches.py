@@ -71,7 +71,9 @@ class Text:
     def of(cls, data: bytes) -> "Text | None":
         """None for what is not text."""
         try:
-            encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0].removesuffix("-sig")
+            # Python reads a coding line that is not UTF-8 itself, but `tokenize` does not.
+            head = data[:2000].decode(errors="replace").encode()
+            encoding = tokenize.detect_encoding(io.BytesIO(head).readline)[0].removesuffix("-sig")
             text = data.decode(encoding)
         except (SyntaxError, ValueError, LookupError):
             return None

@@ -32,7 +32,7 @@ class Imports:
 
     def __init__(self, root: str, copy: str) -> None:
         self.root, self.copy = Path(root), Path(copy)
-        self.executed = {getattr(module, "__file__", None) for module in list(sys.modules.values())}
+        self.executed: set[Any] = {getattr(module, "__file__", None) for module in list(sys.modules.values())}
         self.environments = [Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix)]
 
     def start(self) -> None:
@@ -204,7 +204,7 @@ class Server(Recorder):
         data, deadline = b"", time.monotonic() + request["seconds"]
         while not data.endswith(b'"ended": true}\n'):
             # The requests wake us only when they end, which means that Backstory has gone.
-            ready = select.select([reader, self.requests], [], [], max(0, deadline - time.monotonic()))[0]
+            ready = select.select([reader, self.requests.fileno()], [], [], max(0, deadline - time.monotonic()))[0]
             chunk = os.read(reader, 1 << 16) if reader in ready else b""
             if not chunk:
                 break

@@ -11,8 +11,10 @@ _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@")
 
 def reversals(path: str, good: Sequence[str], bad: Sequence[str], today: Sequence[str]) -> list[Edit]:
     """The edits to today's lines that take back each hunk from `good` to `bad`, where its lines are still there."""
-    blocks = difflib.SequenceMatcher(None, bad, today, autojunk=False).get_matching_blocks() if bad != today else None
-    now = {a + n: b + n for a, b, size in blocks or [(0, 0, len(bad))] for n in range(size)}
+    now = {n: n for n in range(len(bad))}
+    if bad != today:
+        blocks = difflib.SequenceMatcher(None, bad, today, autojunk=False).get_matching_blocks()
+        now = {a + n: b + n for a, b, size in blocks for n in range(size)}
     found = []
     for edit in edits_between(path, bad, good):
         start, end = edit.start - 1, edit.end - 1

@@ -106,7 +106,7 @@ class Verifier:
 
     def test_sources(self) -> list[str]:
         """Each failing test with its parameters, and the constants and fixtures that it names."""
-        found = []
+        found: list[str] = []
         for test in self._bench.failing:
             path, *names = test.partition("[")[0].split("::")
             tree = self._bench.tree(path)

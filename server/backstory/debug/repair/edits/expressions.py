@@ -93,10 +93,10 @@ def constants(site: Site) -> Iterator[Candidate]:
         if isinstance(value, bool):
             yield site.replace(node, str(not value), 1.8)
         elif isinstance(value, int | float):
-            for cost, other in ((1.5, value + 1), (1.5, value - 1), (2.5, 0), (2.6, 1), (2.7, -1)):
-                yield site.replace(node, str(other), cost)
-            for other in (value * 10, type(value)(value / 10)) if value not in (0, 1) else ():
-                yield site.replace(node, f"{other:.12g}", 3)
+            for cost, number in ((1.5, value + 1), (1.5, value - 1), (2.5, 0), (2.6, 1), (2.7, -1)):
+                yield site.replace(node, _written(number), cost)
+            for number in (value * 10, value // 10 if isinstance(value, int) else value / 10) if value != 1 else ():
+                yield site.replace(node, _written(number), 3)
         elif value is None and not isinstance(site.parent(node), ast.Compare):
             yield from (site.replace(node, site.quoted(other), 3) for other in (*_EMPTY, "False"))
         elif isinstance(value, str) and node.lineno == node.end_lineno:
@@ -221,6 +221,10 @@ def conversions(site: Site) -> Iterator[Candidate]:
             yield site.replace(node, f"{site.atom(node)}.{method}()", cost + extra)
         for empty in _EMPTY:
             yield site.operation(node, f"{site.text(node)} or {site.quoted(empty)}", 2.5 if site.is_crash else 3.9)
+
+
+def _written(number: float) -> str:
+    return str(number if isinstance(number, int) else float(f"{number:.12g}"))
 
 
 def _family(name: str) -> list[str]:

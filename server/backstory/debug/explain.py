@@ -1,79 +1,122 @@
-"""From a test, a traceback or a diagnostic to suspects, a report and a memory."""
+"""From a test, a script, a traceback or a diagnostic to suspects, a patch, a report and a memory."""
 
+import math
 import shlex
+import time
+from contextlib import ExitStack
 from dataclasses import replace
 
-from backstory.code.module import Module
 from backstory.code.symbols import Place
-from backstory.debug.failure import Failure, read_failure
-from backstory.debug.report import render
+from backstory.debug import ranking, verdicts
+from backstory.debug.case import GUESS_BELOW, Case
+from backstory.debug.failure import Failure, read_failures
+from backstory.debug.hypotheses import Clue, Signal
+from backstory.debug.recalling import FailedFix, past_bugs
+from backstory.debug.remembering import Bug, remember_bug
+from backstory.debug.report import as_applied, render
 from backstory.debug.request import Request, pytest_id, test_at
-from backstory.debug.result import Explanation, Suspect
+from backstory.debug.result import Explanation, FailingTest, Suspect
+from backstory.debug.runs import Budget, Runs
 from backstory.debug.strategy import RootCause
+from backstory.debug.value_clues import stack_clues
+from backstory.debug.verdicts import Trouble
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.guide import guide_for
-from backstory.inquiry.loop import Limits, investigate
+from backstory.inquiry.loop import Limits, Stopped, investigate
 from backstory.inquiry.reports import save_report
 from backstory.inquiry.sources import Sources
-from backstory.memory.keeper import Finding, finding_id
-from backstory.memory.record import Source
+from backstory.runner import applying
 from backstory.runner.consent import Level, has_consent
 from backstory.runner.interpreter import find_interpreter
+from backstory.runner.observed import Result
 from backstory.runner.testing import Runner
 from backstory.system.errors import BackstoryError, suggestion
-from backstory.system.files import decode
 from backstory.system.jobs import Job
-from backstory.system.markdown import code
+from backstory.system.markdown import shorten
 from backstory.system.redaction import redact
 
-_GUESS_BELOW = 0.3
 _NOT_RUN = "Nothing was run, so this rests on the text, the code and its history."
+_TO_WIND_UP = 0.08
+"""The share of the budget that is kept for stopping a run and writing the report."""
+# Being sure of the cause does not end the work, since a patch is still to find. The strategy keeps the time.
+_LIMITS = Limits(max_steps=15, min_confidence=math.inf, seconds=math.inf)
 
 
 def explain(sources: Sources, request: Request, job: Job) -> Explanation:
-    failure = _failure(sources, request)
-    suite = _arguments(request.suite or sources.settings.suite)
-    runner = _runner(sources, request, failure.test, job) if failure.test else None
-    case = RootCause(sources, failure, runner, suite, job)
+    if not 0 < request.budget < math.inf:
+        raise BackstoryError("--budget must be a number of seconds above 0.")
+    case, target = _open(sources, request)
+    runs = _runs(sources, request, case, target, job) if target else None
     guide = guide_for(sources.settings, job)
-    trail = investigate(case, Limits(), job, guide)
-    notices = [*case.notices, *(past.outcome.summary for past in trail.taken if past.failed)]
+    with ExitStack() as cleanup:
+        strategy = RootCause(sources, case, runs, guide, job, cleanup, yes=request.yes)
+        trail = investigate(strategy, _LIMITS, job, guide)
+    case.notices += strategy.experiments.notices if strategy.experiments else ()
+    case.notices += [past.outcome.summary for past in trail.taken if past.failed]
+    if runs and runs.budget.share(1) <= runs.seconds:
+        trail = replace(trail, stopped=Stopped.TIME)
+        case.notices.append(f"The budget of {request.budget:g} seconds ran out. Give it more with --budget.")
     if not case.ran:
-        notices.append(_NOT_RUN + (' To run the test, answer "Run" or pass --yes.' if failure.test else ""))
-    suspects = tuple(
-        Suspect(
-            one.place.path, one.place.symbol, one.line, (*one.evidence, *filter(None, [case.changes.get(one.place)]))
-        )
-        for one in case.ranked[:10]
-    )
-    summary = f"{case.verdict} {_cause(suspects[0], case)}".strip() if suspects else case.verdict
-    summary = summary or "Not determined: nothing points at a function outside the tests."
-    recalled: tuple[str, ...] = ()
-    memories: tuple[str, ...] = ()
-    if suspects and not case.verdict and (case.failing or case.failure.frames):
-        finding = _finding(sources, case)
-        if known := sources.store.get(finding_id(finding.key)):
-            recalled = (known.id,)
-        memories = (sources.keeper.record(finding).id,)
-    claims = guide.explain(case.goal, _evidence(sources, case)) if guide and suspects else []
-    notices += guide.notices if guide else ()
+        case.notices.insert(0, _NOT_RUN + (' To run it, answer "Run" or pass --yes.' if target and not runs else ""))
+    claims = guide.explain(strategy.goal, _evidence(sources, case)) if guide and case.ranked else []
+    case.notices += guide.notices if guide else ()
+    summary, memories = _summary(case), _remember(sources, case)
     reasoning = [f"The model: {claim.text} ({', '.join(item.symbol for item in claim.evidence)})" for claim in claims]
-    lead = [summary, *reasoning, *(["This failure has been explained before."] if recalled else []), *notices]
-    subject = failure.test or f"{failure.error} {failure.frames[-1:]}"
-    report = save_report(sources.folders, "explain", subject, render(sources, case.failure, lead, suspects, trail))
-    return Explanation(suspects, case.confidence(), recalled, None, str(report), memories, summary, tuple(notices))
+    subject = case.subject or f"{case.failure.error} {case.failure.frames[-1:]}"
+    text = render(sources, case, [summary, *reasoning], trail)
+    if applied := request.apply and _apply(sources, case):
+        text = as_applied(text)
+    return Explanation(
+        suspects=tuple(Suspect(one.place.path, one.place.symbol, one.line, one.evidence) for one in case.ranked[:10]),
+        confidence=case.confidence,
+        recalled=tuple(bug.memory.id for bug in case.past),
+        patch=case.repair.patch if case.repair else None,
+        report=str(save_report(sources.folders, "explain", subject, text)),
+        memories=memories,
+        summary=summary,
+        notices=tuple(dict.fromkeys(case.notices)),
+        applied=applied,
+        failures=tuple(_failing_test(sources, result) for result in case.failed.values()),
+    )
 
 
-def _failure(sources: Sources, request: Request) -> Failure:
-    failure = read_failure(request.text, sources.code.sources())
+def _open(sources: Sources, request: Request) -> tuple[Case, list[str]]:
+    """The case as far as the text tells it, and what to run for more."""
+    code = sources.code
+    if request.script:
+        path, *arguments = [request.script] if code.exists(request.script) else _arguments(request.script) or [""]
+        path = code.find(path).path
+        if path not in code.sources():
+            raise BackstoryError(f"{path} is not a Python file. Name a script, a test or a log.")
+        return Case(Failure(), script=path), [path, *arguments]
+    failure, others = _failure(sources, request)
+    case = Case(failure, notices=list(failure.notices))
+    if others:
+        names = ", ".join(one.test or one.error for one in others[:5]) + ", …" * (len(others) > 5)
+        case.notices.append(f"The text tells of other failures too: {names}.")
+    if failure.error:
+        case.past, case.verdict = past_bugs(sources, failure), verdicts.in_environment(code, failure, "")
+    clues = list(stack_clues(code, failure.frames))
+    if request.diagnostic and not failure.error:
+        clues = [
+            Clue(one.place, Signal.STACK, 0, f"Line {one.line} is where the problem is reported.", one.line)
+            for one in clues
+        ]
+    case.observe(clues or ranking.static_clues(code, failure.test))
+    return case, [failure.test] if failure.test else []
+
+
+def _failure(sources: Sources, request: Request) -> tuple[Failure, list[Failure]]:
+    told = read_failures(request.text, sources.code) if request.text else []
     if request.test:
-        return replace(failure, test=_test_id(sources, request.test))
-    if failure.frames or failure.test:
-        return failure
+        test = _test_id(sources, request.test)
+        return replace(next((one for one in told if one.test in (test, "")), Failure()), test=test), []
+    if told:
+        return told[0], told[1:]
     if found := request.diagnostic:
         module = sources.code.module(found.path)
-        test = test_at(module, found.line) if module else None
-        return Failure(test or "", "", redact(found.message), ((found.path, found.line),))
+        test = (test_at(module, found.line) if module else None) or ""
+        return Failure(test, "", redact(found.message), ((found.path, found.line),)), []
     raise BackstoryError("There is no test and no traceback through this workspace. Give a test id or a traceback.")
 
 
@@ -103,55 +146,75 @@ def _arguments(suite: str) -> list[str]:
         raise BackstoryError(f"Cannot read the suite's arguments: {error}. Correct --suite.") from error
 
 
-def _runner(sources: Sources, request: Request, test: str, job: Job) -> Runner | None:
+def _runs(sources: Sources, request: Request, case: Case, target: list[str], job: Job) -> Runs | None:
+    suite = _arguments(request.suite or sources.settings.suite)
     python = find_interpreter(sources.root, request.python or sources.settings.python)
-    question = f"Run {test} and the project's other tests with {python}?"
+    question = f"Run {' '.join(target)} and the project's {'' if case.script else 'other '}tests with {python}?"
     if not has_consent(sources.root, Level.TESTS, question, job, yes=request.yes):
         return None
-    return Runner(sources.root, python, sources.code.sources())
+    if unsaved := sorted(sources.code.unsaved()):
+        case.notices.append(
+            f"Unsaved changes were not run, so lines may be off in {', '.join(unsaved)}. Save and ask again."
+        )
+    budget = Budget(time.monotonic() + request.budget * (1 - _TO_WIND_UP))
+    return Runs(sources, case, Runner(sources.root, python, sources.code.sources()), target, suite, budget, job)
 
 
-def _evidence(sources: Sources, case: RootCause) -> list[Evidence]:
+def _evidence(sources: Sources, case: Case) -> list[Evidence]:
     evidence = [Evidence(f"{case.failure.error}: {case.failure.message}", symbol="the failure")]
-    for place in (Place.parse(case.failure.test.partition("[")[0]), *(one.place for one in case.ranked[:5])):
+    seen = {one.place: "\n".join(one.evidence) for one in case.ranked[:5]}
+    for place in dict.fromkeys((Place.parse(case.failure.test.partition("[")[0]), *seen)):
         if symbol := sources.code.symbol(place):
-            evidence.append(
-                Evidence(sources.code.parse(place.path).source(symbol), place.path, place.symbol, symbol.line)
-            )
+            text = f"{seen.get(place, '')}\n{sources.code.parse(place.path).source(symbol)}".strip()
+            evidence.append(Evidence(text, place.path, place.symbol, symbol.line))
     return evidence
 
 
-def _opening(case: RootCause) -> str:
-    return "The best guess" if case.confidence() < _GUESS_BELOW else "The likely cause"
-
-
-def _cause(suspect: Suspect, case: RootCause) -> str:
-    where = f"`{suspect.symbol}` ({suspect.path}:{suspect.line})"
-    return f"{_opening(case)} is {where}, with confidence {case.confidence():.2f}. {suspect.evidence[0]}"
-
-
-def _finding(sources: Sources, case: RootCause) -> Finding:
-    """It quotes source only: messages and test parameters hold captured values."""
-    top, failure = case.ranked[0], case.failure
-    test = failure.test.partition("[")[0]
-    what = (failure.error or "Problem") if failure.is_crash else "Wrong result"
-    line = "".join(sources.code.parse(top.place.path).lines[top.line - 1 : top.line]).strip()
-    shown = f"\n\nShown by `{test}`." if test else ""
-    return Finding(
-        key=f"{what} {top.place} {test}",
-        type="error",
-        title=f"{what} in {test.rpartition('::')[2]}, traced to {top.place.symbol}"
-        if test
-        else f"{what} in {top.place.symbol}",
-        body=f"{_opening(case)} is near {code(line)}.{shown}",
-        places=[top.place],
-        source=Source.DEBUG,
-        confidence=case.confidence(),
-        draft=not case.passing or case.confidence() < _GUESS_BELOW or not _is_committed(sources, top.place),
+def _summary(case: Case) -> str:
+    verdict = case.verdict
+    if not case.ranked or (verdict and verdict.trouble in (Trouble.ENVIRONMENT, Trouble.TEST)):
+        return verdict.text if verdict else "Not determined: nothing points at a function outside the tests."
+    first = case.ranked[0]
+    opening = "The best guess" if case.confidence < GUESS_BELOW else "The likely cause"
+    where = f"{first.place.path}:{first.line}"
+    cause = f"{opening} is {f'`{first.place.symbol}` ({where})' if first.place.symbol else where}"
+    return " ".join(
+        [*([verdict.text] if verdict else []), f"{cause}, with confidence {case.confidence:.2f}.", *first.evidence[:1]]
     )
 
 
-def _is_committed(sources: Sources, place: Place) -> bool:
-    blob, now = sources.git.read(f"HEAD:./{place.path}"), sources.code.symbol(place)
-    old = Module(place.path, decode(blob, "replace")).symbols.get(place.symbol) if blob else None
-    return bool(old and now and old.fingerprint == now.fingerprint)
+def _remember(sources: Sources, case: Case) -> tuple[str, ...]:
+    if not case.ranked or case.verdict or not (case.spectrum or case.failure.frames):
+        return ()
+    first, repair = case.ranked[0], case.repair
+    fix = repair.patch.diff if repair and repair.patch and repair.patch.verified else ""
+    failed = [FailedFix(one.diff, one.reason) for one in repair.rejected] if repair else []
+    commit = case.regression.commit if case.regression else ""
+    bug = Bug(
+        case.failure, first.place, first.line, case.confidence, case.is_compared or bool(fix), fix, failed, commit
+    )
+    return (remember_bug(sources, bug).id,)
+
+
+def _apply(sources: Sources, case: Case) -> bool:
+    patch = case.repair.patch if case.repair else None
+    if not patch or not patch.verified:
+        case.notices.append("Nothing was applied, since no patch was verified.")
+        return False
+    if unsaved := sorted(sources.code.unsaved().keys() & {base.path for base in patch.bases}):
+        case.notices.append(f"Nothing was applied, since {', '.join(unsaved)} has unsaved changes.")
+        return False
+    try:
+        applying.apply(sources.root, sources.folders.state, patch)
+    except BackstoryError as error:
+        case.notices.append(str(error))
+        return False
+    return True
+
+
+def _failing_test(sources: Sources, result: Result) -> FailingTest:
+    place = Place.parse(result.id.partition("[")[0])
+    symbol = sources.code.symbol(place)
+    line = next((line for path, line in result.frames if path == place.path), symbol.line if symbol else 1)
+    message = ": ".join(filter(None, (result.error, result.message.partition("\n")[0])))
+    return FailingTest(result.id, place.path, line, shorten(message, 300))

@@ -1,81 +1,59 @@
-"""Which functions the evidence points at."""
+"""All the clues that one failing run gives, beside the passing ones."""
 
-import math
-import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from backstory.code.codebase import Codebase
-from backstory.code.symbols import Kind, Place
-from backstory.debug.failure import Failure
-from backstory.runner.testing import Line, Result
+from backstory.code.symbols import Place
+from backstory.debug.coverage_clues import coverage_clues, lines_of, order_clues
+from backstory.debug.hypotheses import Clue, Hypothesis, Signal
+from backstory.debug.spectrum import Spectrum
+from backstory.debug.spectrum import is_test_code as is_test_code
+from backstory.debug.value_clues import odd_value_clues, origin_clues, stack_clues
+from backstory.debug.word_clues import word_clues
+from backstory.runner.observed import Line, Result
 
-# A library's `testing.py` is code that it ships, and can be at fault.
-_TEST_CODE = re.compile(r"(?:^|/)(?:tests?/|(?:test_[^/]*|[^/]*_tests?|tests?|conftest)\.py$)")
-
-
-@dataclass
-class Candidate:
-    place: Place
-    line: int
-    score: float = 0.0
-    evidence: list[str] = field(default_factory=list)
-    is_corroborated: bool = False
-    """The stack ends in it, and coverage by itself ranks nothing higher."""
+_MISSED_BY_SIBLING = -1.0
 
 
-def is_test_code(path: str) -> bool:
-    return _TEST_CODE.search(path) is not None
+def run_clues(spectrum: Spectrum, siblings: Sequence[Result] = ()) -> list[Clue]:
+    """`siblings` are the other failing cases of a parametrised test."""
+    failing, code = spectrum.failing, spectrum.code
+    stack = list(stack_clues(code, failing.frames, failing.locals))
+    clues = [
+        *stack,
+        *coverage_clues(spectrum),
+        *order_clues(spectrum, crashed=bool(stack)),
+        *origin_clues(spectrum),
+        *odd_value_clues(spectrum),
+        *word_clues(spectrum),
+    ]
+    watched = {spectrum.places[function] for function in spectrum.focus()}
+    alike = [one for one in siblings if one.error == failing.error]
+    for place in watched:
+        if any(place not in map(spectrum.places.get, one.facts) for one in alike):
+            clues.append(Clue(place, Signal.LINE, _MISSED_BY_SIBLING, "Another case of the test fails without it."))
+    return clues
 
 
-def rank(code: Codebase, failure: Failure, failing: Sequence[Result], passing: Sequence[Result]) -> list[Candidate]:
-    """A function scores the Ochiai of its best line, and more the deeper it is on a crash's stack."""
-    found: dict[Place, Candidate] = {}
-    failed = Counter(line for test in failing for line in test.lines)
-    passed = Counter(line for test in passing for line in test.lines & failed.keys())
-    scores = {line: count / math.sqrt(len(failing) * (count + passed[line])) for line, count in failed.items()}
-    for line in sorted(scores, key=lambda line: (-scores[line], line)):
-        if (place := _function(code, line)) and place not in found:
-            found[place] = Candidate(place, line[1], scores[line], [_coverage(line[1], passed[line], len(passing))])
-    best = max((candidate.score for candidate in found.values()), default=None)
-    stack: dict[Place, int] = {}
-    for line in reversed(failure.frames):
-        if place := _function(code, line):
-            stack.setdefault(place, line[1])
-    for depth, (place, number) in enumerate(stack.items()):
-        candidate = found.setdefault(place, Candidate(place, number))
-        candidate.is_corroborated = not depth and candidate.score == best
-        candidate.score += 0.5 / (depth + 1)
-        candidate.line = number
-        role = "is on the way to the failure" if depth else "is the project's last line before the failure"
-        role = role if failure.error or len(failure.frames) > 1 else "is where the problem is reported"
-        candidate.evidence.insert(0, f"Line {number} {role}.")
-    return sorted(found.values(), key=lambda candidate: -candidate.score)
+def static_clues(code: Codebase, test_id: str) -> list[Clue]:
+    """With no run and no stack, all that is known is what the test uses."""
+    test = Place.parse(test_id.partition("[")[0])
+    module = code.module(test.path)
+    used = [place for place, use in code.uses(module) if test.contains(use.within)] if module else []
+    return [
+        Clue(place, Signal.ORDER, 0, "The test uses it.", symbol.line)
+        for place in dict.fromkeys(used)
+        if not is_test_code(place.path) and (symbol := code.symbol(place))
+    ]
 
 
-def confidence(ranked: Sequence[Candidate], *, compared: bool) -> float:
-    """The leader's share of the suspicion. It stays short of sure, since no experiment has tested it."""
-    if not ranked:
-        return 0.0
-    share = ranked[0].score ** 2 / sum(candidate.score**2 for candidate in ranked[:5])
-    if ranked[0].is_corroborated:  # Two kinds of evidence agree, so half of the doubt goes.
-        share = (1 + share) / 2
-    return round(share * (0.75 if compared else 0.4), 2)
-
-
-def _coverage(number: int, passed: int, passing: int) -> str:
-    runs = f"The failing test runs line {number}"
-    if not passing:
-        return f"{runs}."
-    if not passed:
-        return f"{runs}, and no passing test does ({passing} ran)."
-    if passed == passing:
-        return f"{runs}, but so does every passing test."
-    return f"{runs}, as {'does' if passed == 1 else 'do'} {passed} of the {passing} passing tests."
-
-
-def _function(code: Codebase, line: Line) -> Place | None:
-    module = None if is_test_code(line[0]) else code.module(line[0])
-    symbol = module.symbol_at(line[1]) if module else None
-    return symbol.place if symbol and symbol.kind is Kind.FUNCTION else None
+def suspect_lines(spectrum: Spectrum, ranked: Sequence[Hypothesis]) -> list[Line]:
+    """The lines that the failing run goes through in these functions, best first."""
+    seen = spectrum.sightings()
+    lines = [
+        (one.place.path, line)
+        for one in ranked
+        for line in (one.line, *lines_of(spectrum, seen.get(one.place, ())))
+        if line
+    ]
+    return list(dict.fromkeys(lines))

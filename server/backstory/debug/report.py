@@ -1,46 +1,118 @@
-"""The report: the cause first, then why it is believed."""
+"""The report: the cause first, then why it is believed. A section with nothing to say is left out."""
 
 from collections.abc import Sequence
 
-from backstory.code.symbols import Place
-from backstory.debug.failure import Failure
-from backstory.debug.result import Suspect
+from backstory.debug import advice
+from backstory.debug.case import Case
+from backstory.debug.hypotheses import Hypothesis
+from backstory.debug.value_clues import call_in_words, quoted, used_values
 from backstory.inquiry.loop import Trail
 from backstory.inquiry.reports import code_link, steps_section
 from backstory.inquiry.sources import Sources
 from backstory.system.markdown import escape, fence
 
-_MESSAGE_LINES = 15
+_MESSAGE_LINES = 12
 _LINE_LENGTH = 240
+_FRAMES = 8
+_OTHERS = 4
+_VERIFIED = "**Verified.**"
 
 
-def render(sources: Sources, failure: Failure, lead: Sequence[str], suspects: Sequence[Suspect], trail: Trail) -> str:
-    parts = [f"# Root cause: {escape(failure.test or failure.error or 'a failure')}", *map(escape, lead)]
-    if failure.error or failure.message:
-        parts += ["## The failure", fence(_message(failure))]
-        parts.append(
-            "\n".join(f"- {code_link(sources.root, *frame)}" for frame in list(dict.fromkeys(failure.frames))[-10:])
-        )
-    if suspects:
-        parts.append("## Suspects")
-    for number, suspect in enumerate(suspects[:5], 1):
-        parts.append(f"### {number}. {code_link(sources.root, suspect.path, suspect.line, suspect.symbol)}")
-        parts.append("\n".join(f"- {escape(text)}" for text in suspect.evidence))
-        parts.append(_excerpt(sources, suspect))
-    return "\n\n".join(filter(None, [*parts, steps_section(trail) if trail.taken else ""]))
+def render(sources: Sources, case: Case, lead: Sequence[str], trail: Trail) -> str:
+    sections = {
+        "Seen before": _listed([bug.summary for bug in case.past[:3]]),
+        "Evidence": _evidence(sources, case),
+        "Other suspects": "\n".join(
+            _other(sources, one) for one in case.ranked[1 : 1 + _OTHERS] if one.confidence >= 0.01
+        ),
+        "Ruled out": _listed(advice.ruled_out(case)),
+        "The fix": _fix(case),
+        "A deeper remedy": _listed(advice.deeper(sources, case)),
+        "Preventing a repeat": _listed(advice.prevention(case)),
+        "Still uncertain": _listed([*advice.doubts(case), *case.notices]),
+    }
+    parts = [f"# Root cause: {escape(case.subject or case.failure.error or 'a failure')}", *map(escape, lead)]
+    parts += [f"## {title}\n\n{body}" for title, body in sections.items() if body]
+    return "\n\n".join([*parts, *([steps_section(trail)] if trail.taken else [])])
 
 
-def _message(failure: Failure) -> str:
-    lines = [line.rstrip() for line in ": ".join(filter(None, (failure.error, failure.message))).splitlines()]
+def as_applied(report: str) -> str:
+    """A report is written before its patch is applied, since it quotes the faulty code."""
+    return report.replace(f"\n{_VERIFIED}", "\n**Verified and applied**; `backstory undo` takes it back.", 1)
+
+
+def _listed(texts: Sequence[str]) -> str:
+    return "\n".join(f"- {escape(text)}" for text in texts)
+
+
+def _evidence(sources: Sources, case: Case) -> str:
+    failure = case.failure
+    parts = [fence(_message(case))] if failure.error or failure.message else []
+    parts.append("\n".join(f"{number}. {link}" for number, link in enumerate(_way(sources, case), 1)))
+    if case.ranked:
+        first = case.ranked[0]
+        parts += [f"In {_link(sources, first)}:", _excerpt(sources, first), _listed([*_call(case), *first.evidence])]
+    if case.drawing:
+        parts += ["The calls:", fence("\n".join(case.drawing))]
+    return "\n\n".join(filter(None, parts))
+
+
+def _message(case: Case) -> str:
+    lines = [line.rstrip() for line in ": ".join(filter(None, (case.failure.error, case.failure.message))).splitlines()]
     lines = [line if len(line) <= _LINE_LENGTH else f"{line[:_LINE_LENGTH]}…" for line in lines if line]
     return "\n".join(lines if len(lines) <= _MESSAGE_LINES else [*lines[:_MESSAGE_LINES], "…"])
 
 
-def _excerpt(sources: Sources, suspect: Suspect) -> str:
-    """The lines around the suspect one, without those of its neighbours."""
-    module, place = sources.code.module(suspect.path), Place(suspect.path, suspect.symbol)
-    if module is None:
+def _way(sources: Sources, case: Case) -> list[str]:
+    """The frames, each with the values that its line uses. A recursion's are given once, at its deepest."""
+    frames = case.failure.frames
+    known = case.spectrum.failing.locals if case.spectrum else ()
+    variables = dict(zip(frames[len(frames) - len(known) :], known, strict=False))
+    steps = []
+    for path, line in list(dict.fromkeys(frames))[-_FRAMES:]:
+        module = sources.code.module(path)
+        source = "".join(module.lines[line - 1 : line]).strip() if module else ""
+        values = used_values(sources.code, (path, line), variables.get((path, line), {}))
+        steps.append(
+            f"{code_link(sources.root, path, line)} {source and quoted(source, 120)}{values and f', with {values}'}"
+        )
+    return steps
+
+
+def _call(case: Case) -> list[str]:
+    """The suspect's last call, where no clue shows one."""
+    spectrum, first = case.spectrum, case.ranked[0]
+    if not spectrum or any("` returns `" in text for text in first.evidence):
+        return []
+    symbol = spectrum.code.symbol(first.place)
+    starts = {(first.place.path, part.first) for part in symbol.definitions} if symbol else set()
+    calls = [call for call in spectrum.calls() if call.function in starts]
+    if not calls or (text := call_in_words(first.place, calls[-1])).endswith(("()` returns `None`", "()` raises")):
+        return []
+    return [f"{'The last call of several, ' * (len(calls) > 1)}{text}."]
+
+
+def _link(sources: Sources, one: Hypothesis) -> str:
+    return code_link(sources.root, one.place.path, one.line, one.place.symbol)
+
+
+def _other(sources: Sources, one: Hypothesis) -> str:
+    return f"- {_link(sources, one)}, {one.confidence:.2f}. {escape(' '.join(one.evidence))}"
+
+
+def _fix(case: Case) -> str:
+    if not case.repair:
         return ""
-    near = list(enumerate(module.lines, 1))[max(0, suspect.line - 4) : suspect.line + 2]
-    own = [(n, text) for n, text in near if (symbol := module.symbol_at(n)) and place.contains(symbol.place)]
-    return fence("\n".join(f"{'>' if n == suspect.line else ' '}{n:5} {text}".rstrip() for n, text in own))
+    patch = case.repair.patch
+    if not patch:
+        return f"None was found: {case.repair.tried} candidates were tried." if case.repair.tried else ""
+    state = _VERIFIED if patch.verified else "**Not verified.**"
+    return "\n\n".join([f"{state} {escape(patch.summary)}", fence(patch.diff, "diff"), escape(patch.caveat)])
+
+
+def _excerpt(sources: Sources, one: Hypothesis) -> str:
+    """The lines around the suspect one, without those of its neighbours."""
+    module = sources.code.module(one.place.path)
+    near = list(enumerate(module.lines, 1))[max(0, one.line - 5) : one.line + 3] if module else []
+    own = [(n, text) for n, text in near if module and (at := module.symbol_at(n)) and one.place.contains(at.place)]
+    return fence("\n".join(f"{'>' if n == one.line else ' '}{n:5} {text}".rstrip() for n, text in own)) if own else ""

@@ -1,121 +1,156 @@
-"""The steps that lead from a failure to its cause."""
+"""Which experiment comes next, on the way from a failure to its cause."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
 
 from backstory.code.symbols import Place
-from backstory.debug import ranking
-from backstory.debug.failure import Failure, read_failure
-from backstory.debug.ranking import Candidate
+from backstory.debug.case import CONFIDENT, Case
+from backstory.debug.experiments import Experiments
+from backstory.debug.hypotheses import Clue, Signal
+from backstory.debug.runs import Runs
+from backstory.debug.verdicts import Trouble
+from backstory.inquiry.guide import Guide
 from backstory.inquiry.loop import Outcome, Step
 from backstory.inquiry.sources import Sources
-from backstory.runner.testing import Result, Run, Runner
+from backstory.runner.consent import Level, has_consent
 from backstory.system.jobs import Job
-from backstory.system.markdown import shorten
 
-_TEST_SECONDS = 30
-_SUITE_SECONDS = 30
-# pytest otherwise cuts the middle out of long values, and the ends of a secret cannot be recognised.
-_WHOLE_VALUES = "-vvv"
+_NOT_ALTERED = 'No altered or older code was run, so there is no bisect and no patch. Answer "Run" or pass --yes.'
 
 
 class RootCause:
-    def __init__(self, sources: Sources, failure: Failure, runner: Runner | None, suite: Sequence[str], job: Job):
-        self._sources, self._runner, self._suite, self._job = sources, runner, suite, job
-        self.failure = failure
-        self.failing: list[Result] = []
-        self.passing: list[Result] = []
-        self.ran = False
-        self.verdict = ""
-        """Why the run gave no failing test, if it gave none."""
-        self.notices: list[str] = []
-        self.changes: dict[Place, str] = {}
-        self.ranked = self._rank()
+    def __init__(
+        self,
+        sources: Sources,
+        case: Case,
+        runs: Runs | None,
+        guide: Guide | None,
+        job: Job,
+        cleanup: ExitStack,
+        *,
+        yes: bool,
+    ) -> None:
+        self._sources, self._case, self._runs, self._guide, self._job, self._yes = sources, case, runs, guide, job, yes
+        self.experiments = Experiments(sources, case, runs, job, cleanup) if runs else None
+        self._done: set[tuple[str, str]] = set()
+        self._may_alter: bool | None = None
+        self._announced = False
 
     @property
     def goal(self) -> str:
-        return f"Find the root cause of {self.failure.test or self.failure.error or 'a failure'}"
+        return f"Find the root cause of {self._case.subject or self._case.failure.error or 'a failure'}"
 
     def confidence(self) -> float:
-        return ranking.confidence(self.ranked, compared=bool(self.passing))
+        return self._case.confidence
+
+    def announce(self) -> None:
+        if self._case.ranked and not self._announced:
+            self._announced, first = True, self._case.ranked[0]
+            where = f"{first.place.symbol} ({first.place.path}:{first.line})"
+            self._job.progress(f"First suspect: {where}, confidence {self.confidence():.2f}")
 
     def plan(self) -> Sequence[Step]:
-        test, runner = self.failure.test, self._runner
-        if runner and not self.ran:
-            return [Step("test", test, f"Run {test}", partial(self._reproduce, runner))]
-        steps = [
-            Step("history", str(one.place), f"Read the history of {one.place.symbol}", partial(self._recall, one.place))
-            for one in self.ranked[:3]
-        ]
-        if runner and self.failing:
-            steps.insert(0, Step("suite", test, "Compare with the passing tests", partial(self._compare, runner)))
+        """Each stage needs what the last found. Within one, the order is free."""
+        for stage in (
+            self._reproducing,
+            self._comparing,
+            self._rerunning,
+            self._watching,
+            self._altering,
+            self._repairing,
+        ):
+            if self._runs and self._runs.budget.share(1) <= self._runs.seconds:
+                break
+            if steps := [step for step in stage() if (step.tool, step.target) not in self._done]:
+                return steps
+        self.announce()
+        return self._reading()
+
+    def _step(self, tool: str, purpose: str, run: Callable[[], Outcome], target: str = "") -> Step:
+        def take() -> Outcome:
+            self._done.add((tool, target))
+            return run()
+
+        return Step(tool, target, purpose, take)
+
+    def _reproducing(self) -> list[Step]:
+        return [self._step("test", f"Run {self._case.subject}", self._runs.reproduce)] if self._runs else []
+
+    def _comparing(self) -> list[Step]:
+        case = self._case
+        if not self._runs or not case.spectrum or case.verdict:
+            return []
+        if case.repeat:
+            self.announce()
+        return [self._step("suite", "Compare with the passing tests", partial(self._runs.compare, self.announce))]
+
+    def _rerunning(self) -> list[Step]:
+        self.announce()
+        case = self._case
+        passed = case.verdict and case.verdict.trouble is Trouble.NO_FAILURE and " passes." in case.verdict.text
+        # A script may do things that should not be done again unasked.
+        if not self._runs or case.script or not (passed or (case.spectrum and not case.verdict)):
+            return []
+        return [self._step("rerun", "Run it again, to tell whether it is flaky", self._runs.rerun)]
+
+    def _watching(self) -> list[Step]:
+        if not self.experiments or not self._case.spectrum or self._case.verdict or not self._case.ranked:
+            return []
+        steps = []
+        if self.experiments.is_about_recursion():
+            steps.append(self._step("trace", "Trace the recursion", self.experiments.trace))
+        if self.experiments.is_about_memory() and not self._case.script:
+            steps.append(self._step("memory", "Measure memory over repeated runs", self.experiments.measure_memory))
         return steps
 
-    def _rank(self) -> list[Candidate]:
-        return ranking.rank(self._sources.code, self.failure, self.failing, self.passing) or self._called()
+    def _altering(self) -> list[Step]:
+        case = self._case
+        if not self.experiments or not self._can_alter() or (case.repeat and case.repeat.fix):
+            return []
+        steps = []
+        if self._sources.git.text("rev-parse", "HEAD"):
+            steps.append(
+                self._step("regression", "Look for the change that broke it", self.experiments.find_regression)
+            )
+        if case.ranked and case.confidence < CONFIDENT and not case.repeat:
+            steps.append(self._step("mutate", "Try small edits to the suspect lines", self.experiments.mutate))
+        return steps
 
-    def _called(self) -> list[Candidate]:
-        """With no run and no stack, all that is known is what the test uses."""
-        code, test = self._sources.code, Place.parse(self.failure.test.partition("[")[0])
-        module = None if self.ran else code.module(test.path)
-        used = [place for place, use in code.uses(module) if test.contains(use.within)] if module else []
+    def _repairing(self) -> list[Step]:
+        if not self.experiments or not self._can_alter() or not self._case.ranked:
+            return []
+        return [self._step("repair", "Look for a patch", partial(self.experiments.repair, self._guide))]
+
+    def _can_alter(self) -> bool:
+        case = self._case
+        if not self._runs or not case.spectrum or case.verdict or case.script:
+            return False
+        if self._may_alter is None:
+            question = "Also run altered and older code, in a scratch copy, to prove the cause and find a patch?"
+            asked = time.monotonic()
+            self._may_alter = has_consent(self._sources.root, Level.ALTERED_CODE, question, self._job, yes=self._yes)
+            self._runs.budget.deadline += time.monotonic() - asked  # The user's time to think is not ours.
+            case.notices += [] if self._may_alter else [_NOT_ALTERED]
+        return self._may_alter
+
+    def _reading(self) -> list[Step]:
+        if not self._sources.git.text("rev-parse", "HEAD") or (self._runs and not self._runs.budget.share(1)):
+            return []
+        places = [one.place for one in self._case.ranked[:3]]
         return [
-            Candidate(place, symbol.line, 0.1, ["The test uses it."])
-            for place in dict.fromkeys(used)
-            if not ranking.is_test_code(place.path) and (symbol := code.symbol(place))
+            self._step("history", f"Read the history of {place.symbol}", partial(self._history, place), str(place))
+            for place in places
+            if place.symbol
         ]
 
-    def _reproduce(self, runner: Runner) -> Outcome:
-        run = runner.run([_WHOLE_VALUES, self.failure.test], _TEST_SECONDS, self._job)
-        self.ran = True
-        self.failing = [result for result in run.results if result.outcome == "failed"]
-        if self.failing:
-            first = self.failing[0]
-            self.failure = Failure(self.failure.test, first.error, first.message, first.frames)
-        else:
-            self.verdict = f"{self.failure.test} {_without_failure(run, runner.python)}"
-            if not self.failure.frames and not run.results:
-                self.failure = replace(read_failure(run.output, runner.files), test=self.failure.test)
-        self.ranked = self._rank()
-        return Outcome(self.verdict or f"It fails with {self.failure.error or 'no exception'}.")
-
-    def _compare(self, runner: Runner) -> Outcome:
-        arguments = ["--continue-on-collection-errors", *self._suite]
-        run = runner.run(arguments, _SUITE_SECONDS, self._job, near=self.failure.test.partition("::")[0])
-        failing = {result.id for result in self.failing}
-        self.passing = [result for result in run.results if result.outcome == "passed" and result.id not in failing]
-        if run.out_of_time:
-            self.notices.append(f"Time ran out after the nearest {len(run.results)} tests. Choose them with --suite.")
-        elif not run.results:
-            self.notices.append(f"No other test could be run. pytest said: {_last_words(run)}")
-        elif not self.passing:
-            self.notices.append("No passing test was found to compare with.")
-        self.ranked = self._rank()
-        return Outcome(f"Passing tests: {len(self.passing)}.", useful=bool(self.passing))
-
-    def _recall(self, place: Place) -> Outcome:
+    def _history(self, place: Place) -> Outcome:
         commits = [change.commit for change in self._sources.history.of(place, self._job)]
         if not commits:
             return Outcome("No commit changed it.", useful=False)
         last = max(commits, key=lambda commit: commit.date)
-        self.changes[place] = f"Last changed on {last.day} in `{last.short}`: {last.subject}"
+        self._case.add(
+            [Clue(place, Signal.HISTORY, 0, f"Last changed on {last.day} in `{last.short}`: {last.subject}")]
+        )
         return Outcome(f"Commits that changed it: {len(commits)}.")
-
-
-def _without_failure(run: Run, python: str) -> str:
-    if run.results:
-        return "passes." if any(result.outcome == "passed" for result in run.results) else "is skipped or may fail."
-    if run.out_of_time:
-        return f"did not end within {_TEST_SECONDS} seconds and was stopped."
-    if "No module named 'pytest'" in run.output:
-        return f"cannot run: {python} has no pytest. Install it there, or choose another Python with --python."
-    if run.status in (2, 4, 5):
-        return f"cannot be collected: {_last_words(run)}"
-    return f"ended the interpreter with status {run.status}."
-
-
-def _last_words(run: Run) -> str:
-    lines = run.output.strip().splitlines() or ["nothing"]
-    errors = [line[2:] for line in lines if line.startswith("E ")] or [line for line in lines if "ERROR" in line]
-    return shorten((errors or lines)[-1], 300)

@@ -42,6 +42,8 @@ class Call:
     """Empty where it raised."""
     line: int
     """Where it left."""
+    caller: Line | None
+    called_at: int
 
 
 @dataclass(frozen=True)
@@ -107,8 +109,10 @@ def read_result(data: dict[str, Any]) -> Result:
         tuple(map(scope, data.get("locals", ()))),
         statements,
         tuple(
-            Call((path, first), statement, scope(arguments), hidden[result], line)
-            for path, first, statement, arguments, result, line in data.get("calls", ())
+            Call(
+                (path, first), statement, scope(given), hidden[result], line, by and (by[0], by[1]), by[2] if by else 0
+            )
+            for path, first, statement, given, result, line, by in data.get("calls", ())
         ),
     )
 

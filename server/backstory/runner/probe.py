@@ -6,12 +6,14 @@ Standard library only. It is copied, with its `probe_*` neighbours, into a packa
 from __future__ import annotations
 
 import _thread
+import contextlib
 import importlib.util
 import json
 import os
 import sys
 import time
 import traceback
+from genericpath import commonprefix
 from typing import Any
 
 from .probe_tracer import Recorder, Tracer
@@ -19,7 +21,10 @@ from .probe_values import show, shown_variables, strings
 
 OUT_OF_TIME = 75
 HUNG = 76
+FLOODED = 78
 _FRAMES_WITH_LOCALS = 12
+_MOST_OUTPUT = 100_000_000
+_MISSES = (KeyError, IndexError, AttributeError, ImportError, StopIteration)
 
 
 class Session:
@@ -50,7 +55,7 @@ class Session:
         self.tracer.stop()  # Formatting a failure runs the project's code too.
         if not self.result or "error" in self.result:
             return
-        stack = list(traceback.walk_tb(error.__traceback__))
+        error, stack = self.root_of(error)
         worded = [line for line in traceback.format_exception_only(type(error), error) if not line.startswith(" ")]
         self.result.update(error=type(error).__name__, message=worded[0].partition(": ")[2].strip())
         self.describe(stack)
@@ -58,6 +63,21 @@ class Session:
             names = frame.f_locals
             if frame.f_code.co_name == "assertEqual" and "first" in names and "second" in names:
                 self.compared("==", names["first"], names["second"])
+
+    def root_of(self, error: BaseException) -> tuple[BaseException, list[tuple[Any, int]]]:
+        """The exception in the workspace that the others were raised for, and the way to it."""
+        stack = list(traceback.walk_tb(error.__traceback__))
+        for _ in range(_FRAMES_WITH_LOCALS):
+            handled = None if error.__suppress_context__ or isinstance(error, AssertionError) else error.__context__
+            members = error.exceptions if type(error).__name__.endswith("ExceptionGroup") else [None]  # type: ignore[attr-defined]
+            inner = members[0] or error.__cause__ or handled
+            below = list(traceback.walk_tb(inner.__traceback__)) if inner else []
+            is_ordinary_miss = inner is handled and isinstance(inner, _MISSES) and len(below) == 1
+            if not inner or is_ordinary_miss or not any(self.tracer.path(f.f_code.co_filename) for f, _ in below):
+                break
+            frames = [frame for frame, _ in stack]
+            error, stack = inner, stack[: frames.index(below[0][0]) if below[0][0] in frames else None] + below
+        return error, stack
 
     def describe(self, stack: list[tuple[Any, int]]) -> None:
         own = [(frame, line) for frame, line in stack if line and self.tracer.path(frame.f_code.co_filename)]
@@ -71,20 +91,39 @@ class Session:
         self.tracer.stop()
         result, self.result = self.result, {}
         if result:
-            self.write({**result, **self.tracer.take()})
+            self.write({**result, **self.tracer.take(result["outcome"] == "passed")})
+
+    def in_order(self, tests: list[Any], name: Any) -> list[Any]:
+        """The nearest first. The failing test comes last in its file, after the code that runs only once."""
+        near, skip = self.order["near"], set(self.order["skip"])
+        parts = near.partition("::")[0].split("/")
+        named = [(name(test), test) for test in tests]
+        named.sort(key=lambda one: (-len(commonprefix([parts, one[0].split("::")[0].split("/")])), one[0] == near))
+        return [test for written, test in named if written not in skip]
 
     def is_late(self) -> bool:
-        return self.clock() > self.deadline
+        return bool(self.clock() > self.deadline)
 
     def watch(self, parent: int, sleep: Any) -> None:
         """Leaves with Backstory, and tells where a test that hangs is stuck."""
-        while os.getppid() == parent and self.clock() < self.deadline + self.order["grace"]:
+        flooded = False
+        while os.getppid() == parent and self.clock() < self.deadline + self.order["grace"] and not flooded:
             sleep(0.1)
-        frame = sys._current_frames().get(self.thread)
-        if self.result and frame:
-            self.describe(list(traceback.walk_stack(frame))[::-1])
-            self.write({**self.result, "outcome": "hung"})
-        os._exit(HUNG)
+            with contextlib.suppress(OSError):  # pytest keeps a test's output in files, which could fill the disk.
+                flooded = os.fstat(1).st_size + os.fstat(2).st_size > _MOST_OUTPUT
+        try:
+            if self.result:
+                self.describe(self.stuck(sleep))
+                self.write({**self.result, "outcome": "hung"})
+        finally:
+            os._exit(FLOODED if flooded else HUNG)
+
+    def stuck(self, sleep: Any) -> list[tuple[Any, int]]:
+        """The frames that do not return, without those that an endless loop keeps calling."""
+        stack = list(traceback.walk_stack(sys._current_frames()[self.thread]))[::-1]
+        sleep(0.2)
+        still = {frame for frame, _ in traceback.walk_stack(sys._current_frames()[self.thread])}
+        return [(frame, line) for frame, line in stack if frame in still]
 
 
 def main() -> None:

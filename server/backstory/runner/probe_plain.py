@@ -28,7 +28,7 @@ def run_script(session: Session) -> int:
     session.begin(sys.argv[0], None)
     try:
         exec(code, vars(module))
-    except BaseException as error:  # Whatever ends the script is the finding.
+    except BaseException as error:  # noqa: BLE001  # Whatever ends the script is the finding.
         if not isinstance(error, SystemExit) or error.code:
             session.raised(error)
             session.result["outcome"] = "failed"
@@ -43,7 +43,7 @@ def run_unittest(session: Session) -> int:
     if not tests:
         return NOT_COLLECTED if session.order.get("broken") else NO_PYTEST
     outcomes = _Outcomes(session)
-    unittest.TestSuite(tests).run(outcomes)
+    unittest.TestSuite(session.in_order(tests, outcomes.test_id)).run(outcomes)
     return OUT_OF_TIME if outcomes.shouldStop else 0
 
 
@@ -53,12 +53,12 @@ def _load(session: Session, target: str) -> Iterator[Any]:
     chosen = [file for file in files if file == Path(path)] or [
         file for file in files if Path(path) in file.parents and file.match("test*.py")
     ]
-    for file in sorted(chosen, key=lambda file: file != Path(session.order["near"])):
+    for file in chosen:
         top = next((folder for folder in file.parents if not (folder / "__init__.py").exists()), Path())
         sys.path.append(str(top.resolve()))
         try:
             module = importlib.import_module(".".join(file.relative_to(top).with_suffix("").parts))
-        except Exception as error:  # A test module may raise anything as it is imported.
+        except Exception as error:  # noqa: BLE001  # A test module may raise anything as it is imported.
             session.order["broken"] = getattr(error, "name", "") != "pytest"
             traceback.print_exc()
             continue
@@ -76,10 +76,13 @@ class _Outcomes(unittest.TestResult):
         super().__init__()
         self.session = session
 
-    def startTest(self, test: Any) -> None:
+    def test_id(self, test: Any) -> str:
         file = str(sys.modules[type(test).__module__].__file__)
-        name = f"{self.session.tracer.path(file) or file}::{type(test).__name__}::{test._testMethodName}"
-        self.session.begin(name, getattr(inspect.unwrap(getattr(test, test._testMethodName)), "__code__", None))
+        return f"{self.session.tracer.path(file) or file}::{type(test).__name__}::{test._testMethodName}"
+
+    def startTest(self, test: Any) -> None:
+        method = inspect.unwrap(getattr(test, test._testMethodName))
+        self.session.begin(self.test_id(test), getattr(method, "__code__", None))
 
     def addError(self, test: Any, err: Any) -> None:
         outside = not self.session.result  # `setUpClass` and the like.
@@ -100,7 +103,8 @@ class _Outcomes(unittest.TestResult):
         if self.session.result:
             self.session.result["outcome"] = "skipped"
 
-    addExpectedFailure = addSkip
+    def addExpectedFailure(self, test: Any, err: Any) -> None:
+        self.addSkip(test, err)
 
     def stopTest(self, test: Any) -> None:
         self.session.end()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import sys
-from genericpath import commonprefix
 from typing import Any
 
 from .probe import OUT_OF_TIME, Session
@@ -25,8 +24,7 @@ class Probe:
         return f"{self.session.tracer.path(file) or file}::{item.nodeid.partition('::')[2]}"
 
     def pytest_collection_finish(self, session: Any) -> None:
-        near = self.session.order["near"].split("/")
-        session.items.sort(key=lambda item: -len(commonprefix([near, self.test_id(item).split("::")[0].split("/")])))
+        session.items[:] = self.session.in_order(session.items, self.test_id)
 
     def pytest_runtest_setup(self, item: Any) -> None:
         function: Any = getattr(item, "function", None)

@@ -17,9 +17,13 @@ from .probe_values import shape, show, shown_variables, strings, variables
 # pytest words a failed assert with these. The project's code that they call, `__repr__` above all, would seem to be run
 # by the failing test alone.
 _WORDING = ("_saferepr", "_call_reprcompare", "_format_assertmsg")
+COMMON = 40
+"""Once this many passing tests have run a function just as the failing one does, more would tell nothing."""
 _SAMPLED_CALLS = 8
 """Variables are read in this many calls of a function, for each test or statement. Reading them is slow."""
 _TRACED_CALLS = 2000
+_TRACED_STEPS = 50_000
+"""Of one call. Tracing must not make a slow test look like one that hangs."""
 _KEPT_CALLS = 10_000
 _KEPT_STATEMENTS = 2000
 _IS_FUNCTION = 0x1  # CO_OPTIMIZED
@@ -39,7 +43,8 @@ class Tracer:
 
     def __init__(self, files: list[str], focus: list[list[Any]] | None = None) -> None:
         self.files = {os.path.realpath(path): path for path in files}
-        self.focus = None if focus is None else {tuple(entry) for entry in focus}
+        self.focus = None if focus is None else {(path, line): set(map(tuple, facts)) for path, line, facts in focus}
+        self.alike: dict[tuple[str, int], int] = {}
         self.paths: dict[str, str | None] = {}
         self.watched: dict[int, Watched | None] = {}
         self.alive: list[Any] = []  # A code object's id is its own only while it lives.
@@ -60,9 +65,23 @@ class Tracer:
         sys.settrace(None)
         threading.settrace(None)
 
-    def take(self) -> dict[str, Any]:
+    def take(self, passed: bool) -> dict[str, Any]:
         """What was seen since the last time."""
-        return {"facts": [[path, line, list(facts)] for path, line, facts in self.drain()]}
+        seen: dict[tuple[str, int], set[Any]] = {}
+        for path, line, facts in self.drain():
+            seen.setdefault((path, line), set()).update(facts)
+        for function, found in seen.items() if self.focus is not None else ():
+            self.narrow(function, found, passed)
+        return {"facts": [[*function, list(found)] for function, found in seen.items()]}
+
+    def narrow(self, function: tuple[str, int], found: set[Any], passed: bool) -> None:
+        wanted = (self.focus or {}).get(function, set())
+        found &= wanted
+        self.alike[function] = self.alike.get(function, 0) + (passed and found == wanted)
+        if self.alike[function] == COMMON:
+            for key, watched in list(self.watched.items()):
+                if watched and (watched.path, watched.code.co_firstlineno) == function:
+                    self.watched[key] = None
 
     def drain(self) -> list[tuple[str, int, dict[tuple[Any, Any], Any]]]:
         active, self.active = self.active, []
@@ -111,7 +130,7 @@ class Tracer:
 
 
 class Recorder(Tracer):
-    """Also keeps the order of the facts, the values behind them, the calls, and which statement of the test led to each."""
+    """Also keeps the facts' order and values, the calls, and which statement of the test led to each."""
 
     def start(self, test_code: Any = None) -> None:
         self.test_code, self.statement, self.clock = test_code, 0, 0
@@ -120,7 +139,7 @@ class Recorder(Tracer):
         self.strings: set[tuple[str, str]] = set()
         super().start()
 
-    def take(self) -> dict[str, Any]:
+    def take(self, passed: bool) -> dict[str, Any]:
         self.next_statement(0)
         return {"statements": self.statements, "calls": self.calls, "named": list(self.strings)}
 
@@ -156,12 +175,19 @@ class Recorder(Tracer):
             self.wording = True
             return self.on_wording
         watched = self.watched[id(code)] if id(code) in self.watched else self.meet(code)
-        if watched is None:
+        if watched is None or watched.calls > _TRACED_CALLS:
             return None
         if not watched.calls:
             self.active.append(watched)
         watched.calls += 1
         return self.follow(frame, watched, watched.calls <= _SAMPLED_CALLS and bool(code.co_flags & _IS_FUNCTION))
+
+    def caller(self, frame: Any) -> tuple[str, int, int] | None:
+        """The nearest frame of the workspace above: its file, its first line and the line that it is on."""
+        while frame := frame.f_back:
+            if path := self.path(frame.f_code.co_filename):
+                return path, frame.f_code.co_firstlineno, frame.f_lineno
+        return None
 
     def follow(self, frame: Any, watched: Watched, sampled: bool) -> Any:
         last, first = 0, watched.code.co_firstlineno
@@ -171,11 +197,12 @@ class Recorder(Tracer):
         self.strings.update(strings(held))
         for name, value in held.items():
             self.note(watched, (f">{name}", shape(value)), 0, value)
-        steps = 0
+        steps, caller = 0, self.caller(frame) if sampled else None
 
         def on_line(frame: Any, event: str, argument: Any) -> Any:
             nonlocal last, held, steps
             steps += 1
+            frame.f_trace_lines = steps < _TRACED_STEPS
             if sampled and (steps < _TRACED_CALLS or event == "return"):
                 now = variables(frame)
                 assigned.update((name, last) for name in now if name not in held or held[name] is not now[name])
@@ -191,7 +218,7 @@ class Recorder(Tracer):
                     self.note(watched, (name, shape(value)), assigned.get(name, 0), value)
                 self.strings.update(strings(held))
                 if sampled and len(self.calls) < _KEPT_CALLS:
-                    self.calls.append([*call, show(argument) if returns else "", last])
+                    self.calls.append([*call, show(argument) if returns else "", last, caller])
             return on_line
 
         return on_line

@@ -8,7 +8,7 @@ from typing import Any
 _LONGEST = 1000
 _ITEMS = 8
 _SIZED = (str, bytes, list, tuple, dict, set, frozenset)
-_BRACKETS = {list: "[]", tuple: "()", set: "{}", frozenset: "{}", dict: "{}"}
+_BRACKETS: dict[type, str] = {list: "[]", tuple: "()", set: "{}", frozenset: "{}", dict: "{}"}
 
 
 def shape(value: Any) -> str:
@@ -40,7 +40,7 @@ def show(value: Any, depth: int = 2) -> str:
         items = [f"{show(key, 0)}: {show(item, depth - 1)}" for key, item in list(islice(value.items(), _ITEMS))]
     else:
         items = [show(item, depth - 1) for item in list(islice(value, _ITEMS))]
-    opening, closing = _BRACKETS[kind]
+    opening, closing = _BRACKETS[kind][0], _BRACKETS[kind][1]
     comma = "," if kind is tuple and len(items) == len(value) == 1 else ""
     return opening + ", ".join(items + ["..."] * (len(value) > len(items))) + comma + closing
 

@@ -1,16 +1,16 @@
 """Running the project's tests, or a script, under the probe. Ask for consent first."""
 
-import contextlib
 import json
+import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from backstory.runner.observed import Fact, read_result
 from backstory.runner.observed import Line as Line
 from backstory.runner.observed import Result as Result
-from backstory.runner.observed import read_result
-from backstory.runner.probe import HUNG, OUT_OF_TIME
+from backstory.runner.probe import FLOODED, HUNG, OUT_OF_TIME
 from backstory.system import processes
 from backstory.system.files import decode
 from backstory.system.jobs import Job
@@ -37,46 +37,80 @@ class Runner:
     files: Sequence[str]
 
     def run(
-        self, arguments: Sequence[str], seconds: float, job: Job, near: str = "", focus: Iterable[Line] | None = None
+        self,
+        arguments: Sequence[str],
+        seconds: float,
+        job: Job,
+        near: str = "",
+        focus: Mapping[Line, Iterable[Fact]] | None = None,
+        skip: Iterable[str] = (),
+        on_result: Callable[[Result], None] | None = None,
     ) -> Run:
-        """The tests nearest the file `near` go first, and none starts after `seconds`.
+        """The tests nearest the test `near` go first, and none starts after `seconds`.
 
-        Where there is a `focus`, only those functions are watched.
+        Where there is a `focus`, only those facts are looked for. `on_result` hears of each test while the rest run.
         """
-        order = {"near": near, "focus": None if focus is None else list(focus)}
-        return self._probe(arguments, seconds, job, order)
+        wanted = None if focus is None else [[*function, list(facts)] for function, facts in focus.items()]
+        wishes = {"near": near, "focus": wanted, "skip": list(skip)}
+        return self._probe(["--tb=no", *arguments], seconds, job, wishes, on_result)
 
     def examine(self, arguments: Sequence[str], seconds: float, job: Job, *, script: bool = False) -> Run:
-        """A close look, with values, calls and their order. It is too slow for a whole suite."""
+        """A close look, up to the first failure, with values, calls and their order. It is too slow for a suite."""
         # pytest otherwise cuts the middle out of long values, and the ends of a secret cannot be recognised.
-        whole_values = [] if script else ["-vvv"]
-        return self._probe([*whole_values, *arguments], seconds, job, {"closely": True, "script": script})
+        options = [] if script else ["-vvv", "--maxfail=1", "--show-capture=no"]
+        return self._probe([*options, *arguments], seconds, job, {"closely": True, "script": script})
 
-    def _probe(self, arguments: Sequence[str], seconds: float, job: Job, wishes: dict[str, object]) -> Run:
+    def _probe(
+        self,
+        arguments: Sequence[str],
+        seconds: float,
+        job: Job,
+        wishes: Mapping[str, object],
+        on_result: Callable[[Result], None] | None = None,
+    ) -> Run:
+        results: list[Result] = []
         with tempfile.TemporaryDirectory(prefix="backstory-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
             start, order, output = _install(folder), folder / "order.json", folder / "results"
             output.touch()
             options = ["-q", "--tb=short", "--color=no", "--maxfail=0", "-o", f"cache_dir={folder / 'cache'}"]
             task = {"options": options, "arguments": list(arguments), "files": list(self.files), "output": str(output)}
-            usual = {"near": "", "focus": None, "closely": False, "script": False}
+            usual: dict[str, object] = {"near": "", "focus": None, "skip": [], "closely": False, "script": False}
             order.write_text(json.dumps({**task, **usual, **wishes, "seconds": seconds, "grace": _GRACE_SECONDS}))
             tidy = {"PYTHONDONTWRITEBYTECODE": "1", "HYPOTHESIS_STORAGE_DIRECTORY": str(folder / "hypothesis")}
-            finished = processes.run(
-                [self.python, "-X", "faulthandler", str(start), str(order)],
-                cwd=self.root,
-                env=processes.child_environment() | tidy,
-                timeout=seconds + 3 * _GRACE_SECONDS,
-                max_output=20_000,
-                job=job,
-            )
-            results = []
-            with output.open(encoding="utf-8") as file, contextlib.suppress(ValueError):  # A kill cuts the last line.
-                for line in file:
-                    results.append(read_result(json.loads(line)))
+            with output.open("rb") as file:
+
+                def read() -> None:
+                    while (line := file.readline()).endswith(b"\n"):
+                        results.append(read_result(json.loads(line)))
+                        if on_result:
+                            on_result(results[-1])
+                    file.seek(-len(line), os.SEEK_CUR)  # It is still being written, or a kill cut it.
+
+                finished = processes.run(
+                    [self.python, "-X", "faulthandler", str(start), str(order)],
+                    cwd=self.root,
+                    env=processes.child_environment() | tidy,
+                    timeout=seconds + 3 * _GRACE_SECONDS,
+                    max_output=20_000,
+                    job=_Meanwhile(cancelled=job.cancelled, work=read),
+                )
+                read()
         text = redact(decode(finished.stdout + finished.stderr, "replace"))
         late = finished.timed_out or finished.status in (OUT_OF_TIME, HUNG)
-        return Run(tuple(results), finished.status, text, late, finished.truncated)
+        flooded = finished.status == FLOODED or (finished.truncated and bool(wishes.get("script")))
+        return Run(tuple(results), finished.status, text, late, flooded)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Meanwhile(Job):
+    """Does some work each time that the wait for a child looks for a cancel."""
+
+    work: Callable[[], None]
+
+    def check(self) -> None:
+        super().check()
+        self.work()
 
 
 def _install(folder: Path) -> Path:

@@ -1,0 +1,99 @@
+"""What follows from a case besides its cause. Each sentence rests on something that was seen."""
+
+from backstory.debug.case import CONFIDENT, GUESS_BELOW, Case
+from backstory.debug.coverage_clues import lines_of
+from backstory.debug.hypotheses import Signal
+from backstory.debug.value_clues import kind_of, odd_values
+from backstory.inquiry.sources import Sources
+from backstory.runner.probe_tracer import COMMON
+
+_NAMED = 4
+
+
+def ruled_out(case: Case) -> list[str]:
+    found, spectrum = list(case.ruled_out), case.spectrum
+    if spectrum and not case.verdict:
+        seen = spectrum.sightings()
+        if common := [
+            place
+            for place, own in seen.items()
+            if spectrum.sharing_all(own) >= COMMON and place != case.ranked[0].place
+        ]:
+            found.append(
+                f"{_names([place.symbol for place in common])}: {COMMON} or more passing tests run the same way there."
+            )
+        if aside := sorted(set(spectrum.places.values()) - seen.keys()):
+            found.append(f"{_names([place.symbol for place in aside])}: the failure does not depend on what ran there.")
+    if case.repair:
+        found += [f"A fix that did not work, {one.summary}: {one.reason}" for one in case.repair.rejected[:3]]
+    return found
+
+
+def _names(symbols: list[str]) -> str:
+    rest = f" and {len(symbols) - _NAMED} more" if len(symbols) > _NAMED else ""
+    return ", ".join(f"`{symbol}`" for symbol in symbols[:_NAMED]) + rest
+
+
+def deeper(sources: Sources, case: Case) -> list[str]:
+    if not _is_settled(case):
+        return []
+    first, found = case.ranked[0], []
+    stack = [
+        one for one in case.ranked[1:] if any(c.signal is Signal.STACK and "last line" in c.text for c in one.clues)
+    ]
+    if stack:
+        found.append(f"The failure only surfaces in `{stack[0].place.symbol}`. A guard there would hide the fault.")
+    if any(bug.fix and bug.cause == first.place and bug is not case.repeat for bug in case.past):
+        found.append(f"`{first.place.symbol}` was fixed for a failure like this before. Look for a common cause.")
+    if (
+        case.regression
+        and case.regression.commit
+        and case.repair
+        and case.repair.patch
+        and case.repair.patch.origin == "revert"
+    ):
+        found.append(
+            f"The patch takes back part of `{case.regression.commit[:7]}`. What that commit was for may need doing another way."
+        )
+    return found
+
+
+def prevention(case: Case) -> list[str]:
+    if not _is_settled(case) or not case.spectrum:
+        return []
+    first, spectrum, found = case.ranked[0], case.spectrum, []
+    if case.script:
+        found.append(f"Make a test of what {case.script} does.")
+    if case.regression and case.regression.commit:
+        found.append(f"This test would have stopped `{case.regression.commit[:7]}`: run it before merging.")
+    if not spectrum.passing:
+        return found
+    own = [one for one in odd_values(spectrum) if spectrum.places[one.function] == first.place]
+    given = next((one for one in own if not one.line and not one.value.startswith("<")), None)
+    lines = lines_of(spectrum, spectrum.sightings().get(first.place, ()))
+    if given:
+        name = str(given.fact[0]).lstrip(">")
+        found.append(
+            f"No passing test calls `{first.place.symbol}` where `{name}` is {kind_of(given)}. Add such cases."
+        )
+    elif first.line in lines and not spectrum.without_earlier(lines[first.line]):
+        found.append(f"No passing test reaches line {first.line} of `{first.place.symbol}`. Add cases for that branch.")
+    return found
+
+
+def doubts(case: Case) -> list[str]:
+    if not case.ranked or case.verdict:
+        return []
+    first, found = case.ranked[0], []
+    if len(case.ranked) > 1 and case.ranked[1].confidence > first.confidence / 2:
+        found.append(f"The evidence hardly tells `{first.place.symbol}` from `{case.ranked[1].place.symbol}`.")
+    tested = (Signal.REGRESSION, Signal.PATCH, Signal.RECURSION, Signal.GROWTH, Signal.MUTATION, Signal.STACK)
+    if case.spectrum and not any(clue.signal in tested and clue.line for clue in first.clues):
+        found.append(f"No experiment confirmed line {first.line}. The fault may be near it, or be missing code.")
+    if case.spectrum and case.confidence < CONFIDENT and not case.regression:
+        found.append("Only functions that ran are ranked. A wrong constant or table would not show.")
+    return found
+
+
+def _is_settled(case: Case) -> bool:
+    return not case.verdict and case.confidence >= GUESS_BELOW

@@ -1,0 +1,88 @@
+"""Clues from what the failing test runs that passing tests do not, and from when it runs it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from backstory.code.symbols import Place
+from backstory.debug.hypotheses import Clue, Signal
+from backstory.debug.spectrum import Spectrum
+from backstory.runner.observed import Sighting
+from backstory.runner.probe_tracer import COMMON
+
+# These three multiply the logarithm of how rare a thing is among the passing tests.
+_RARE_LINE = 0.7
+_RARE_COMBINATION = 1.2
+_RARE_FUNCTION = 0.3
+_LAST_STATEMENT = 1.2
+_ONLY_DELEGATES = -0.8
+
+
+def coverage_clues(spectrum: Spectrum) -> Iterator[Clue]:
+    most = min(COMMON, len(spectrum.passing) + spectrum.has_earlier)
+
+    def rarity(count: int) -> float:
+        return math.log((1 + most) / (1 + min(count, most)))
+
+    for place, seen in spectrum.sightings().items():
+        lines = lines_of(spectrum, seen)
+        if not lines:
+            continue
+        line, tests = next(iter(lines.items()))
+        entered, alike = set().union(*lines.values()), spectrum.sharing_all(seen)
+        weight = _RARE_LINE * rarity(len(tests)) + _RARE_FUNCTION * rarity(len(entered))
+        yield Clue(place, Signal.LINE, weight, _line_in_words(spectrum, line, tests), line)
+        text = ""
+        if not alike and spectrum.without_earlier(tests):
+            text = "No passing test runs it with the same branches and kinds of values."
+        yield Clue(place, Signal.COMBINATION, _RARE_COMBINATION * rarity(alike), text)
+
+
+def lines_of(spectrum: Spectrum, seen: Sequence[Sighting]) -> dict[int, set[int]]:
+    """A function's lines with the passing tests that run them. The rarest come first, and of those the latest."""
+    tests: dict[int, set[int]] = defaultdict(set)
+    times = {}
+    for one in seen:
+        if isinstance(line := one.fact[1], int) and line:
+            tests[line] |= spectrum.sharing(one)
+            times[line] = one.time
+    return {line: tests[line] for line in sorted(tests, key=lambda line: (len(tests[line]), -times[line]))}
+
+
+def order_clues(spectrum: Spectrum, *, crashed: bool) -> Iterator[Clue]:
+    """A test sets things up, then does the thing that it tests, and then only looks at the result."""
+    statements, places = spectrum.failing.statements, spectrum.places
+    work = {
+        index: count
+        for index in spectrum.slice.needed
+        if (count := sum(one.function in places for one in statements[index].seen))
+    }
+    least = 0 if crashed else max(work.values(), default=0) / 10
+    last = max((index for index, count in work.items() if count >= least), default=0)
+    late = {places.get(one.function) for index in work if index >= last for one in statements[index].seen}
+    suspects, calls = spectrum.sightings().keys(), spectrum.calls()
+    for place in suspects - late:
+        yield Clue(place, Signal.ORDER, -_LAST_STATEMENT, "It runs only while the test sets things up.")
+    # The function that a test calls shares the test's words and rarity, whether or not the fault is further in.
+    entries: set[Place] = {places[call.function] for call in calls if call.caller not in places}
+    callers = {
+        places[call.caller]
+        for call in calls
+        if call.caller in places and call.caller and places[call.caller] != places[call.function]
+    }
+    for place in entries & callers & suspects:
+        yield Clue(place, Signal.ORDER, _ONLY_DELEGATES)
+
+
+def _line_in_words(spectrum: Spectrum, line: int, tests: set[int]) -> str:
+    passed, passing = spectrum.without_earlier(tests), len(spectrum.passing)
+    runs = f"The failing run goes through line {line}"
+    if not passing:
+        return f"{runs}."
+    if not passed:
+        return f"{runs}, and no passing test does ({passing} ran)."
+    if passed == passing:
+        return f"{runs}, but so does every passing test."
+    if passed >= COMMON:
+        return f"{runs}, but so do many passing tests."
+    return f"{runs}, as {'does' if passed == 1 else 'do'} {passed} of the {passing} passing tests."

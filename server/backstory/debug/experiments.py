@@ -1,0 +1,173 @@
+"""The slower experiments, and what each makes of the hypotheses."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+from backstory.code.symbols import Place
+from backstory.debug import ranking
+from backstory.debug.case import Case
+from backstory.debug.hypotheses import Clue, Signal
+from backstory.debug.repair.findings import Mutation
+from backstory.debug.repair.lab import Lab
+from backstory.debug.runs import Runs
+from backstory.debug.spectrum import function_at, is_test_code
+from backstory.debug.verdicts import Trouble, Verdict
+from backstory.inquiry.guide import Guide
+from backstory.inquiry.loop import Outcome
+from backstory.inquiry.sources import Sources
+from backstory.runner.observed import Line
+from backstory.runner.tools.growth import amount
+from backstory.runner.tools.probes import Probes
+from backstory.runner.tools.results import Trend
+from backstory.system.jobs import Job
+
+_PROOF = 8.0
+"""Taking the change back cures the failure. That outweighs all that coverage can say."""
+_STRONG = 3.0
+_HARMLESS_EDIT = 1.2
+_VERIFIED_PATCH = 0.7
+_HARMFUL_EDIT = 0.3
+_NO_EDIT = -0.2
+_MUTATED_SUSPECTS = 5
+_WORTH_AN_EXPERIMENT = 0.03
+_MUTATION_SECONDS = 6.0
+_ABOUT_MEMORY = re.compile(r"leak|memory|tracemalloc|getsizeof|\brss\b", re.I)
+
+
+class Experiments:
+    def __init__(self, sources: Sources, case: Case, runs: Runs, job: Job, cleanup: ExitStack) -> None:
+        self._sources, self._case, self._runs, self._job, self._cleanup = sources, case, runs, job, cleanup
+        self._probes = Probes(sources.root, sources.settings, sources.code, job)
+        self._opened: Lab | None = None
+
+    @property
+    def notices(self) -> list[str]:
+        return self._opened.notices if self._opened else []
+
+    def is_about_recursion(self) -> bool:
+        """It overflowed the stack, or a leading suspect calls itself."""
+        case = self._case
+        leading = {one.place for one in case.ranked[:2]}
+        return case.failure.error == "RecursionError" or any(
+            call.caller == call.function and case.spectrum and case.spectrum.places[call.function] in leading
+            for call in (case.spectrum.calls() if case.spectrum else ())
+        )
+
+    def is_about_memory(self) -> bool:
+        failure, spectrum = self._case.failure, self._case.spectrum
+        said = (
+            f"{failure.test.partition('::')[2]} {failure.error} {failure.message} {spectrum and spectrum.slice.source}"
+        )
+        return _ABOUT_MEMORY.search(said) is not None
+
+    def trace(self) -> Outcome:
+        (target, *arguments), case = self._runs.target, self._case
+        focus = "" if case.failure.error == "RecursionError" else str(case.ranked[0].place)
+        python, seconds = self._runs.runner.python, self._runs.budget.share(1 / 3)
+        trace = self._probes.trace(target, args=arguments, focus=focus, python=python, yes=True, timeout=seconds)
+        case.drawing = trace.tree
+        case.add(
+            Clue(place, Signal.RECURSION, _STRONG, one.statement, one.line)
+            for one in trace.recursions
+            if (place := function_at(self._sources.code, (one.path, one.line)))
+        )
+        return Outcome(trace.recursions[0].statement if trace.recursions else f"Calls traced: {trace.count}.")
+
+    def measure_memory(self) -> Outcome:
+        (target, *arguments), python = self._runs.target, self._runs.runner.python
+        seconds = self._runs.budget.share(1 / 3)
+        growth = self._probes.memory(target, args=arguments, runs=8, python=python, yes=True, timeout=seconds)
+        for leak in (one for one in growth.lines if one.trend is Trend.LEAK):
+            if place := function_at(self._sources.code, (leak.path, leak.line)):
+                text = (
+                    f"What line {leak.line} allocates is never freed: {amount(leak.bytes_per_run)} more with each run."
+                )
+                self._case.add([Clue(place, Signal.GROWTH, _STRONG, text, leak.line)])
+                break
+        return Outcome(growth.summary)
+
+    def find_regression(self) -> Outcome:
+        case = self._case
+        case.regression = found = self._lab().regression(min(15, self._runs.budget.share(1 / 3)))
+        if found is None:
+            return Outcome("No earlier version was found in which it passes.", useful=False)
+        change = (
+            f"commit `{found.commit[:7]}` ({found.day}, {found.subject})" if found.commit else "the uncommitted change"
+        )
+        guilty = {place: line for line in reversed(found.lines) if (place := self._holder(line))}
+        proof = "taking back its edit here makes the test pass" if found.is_narrowed else "it passes without that"
+        ran = case.spectrum.failing.lines if case.spectrum else frozenset()
+        for place, line in guilty.items():
+            at = next((each for each in found.lines if each in ran and self._holder(each) == place), line)
+            weight = (_PROOF if found.is_narrowed else _STRONG) + self._entry_weight(place) * found.is_narrowed
+            case.add([Clue(place, Signal.REGRESSION, weight, f"It was broken by {change}: {proof}.", at[1])])
+        if found.lines and all(is_test_code(path) for path, _ in found.lines):
+            case.verdict = Verdict(Trouble.TEST, f"The test itself was changed by {change}, and has failed since.")
+        return Outcome(f"It was broken by {change}.")
+
+    def _holder(self, line: Line) -> Place | None:
+        """A constant or a table can be at fault too, though it never runs."""
+        module = None if is_test_code(line[0]) else self._sources.code.module(line[0])
+        symbol = module.symbol_at(line[1]) if module else None
+        return symbol.place if symbol else None if is_test_code(line[0]) else Place(line[0])
+
+    def _entry_weight(self, place: Place) -> float:
+        """A place that coverage could not see starts level with the leader."""
+        ranked = self._case.ranked
+        return 0 if self._case.has(place) or not ranked else sum(clue.weight for clue in ranked[0].clues)
+
+    def mutate(self) -> Outcome:
+        seconds = min(_MUTATION_SECONDS, self._runs.budget.share(1 / 3))
+        mutations = self._lab().mutate(self._lines(), self._covering(), seconds)
+        self._case.add(self._mutation_clues(mutations))
+        tried, cured = sum(one.tried for one in mutations), sum(len(one.fixes) for one in mutations)
+        return Outcome(f"Edits tried: {tried}. With {cured} of them the test passes.", useful=bool(cured))
+
+    def _mutation_clues(self, mutations: tuple[Mutation, ...]) -> Iterator[Clue]:
+        places = {one: function_at(self._sources.code, (one.path, one.line)) for one in mutations if one.tried}
+        for place in filter(None, dict.fromkeys(places.values())):
+            own = [one for one in places if places[one] == place]
+            best = max(own, key=lambda one: (one.harmless > 0, bool(one.fixes)))
+            if not best.fixes:
+                text = f"None of {sum(one.tried for one in own)} small edits to it makes the test pass."
+                yield Clue(place, Signal.MUTATION, _NO_EDIT, text)
+            elif best.harmless:
+                text = f"A small edit to line {best.line} makes the test pass and breaks none that run that line."
+                yield Clue(place, Signal.MUTATION, _HARMLESS_EDIT, text, best.line)
+            else:
+                text = (
+                    f"An edit to line {best.line} ({best.fixes[0]}) makes the test pass, so the result depends on it."
+                )
+                yield Clue(place, Signal.MUTATION, _HARMFUL_EDIT, text)
+
+    def repair(self, guide: Guide | None) -> Outcome:
+        case = self._case
+        remembered = [bug.fix for bug in case.past if bug.fix]
+        case.repair = found = self._lab().repair(self._lines(), remembered, self._covering(), guide)
+        if not found.patch:
+            return Outcome(f"Candidates tried: {found.tried}. None cures it.", useful=False)
+        if found.patch.verified:
+            edited = {self._holder((edit.path, edit.start)): edit.start for edit in reversed(found.patch.edits)}
+            text = "A patch to line {} makes the test pass, and no other test newly fails."
+            case.add(
+                Clue(place, Signal.PATCH, _VERIFIED_PATCH, text.format(line), line)
+                for place, line in edited.items()
+                if place and case.has(place)
+            )
+        return Outcome(f"{'A verified' if found.patch.verified else 'An unverified'} patch was found.")
+
+    def _lines(self) -> list[Line]:
+        case = self._case
+        leading = [one for one in case.ranked[:_MUTATED_SUSPECTS] if one.confidence >= _WORTH_AN_EXPERIMENT]
+        return ranking.suspect_lines(case.spectrum, leading or case.ranked[:1]) if case.spectrum else []
+
+    def _covering(self) -> dict[str, frozenset[Line]]:
+        return {result.id: result.lines for result in self._case.spectrum.passing} if self._case.spectrum else {}
+
+    def _lab(self) -> Lab:
+        if self._opened is None:
+            runs = self._runs
+            lab = Lab(self._sources, runs.runner.python, runs.target, runs.suite, self._job, runs.budget.deadline)
+            self._opened = self._cleanup.enter_context(lab)
+        return self._opened

@@ -8,6 +8,7 @@ from backstory.code.symbols import Place
 from backstory.debug.bug_notes import Basis, Notes, changed_lines
 from backstory.debug.failure import Failure, Line, function_at
 from backstory.debug.ranking import is_test_code
+from backstory.debug.signature import names_in, statement_at
 from backstory.memory.record import Memory
 from backstory.system.markdown import code as as_code
 from backstory.system.markdown import plain, shorten
@@ -15,6 +16,7 @@ from backstory.system.redaction import redact
 
 GUESS_BELOW = 0.3
 _SURE_FROM = 0.8
+_LONGEST_TITLE = 110
 _DEEDS = {
     "ZeroDivisionError": "divided by zero",
     "KeyError": "looked up a missing key",
@@ -32,6 +34,11 @@ _DEEDS = {
     "Timeout": "hung",
     "": "had a reported problem",
 }
+_NAMING_DEEDS = {
+    "AttributeError": "used the missing attribute {}",
+    "NameError": "used the undefined name {}",
+    "UnboundLocalError": "read {} before setting it",
+}
 
 
 def title(code: Codebase, failure: Failure, cause: Place, line: int) -> str:
@@ -40,15 +47,15 @@ def title(code: Codebase, failure: Failure, cause: Place, line: int) -> str:
     if struck and struck != cause:
         head = f"{name} led to {failure.error or 'a failure'} in {struck.symbol or struck.path}"
     elif struck or not failure.error:
-        head = f"{name} {_deed(failure)}"
+        head = f"{name} {_deed(code, failure)}"
     elif failure.is_crash:
         head = f"{name} gave a result that led to {failure.error}"
     elif "DID NOT RAISE" in failure.message or re.fullmatch(r"\w+ not raised.*", failure.message):
         head = f"{name} did not raise when it should have"
     else:
         head = f"{name} gave a wrong result"
-    condition = _condition(code, (cause.path, line))
-    return f"{head} {condition}" if condition and len(head + condition) < 100 else head
+    settings = (_condition(code, (cause.path, line)), "" if struck else _case(failure.test, cause))
+    return next((f"{head} {one}" for one in settings if one and len(head + one) < _LONGEST_TITLE), head)
 
 
 def prose(code: Codebase, failure: Failure, cause: Place, confidence: float, notes: Notes, broken_by: str) -> list[str]:
@@ -67,7 +74,7 @@ def prose(code: Codebase, failure: Failure, cause: Place, confidence: float, not
 
 
 def recollection(memory: Memory, notes: Notes, cause: Place | None, line: int, *, exact: bool) -> str:
-    seen = "This failure was explained before" if exact else "A similar failure was explained before"
+    seen = f"{'This' if exact else 'A similar'} failure was explained before"
     said = [f"{seen}{f', on {memory.date}' if memory.date else ''}: {plain(memory.title).rstrip('.')}."]
     if cause is None:
         said.append("The code that caused it is gone.")
@@ -89,10 +96,23 @@ def _struck(code: Codebase, failure: Failure) -> Place | None:
     return function_at(code, failure.frames[-1]) if is_in_code else None
 
 
-def _deed(failure: Failure) -> str:
+def _deed(code: Codebase, failure: Failure) -> str:
     if failure.error in ("AttributeError", "TypeError") and "'NoneType'" in failure.message:
         return "met a None that it did not expect"
+    # A word of the message is no captured value if it is a name in the failing statement.
+    spelled = names_in(statement_at(code, failure.frames[-1])) if failure.frames else []
+    named = re.search(r"(?:attribute|variable|name) '(\w+)'", failure.message)
+    if named and named[1] in spelled and failure.error in _NAMING_DEEDS:
+        return _NAMING_DEEDS[failure.error].format(as_code(named[1]))
     return _DEEDS.get(failure.error, f"raised {failure.error}")
+
+
+def _case(test: str, cause: Place) -> str:
+    """What the test is about, where its name says more than the function's."""
+    name = test.partition("[")[0].partition("::")[2].rpartition("::")[2]
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower().split()[1:]
+    news = [word for word in words if word not in cause.symbol.lower() and not re.search(r"\d", word)]
+    return f'in the case "{" ".join(words)}"' if len(news) >= 2 else ""
 
 
 def _symptom(code: Codebase, failure: Failure) -> str:

@@ -52,7 +52,7 @@ def read_failures(text: str, code: Codebase) -> list[Failure]:
     traces = read_junit(text) if is_junit(text) else [one for lines in streams(text) for one in read_traces(lines)]
     placer = Placer(code)
     found: dict[tuple[object, ...], tuple[bool, Failure]] = {}
-    for trace in traces:
+    for trace in dict.fromkeys(traces):
         failure = _failure(trace, placer, code)
         if failure.frames or failure.test:
             found.setdefault((failure.test, failure.error, failure.frames), (trace.aside, failure))
@@ -87,9 +87,9 @@ def _plain(raised: Raised, frames: Sequence[Placed]) -> Failure:
 
 
 def _was_expected(first: Raised, then: Raised) -> bool:
-    """The handler of an ordinary miss had an accident of its own."""
-    is_deliberate = any(frame.source.startswith("raise") for frame in then.frames[-1:])
-    return then.while_handling and first.error in _EXPECTED and len(first.frames) == 1 and not is_deliberate
+    """An ordinary miss, or an error that a test caught to check it. The probe decides this in the same way."""
+    is_miss = first.error in _EXPECTED and len(first.frames) == 1
+    return then.while_handling and (is_miss or then.error == "AssertionError")
 
 
 def _way_to(caught: Placed, outer: Sequence[Placed], code: Codebase) -> Sequence[Placed]:

@@ -9,7 +9,7 @@ from backstory.debug.bug_notes import Notes
 from backstory.debug.bug_wording import recollection
 from backstory.debug.failure import Failure, function_at
 from backstory.debug.ranking import is_test_code
-from backstory.debug.signature import Signature, signature_of
+from backstory.debug.signature import Signature, count_twins, signature_of
 from backstory.inquiry.sources import Sources
 from backstory.memory.anchors import State
 from backstory.memory.record import Memory
@@ -27,7 +27,7 @@ class PastBug:
     """The faulty line, if the code still has it; else 0."""
     state: State
     exact: bool
-    """The same signature. Otherwise the same statement failed, reached another way."""
+    """The same signature. Otherwise the same statement failed in another setting, or only the test is known."""
     confidence: float
     fix: str
     """The diff that was verified, or ""."""
@@ -37,10 +37,8 @@ class PastBug:
 
 
 def past_bugs(sources: Sources, failure: Failure) -> list[PastBug]:
-    """The best match first. Ask once the failure has its error and frames, and before `remember_bug`."""
+    """The best match first. Ask before `remember_bug`. A failure with no frames can be matched only by its test."""
     own = signature_of(sources.code, failure)
-    if own is None:
-        return []
     outer = signature_of(sources.code, failure.wrapper) if failure.wrapper else None
     known = [(memory, notes) for memory, notes in bugs(sources) if memory.is_current]
     found = []
@@ -48,11 +46,14 @@ def past_bugs(sources: Sources, failure: Failure) -> list[PastBug]:
         cause, state = cause_of(sources, memory)
         # Two wrappers say nothing: one `raise ... from` hides any number of bugs.
         exact = own in (*notes.signatures, *notes.wrappers) or outer in notes.signatures
-        if exact or _is_similar(sources.code, failure, own, notes, cause):
+        is_alike = exact or _is_similar(sources.code, failure, own, notes, cause)
+        if exact and _is_another_test(sources.code, failure, notes):
+            # Where a file is full of tests that differ only in their data, the data is what they are about.
+            exact, is_alike = False, count_twins(sources.code, Place.parse(failure.test.partition("[")[0])) <= 1
+        if is_alike:
             line = _line_of(sources.code, cause, notes.faulty_line) if cause else 0
             summary = recollection(memory, notes, cause, line, exact=exact)
             bug = PastBug(memory, cause, line, state, exact, memory.confidence or 0.0, notes.fix, notes.failed, summary)
-            # Tests that differ only in their values share a signature, so the very same test counts for more.
             same_test = failure.test.partition("[")[0] in notes.tests
             found.append(((exact, bool(line), same_test, notes.basis.strength, bug.confidence), bug))
     return [bug for _, bug in sorted(found, key=lambda pair: pair[0], reverse=True)][:_MOST]
@@ -71,8 +72,21 @@ def cause_of(sources: Sources, memory: Memory) -> tuple[Place | None, State]:
     return (located.place, located.state) if located and located.state is not State.LOST else (None, State.LOST)
 
 
-def _is_similar(code: Codebase, failure: Failure, own: Signature, notes: Notes, cause: Place | None) -> bool:
+def _is_another_test(code: Codebase, failure: Failure, notes: Notes) -> bool:
+    """A check failed, and not in the remembered test under a new name, for that one is still there."""
+    test = failure.test.partition("[")[0]
+    is_check = bool(test) and is_test_code(failure.frames[-1][0])
+    still_there = (code.symbol(Place.parse(known)) for known in notes.tests)
+    return is_check and test not in notes.tests and bool(notes.tests) and all(still_there)
+
+
+def _is_similar(code: Codebase, failure: Failure, own: Signature | None, notes: Notes, cause: Place | None) -> bool:
     """The same statement: in the same function by another route, in the cause renamed, or in the same test edited."""
+    errors = {one.error for one in (*notes.signatures, *notes.wrappers)}
+    if own is None:
+        return failure.test.partition("[")[0] in notes.tests and failure.error in ("", *errors)
+    if failure.gone and failure.gone == notes.faulty_line and own.error in errors:
+        return True  # A log from before the fix, which quotes just one line of the statement.
     same = [one for one in notes.signatures if (one.error, one.statement) == (own.error, own.statement)]
     if not same:
         return False

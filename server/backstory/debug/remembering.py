@@ -9,7 +9,7 @@ from backstory.code.module import Module
 from backstory.code.source import Unparsable, decode_source
 from backstory.code.symbols import Place
 from backstory.debug import bug_wording
-from backstory.debug.bug_notes import Basis, Notes, distinct
+from backstory.debug.bug_notes import Basis, Notes, changed_lines, distinct
 from backstory.debug.bug_notes import FailedFix as FailedFix
 from backstory.debug.failure import Failure
 from backstory.debug.recalling import bugs, cause_of, past_bugs
@@ -78,7 +78,8 @@ def _strengthen(sources: Sources, known: Memory, key: str, notes: Notes, bug: Bu
     stays = is_shared or draft or cause != bug.cause or notes.faulty_line != _faulty_line(sources, bug)
     same = Finding(key, known.type, known.title, known.body, [cause], known.source, known.confidence or 0.0)
     memory = sources.keeper.record(replace(same, extra=known.extra, draft=stays))
-    is_news = set(notes.signatures) - set(Notes.of(memory).signatures)
+    had = Notes.of(memory)
+    is_news = (notes.signatures, notes.tests) != (had.signatures, had.tests)
     if is_news and memory.is_machine_written and memory.is_current and not (is_shared and draft):
         return sources.store.change(memory.id, lambda old: replace(old, extra={**old.extra, **notes.front_matter()}))
     return memory
@@ -119,9 +120,10 @@ def _same_bug(sources: Sources, bug: Bug, notes: Notes) -> Memory | None:
     for past in past_bugs(sources, bug.failure):
         old = Notes.of(past.memory)
         was_mended = past.state in (State.CHANGED, State.LOST) and not past.line
-        is_other_test = bool(old.tests) and not set(notes.tests) & set(old.tests) and _exists(sources, old.tests[-1])
         is_settled = old.basis is Basis.FIX or past.memory.home is Home.PROJECT
-        is_another = bug.tested and is_settled and (was_mended or is_other_test)
+        # The rows of a table-driven test share a signature. The remembered fix is tried first, so another tells.
+        needs_other_fix = bool(bug.fix and old.fix) and changed_lines(bug.fix) != changed_lines(old.fix)
+        is_another = bug.tested and is_settled and (was_mended or needs_other_fix)
         if past.exact and not is_another:
             return past.memory
     return None

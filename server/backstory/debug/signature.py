@@ -56,12 +56,23 @@ def signature_of(code: Codebase, failure: Failure) -> Signature | None:
         return Signature(failure.error, _digest([]), _digest(names), _digest([]))
     last = failure.frames[-1]
     if is_test_code(last[0]):
-        context, callers = [name for line in frames for name in _leading_to(code, line)], []
+        # pytest leaves out the decorators around a test, and the code under test may call back into it.
+        in_tests = [line for line in frames if is_test_code(line[0])]
+        start = next((at for at, line in enumerate(in_tests) if function_at(code, line).leaf.startswith("test")), 0)
+        context, callers = [name for line in in_tests[start:] for name in _leading_to(code, line)], []
     else:
         functions = [_name(function_at(code, line)) for line in reversed(failure.frames) if not is_test_code(line[0])]
         context, callers = functions[:1], list(dict.fromkeys(functions))[1 : 1 + _CALLERS]
     statement = failure.gone or statement_at(code, last)
-    return Signature(failure.error or "Problem", _digest(_names(statement)), _digest(context), _digest(callers))
+    return Signature(failure.error or "Problem", _digest(names_in(statement)), _digest(context), _digest(callers))
+
+
+def count_twins(code: Codebase, test: Place) -> int:
+    """How many other tests in its file differ from one only in their values."""
+    module = code.module(test.path)
+    tests = (symbol for symbol in (module.symbols.values() if module else ()) if symbol.place.leaf.startswith("test"))
+    shapes = {one.place: _leading_to(code, (test.path, one.definitions[-1].last)) for one in tests}
+    return sum(place != test and shape == shapes.get(test) for place, shape in shapes.items())
 
 
 def statement_at(code: Codebase, line: Line) -> str:
@@ -90,16 +101,16 @@ def _leading_to(code: Codebase, line: Line) -> list[str]:
     module = code.module(line[0])
     symbol = module.symbol_at(line[1]) if module else None
     if module is None or symbol is None:
-        return _names(statement_at(code, line))
+        return names_in(statement_at(code, line))
     opening = max((part.line for part in symbol.definitions if part.first <= line[1]), default=symbol.line)
-    return _names("\n".join(module.lines[_extent(module, opening)[1] : _extent(module, line[1])[1]]))
+    return names_in("\n".join(module.lines[_extent(module, opening)[1] : _extent(module, line[1])[1]]))
 
 
 def _name(place: Place) -> str:
     return place.symbol or place.path.rpartition("/")[2]
 
 
-def _names(source: str) -> list[str]:
+def names_in(source: str) -> list[str]:
     """In the order of first use, so that a longer list of the same things is the same."""
     return list(dict.fromkeys(name for name in _TOKEN.findall(source) if name not in _VALUES))
 

@@ -32,7 +32,7 @@ _BY_SHAPE = re.compile(
     # pytest cuts the middle out of a long value.
     r"|\b(?:sk[-_]|gh[pousr]_|github_pat_|glpat-|xox[abprs]-)[\w-]{0,200}\.\.\.[\w-]{4,}"
 )
-_HINT = re.compile(r"(?i)secret|pass|pwd|credential|authoriz|key|token")
+_HINT = re.compile(r"secret|pass|pwd|credential|authoriz|key|token")
 _QUOTED = re.compile(
     r"""(?<![\w-])(?P<name>[\w-]{3,80}+)(?:["']\]?)?(?:: ?[\w\[\]| ]{1,30}?(?= =))?"""
     r"""[ \t]{0,40}+(?:[=!]=|[:=])[ \t]{0,4}"""
@@ -56,7 +56,7 @@ _PLACEHOLDER = re.compile(
 
 def is_secret_name(name: str) -> bool:
     """Whether a variable of this name is likely to hold a secret. A bare `token` is usually a lexer's."""
-    if not _HINT.search(name):
+    if not _may_name_one(name):
         return False
     words = re.sub(r"(?<=[a-z\d])(?=[A-Z])|[\W_]+", "_", name[-200:]).lower().strip("_")
     return _SECRET_WORD.search(words) is not None and _ABOUT_ONE.search(words) is None
@@ -64,7 +64,9 @@ def is_secret_name(name: str) -> bool:
 
 def secrets_in(text: str) -> set[str]:
     """The values that a text gives to secrets' names, for hiding them where they come up again without the name."""
-    return {found["value"] for pattern in (_QUOTED, _BARE) for found in pattern.finditer(text) if _is_secret(found)}
+    lines = {line for line in text.split("\n") if ("=" in line or "'" in line or '"' in line) and _may_name_one(line)}
+    matches = (found for line in lines for pattern in (_QUOTED, _BARE) for found in pattern.finditer(line))
+    return {found["value"] for found in matches if _is_secret(found)}
 
 
 def redact(text: str, also: Iterable[str] = ()) -> str:
@@ -74,11 +76,18 @@ def redact(text: str, also: Iterable[str] = ()) -> str:
     for secret in sorted({*also, *in_environment}, key=len, reverse=True):
         text = _without(secret, text)
     text = _BY_SHAPE.sub(REDACTED, text)
-    if _HINT.search(text):
-        text = _BARE.sub(_hide_value, _QUOTED.sub(_hide_value, text))
+    text = "\n".join(
+        _BARE.sub(_hide_value, _QUOTED.sub(_hide_value, line)) if _may_name_one(line) else line
+        for line in text.split("\n")
+    )
     for pattern in _BY_CONTEXT:
         text = pattern.sub(rf"\1{REDACTED}", text)
     return text
+
+
+def _may_name_one(text: str) -> bool:
+    """A quick way past most text."""
+    return _HINT.search(text.lower()) is not None
 
 
 def _without(secret: str, text: str) -> str:

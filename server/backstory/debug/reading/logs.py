@@ -25,6 +25,7 @@ _LANDMARK = re.compile(
     r"|_{3} \S*[Tt]est|(?<!\S)(?:FAILED|ERROR) \S{1,300}\.py::"
 )
 _SHORT_FRAME = re.compile(r"(?<!\S)\S{1,300}\.py:\d+: (?:in \S+|\w+Error)$")
+_HINT = re.compile(r'File "|=== |___ |\.py:\d|FAILED |ERROR ')
 _CLOCK = re.compile(r"\d[\d:.,/TZ +-]*\d")
 
 
@@ -60,7 +61,7 @@ def _by_prefix(lines: list[str]) -> list[list[str]]:
 
 
 def _prefix(line: str) -> str:
-    if not any(hint in line for hint in ('File "', "=== ", "___ ", ".py:")):
+    if not _HINT.search(line):
         return ""
     landmark = _LANDMARK.search(line) or (".py:" in line and _SHORT_FRAME.search(line))
     if not landmark or landmark.start() > _LONGEST_PREFIX:

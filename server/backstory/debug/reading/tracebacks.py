@@ -24,6 +24,7 @@ _PYTEST_TITLE = re.compile(r"_++ (?!_ )(?:ERROR at \w+ of |(ERROR collecting ))?
 _UNITTEST_TITLE = re.compile(r"(?:FAIL|ERROR): (\w+) \(([\w.]+)\)")
 _SUMMARY = re.compile(r"(?:\[gw\d+\] )?(?:\[ *\d+%\] )?(?:FAILED|ERROR|SUBFAIL\w*+[(\[].*?[)\]]) (\S+\.py)::(.+)")
 _VERBOSE = re.compile(r"(\S+\.py)::(.+?) (?:FAILED|ERROR)(?: +\[ *\d+%\])?")
+_PROGRESS = re.compile(r" (?:PASSED|SKIPPED|XFAIL) +\[ *\d+%\]$")
 _CHAINED = ("The above exception was the direct cause", "During handling of the above exception")
 
 
@@ -73,7 +74,7 @@ class _Reader:
         margin = found.end() if (found := _MARGIN.match(line)) else 0
         text = line[margin:].strip()
         indent = len(line) - len(text)
-        if not text or self._heading(text, margin):
+        if not text or _PROGRESS.search(text[-40:]) or self._heading(text, margin):
             return
         is_error = text == "E" or text.startswith("E  ")
         if is_error:
@@ -238,8 +239,8 @@ def _with_listed(traces: list[Trace], listed: list[Trace]) -> list[Trace]:
     for index, trace in enumerate(named):  # `--tb=line` has no headings, but keeps the order.
         last = trace.chain[-1]
         if rest and not trace.test and len(last.frames) == 1 and not last.frames[0].function:
-            entry = next((one for one in rest[:_AHEAD] if one.chain[0].error == last.error), None)
-            if entry:
-                rest.remove(entry)
-                named[index] = replace(trace, test=entry.test)
+            paired = next((one for one in rest[:_AHEAD] if one.chain[0].error == last.error), None)
+            if paired:
+                rest.remove(paired)
+                named[index] = replace(trace, test=paired.test)
     return named + rest

@@ -41,14 +41,15 @@ class Measured:
 
 
 def run_suite(case, root, python, *options, **more):
-    argv = [python, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", *options, *case["suite_args"]]
+    argv = [python, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", "--continue-on-collection-errors"]
+    argv += [*options, *case["suite_args"]]
     began = time.monotonic()
     subprocess.run(argv, cwd=root, env=os.environ | more, capture_output=True)
     return time.monotonic() - began
 
 
 def baselines(case, root, python, function):
-    """The traceback from its deepest frame, and Ochiai by function. With one failing test, that is the fewest passes."""
+    """The traceback from its deepest frame, and Ochiai by function: with one failing test, the fewest passes."""
     output, plugins = root.parent / "baseline.json", root.parent / "plugins"
     plugins.mkdir()
     shutil.copy(Path(__file__).with_name("baseline_plugin.py"), plugins)
@@ -119,9 +120,8 @@ def summarise(results):
     right = sum(one.ranks["Backstory"] == 1 for one in sure)
     patches = Counter(one.patch for one in results)
     print(f"Confidence of {CONFIDENT} or more: {len(sure)} cases, with the first suspect right in {right}")
-    print(
-        f"Time to the first ranking: {statistics.median(one.first / one.plain for one in results):.2f} times the plain suite (median)"
-    )
+    ratio = statistics.median(one.first / one.plain for one in results)
+    print(f"Time to the first ranking: {ratio:.2f} times the plain suite (median)")
     print(f"The suspect that is shown that early is right in {sum(one.ranks['early'] for one in results)}")
     wholes = [one.whole for one in results]
     print(f"Whole run: median {statistics.median(wholes):.1f} s, longest {max(wholes):.1f} s")

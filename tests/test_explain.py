@@ -66,7 +66,7 @@ def test_a_wrong_value_is_traced_to_the_line_that_only_the_failing_test_runs(sho
     found = shop.json("explain", WRONG, "--python", sys.executable, "--yes")
     first = found["suspects"][0]
     assert (first["path"], first["symbol"], first["line"]) == ("shop.py", "discount", 6)
-    assert "no passing test does" in first["evidence"][0]
+    assert any("no passing test does" in text for text in first["evidence"])
     assert "Add the shop" in first["evidence"][-1]
     assert "73510" in Path(found["report"]).read_text(encoding="utf-8")
     assert [memory["id"] for memory in shop.json("why", "shop.py::discount")["memories"]] == found["memories"]

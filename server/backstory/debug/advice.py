@@ -52,9 +52,7 @@ def deeper(sources: Sources, case: Case) -> list[str]:
         and case.repair.patch
         and case.repair.patch.origin == "revert"
     ):
-        found.append(
-            f"The patch takes back part of `{case.regression.commit[:7]}`. What that commit was for may need doing another way."
-        )
+        found.append(f"The patch takes back part of `{case.regression.commit[:7]}`. Its aim may need another way.")
     return found
 
 

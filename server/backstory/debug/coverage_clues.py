@@ -14,6 +14,7 @@ from backstory.runner.probe_tracer import COMMON
 _RARE_LINE = 0.7
 _RARE_COMBINATION = 1.2
 _RARE_FUNCTION = 0.3
+_FEW = 10
 _LAST_STATEMENT = 1.2
 _ONLY_DELEGATES = -0.8
 
@@ -31,7 +32,10 @@ def coverage_clues(spectrum: Spectrum) -> Iterator[Clue]:
         line, tests = next(iter(lines.items()))
         entered, alike = set().union(*lines.values()), spectrum.sharing_all(seen)
         weight = _RARE_LINE * rarity(len(tests)) + _RARE_FUNCTION * rarity(len(entered))
-        yield Clue(place, Signal.LINE, weight, _line_in_words(spectrum, line, tests), line)
+        signal = (
+            Signal.LINE if spectrum.without_earlier(tests) < min(_FEW, len(spectrum.passing)) else Signal.COMMON_LINE
+        )
+        yield Clue(place, signal, weight, _line_in_words(spectrum, line, tests), line)
         text = ""
         if not alike and spectrum.without_earlier(tests):
             text = "No passing test runs it with the same branches and kinds of values."

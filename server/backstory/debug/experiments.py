@@ -1,9 +1,12 @@
 """The slower experiments, and what each makes of the hypotheses."""
 
 import re
+import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 
+from backstory.code.files import is_test
 from backstory.code.symbols import Place
 from backstory.debug import ranking
 from backstory.debug.case import Case
@@ -11,7 +14,7 @@ from backstory.debug.hypotheses import Clue, Signal
 from backstory.debug.repair.findings import Mutation
 from backstory.debug.repair.lab import Lab
 from backstory.debug.runs import Runs
-from backstory.debug.spectrum import function_at, is_test_code
+from backstory.debug.spectrum import function_at
 from backstory.debug.verdicts import Trouble, Verdict
 from backstory.inquiry.guide import Guide
 from backstory.inquiry.loop import Outcome
@@ -31,7 +34,8 @@ _HARMFUL_EDIT = 0.3
 _NO_EDIT = -0.2
 _MUTATED_SUSPECTS = 5
 _WORTH_AN_EXPERIMENT = 0.03
-_MUTATION_SECONDS = 6.0
+_FOR_BISECTING, _FOR_MUTATING, _FOR_EDITS = 0.33, 0.1, 0.3
+"""Shares of the time that is left."""
 _ABOUT_MEMORY = re.compile(r"leak|memory|tracemalloc|getsizeof|\brss\b", re.I)
 
 
@@ -67,8 +71,10 @@ class Experiments:
         python, seconds = self._runs.runner.python, self._runs.budget.share(1 / 3)
         trace = self._probes.trace(target, args=arguments, focus=focus, python=python, yes=True, timeout=seconds)
         case.drawing = trace.tree
+        # The stack overflows at any line. The one that matters is the call that it is full of.
+        calls = {self._holder(frame): frame[1] for frame, _ in reversed(Counter(case.failure.frames).most_common())}
         case.add(
-            Clue(place, Signal.RECURSION, _STRONG, one.statement, one.line)
+            Clue(place, Signal.RECURSION, _STRONG, one.statement, calls.get(place, one.line))
             for one in trace.recursions
             if (place := function_at(self._sources.code, (one.path, one.line)))
         )
@@ -89,7 +95,7 @@ class Experiments:
 
     def find_regression(self) -> Outcome:
         case = self._case
-        case.regression = found = self._lab().regression(min(15, self._runs.budget.share(1 / 3)))
+        case.regression = found = self._lab().regression(self._runs.budget.share(_FOR_BISECTING))
         if found is None:
             return Outcome("No earlier version was found in which it passes.", useful=False)
         change = (
@@ -102,15 +108,17 @@ class Experiments:
             at = next((each for each in found.lines if each in ran and self._holder(each) == place), line)
             weight = (_PROOF if found.is_narrowed else _STRONG) + self._entry_weight(place) * found.is_narrowed
             case.add([Clue(place, Signal.REGRESSION, weight, f"It was broken by {change}: {proof}.", at[1])])
-        if found.lines and all(is_test_code(path) for path, _ in found.lines):
+        if found.lines and all(is_test(path) for path, _ in found.lines):
             case.verdict = Verdict(Trouble.TEST, f"The test itself was changed by {change}, and has failed since.")
         return Outcome(f"It was broken by {change}.")
 
     def _holder(self, line: Line) -> Place | None:
         """A constant or a table can be at fault too, though it never runs."""
-        module = None if is_test_code(line[0]) else self._sources.code.module(line[0])
+        if is_test(line[0]):
+            return None
+        module = self._sources.code.module(line[0])
         symbol = module.symbol_at(line[1]) if module else None
-        return symbol.place if symbol else None if is_test_code(line[0]) else Place(line[0])
+        return symbol.place if symbol else Place(line[0])
 
     def _entry_weight(self, place: Place) -> float:
         """A place that coverage could not see starts level with the leader."""
@@ -118,7 +126,7 @@ class Experiments:
         return 0 if self._case.has(place) or not ranked else sum(clue.weight for clue in ranked[0].clues)
 
     def mutate(self) -> Outcome:
-        seconds = min(_MUTATION_SECONDS, self._runs.budget.share(1 / 3))
+        seconds = self._runs.budget.share(_FOR_MUTATING)
         mutations = self._lab().mutate(self._lines(), self._covering(), seconds)
         self._case.add(self._mutation_clues(mutations))
         tried, cured = sum(one.tried for one in mutations), sum(len(one.fixes) for one in mutations)
@@ -149,9 +157,9 @@ class Experiments:
             return Outcome(f"Candidates tried: {found.tried}. None cures it.", useful=False)
         if found.patch.verified:
             edited = {self._holder((edit.path, edit.start)): edit.start for edit in reversed(found.patch.edits)}
-            text = "A patch to line {} makes the test pass, and no other test newly fails."
+            text = f"A patch here cures it, and breaks no other test: {found.patch.summary.rstrip('.')}."
             case.add(
-                Clue(place, Signal.PATCH, _VERIFIED_PATCH, text.format(line), line)
+                Clue(place, Signal.PATCH, _VERIFIED_PATCH, text, line)
                 for place, line in edited.items()
                 if place and case.has(place)
             )
@@ -168,6 +176,9 @@ class Experiments:
     def _lab(self) -> Lab:
         if self._opened is None:
             runs = self._runs
-            lab = Lab(self._sources, runs.runner.python, runs.target, runs.suite, self._job, runs.budget.deadline)
+            # Edits are tried best first, so a long search finds little more. Verifying takes two runs of the suite.
+            seconds = runs.budget.share(_FOR_EDITS + _FOR_BISECTING * bool(self._sources.git.head()))
+            deadline = min(runs.budget.deadline, time.monotonic() + seconds + 2 * runs.suite_seconds)
+            lab = Lab(self._sources, runs.runner.python, runs.target, runs.suite, self._job, deadline)
             self._opened = self._cleanup.enter_context(lab)
         return self._opened

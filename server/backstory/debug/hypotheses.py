@@ -18,15 +18,16 @@ class Signal(Enum):
     REGRESSION = auto()
     RECURSION = auto()
     GROWTH = auto()
+    STACK = auto()
     PATCH = auto()
     MUTATION = auto()
-    STACK = auto()
     LINE = auto()
     VALUE = auto()
     COMBINATION = auto()
     MEMORY = auto()
     ORDER = auto()
     WORDS = auto()
+    COMMON_LINE = auto()
     HISTORY = auto()
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from backstory.code.codebase import Codebase
+from backstory.code.files import is_test
 from backstory.code.symbols import Place
 from backstory.debug.coverage_clues import coverage_clues, lines_of, order_clues
 from backstory.debug.hypotheses import Clue, Hypothesis, Signal
 from backstory.debug.spectrum import Spectrum
-from backstory.debug.spectrum import is_test_code as is_test_code
 from backstory.debug.value_clues import odd_value_clues, origin_clues, stack_clues
 from backstory.debug.word_clues import word_clues
 from backstory.runner.observed import Line, Result
@@ -43,7 +43,7 @@ def static_clues(code: Codebase, test_id: str) -> list[Clue]:
     return [
         Clue(place, Signal.ORDER, 0, "The test uses it.", symbol.line)
         for place in dict.fromkeys(used)
-        if not is_test_code(place.path) and (symbol := code.symbol(place))
+        if not is_test(place.path) and (symbol := code.symbol(place))
     ]
 
 

@@ -49,6 +49,7 @@ class Runs:
         self.runner, self.target, self.suite, self.budget = runner, target, suite, budget
         self._passed_in_suite = False
         self._failures = 1
+        self.suite_seconds = 0.0
         self.seconds = 0.0
         """That the failing test takes, with the interpreter's start."""
 
@@ -126,7 +127,9 @@ class Runs:
                     announce()
 
         arguments, seconds = ["--continue-on-collection-errors", *self.suite], self.budget.share(0.45)
+        began = time.monotonic()
         run = self.runner.run(arguments, seconds, self._job, test, spectrum.focus(), on_result=take)
+        self.suite_seconds = time.monotonic() - began
         if run.out_of_time:
             case.notices.append(f"Time ran out after the nearest {len(run.results)} tests. Choose them with --suite.")
         elif not run.results and not case.script:

@@ -1,28 +1,23 @@
 """What the failing test does, beside which passing tests do the same."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 from backstory.code.codebase import Codebase
+from backstory.code.files import is_test
 from backstory.code.symbols import Kind, Place
 from backstory.debug.slicing import slice_of
 from backstory.runner.observed import Call, Fact, Line, Result, Sighting
 from backstory.runner.probe_tracer import COMMON
 
-# A library's `testing.py` is code that it ships, and can be at fault.
-_TEST_CODE = re.compile(r"(?:^|/)(?:tests?/|(?:test_[^/]*|[^/]*_tests?|tests?|conftest)\.py$)")
+is_test_code = is_test
 _EARLIER = -1
 """Stands for the failing test's own statements that went well, which count as one more passing test."""
 
 
-def is_test_code(path: str) -> bool:
-    return _TEST_CODE.search(path) is not None
-
-
 def function_at(code: Codebase, line: Line) -> Place | None:
     """None in a test, and outside any function."""
-    module = None if is_test_code(line[0]) else code.module(line[0])
+    module = None if is_test(line[0]) else code.module(line[0])
     symbol = module.symbol_at(line[1]) if module else None
     return symbol.place if symbol and symbol.kind is Kind.FUNCTION else None
 

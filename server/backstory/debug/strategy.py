@@ -110,7 +110,7 @@ class RootCause:
         if not self.experiments or not self._can_alter() or (case.repeat and case.repeat.fix):
             return []
         steps = []
-        if self._sources.git.text("rev-parse", "HEAD"):
+        if self._sources.git.head():
             steps.append(
                 self._step("regression", "Look for the change that broke it", self.experiments.find_regression)
             )
@@ -136,7 +136,7 @@ class RootCause:
         return self._may_alter
 
     def _reading(self) -> list[Step]:
-        if not self._sources.git.text("rev-parse", "HEAD") or (self._runs and not self._runs.budget.share(1)):
+        if not self._sources.git.head() or (self._runs and not self._runs.budget.share(1)):
             return []
         places = [one.place for one in self._case.ranked[:3]]
         return [

@@ -21,6 +21,8 @@ _TELLS_NOTHING = ("None", "True", "False")
 
 
 def quoted(value: str, width: int = _WIDTH) -> str:
+    """Markdown would run spaces together, and they may be the very fault."""
+    value = re.sub(" {2,}", lambda spaces: "␣" * len(spaces[0]), value)
     return code(value if len(value) <= width else f"{value[: width - 1]}…")
 
 
@@ -67,7 +69,7 @@ def call_in_words(place: Place, call: Call) -> str:
         for name, value in call.arguments.items()
         if "." not in name and not value.startswith("<")
     ]
-    written = code(f"{place.leaf}({', '.join([*given[:4], *['…'] * (len(given) > 4)])})")
+    written = quoted(f"{place.leaf}({', '.join([*given[:4], *['…'] * (len(given) > 4)])})", 3 * _WIDTH)
     return f"{written} returns {quoted(call.result)}" if call.result else f"{written} raises"
 
 
@@ -108,7 +110,7 @@ def odd_value_clues(spectrum: Spectrum) -> Iterator[Clue]:
         if maker not in handed and maker in spectrum.sightings():
             text = f"Line {line} gives {quoted(one.value)}, which reaches `{place.symbol}` as `{str(one.fact[0])[1:]}`"
             blamed.setdefault(
-                maker, Clue(maker, Signal.VALUE, _MADE_ODD_VALUE, f"{text}. No passing test has that there.")
+                maker, Clue(maker, Signal.VALUE, _MADE_ODD_VALUE, f"{text}. No passing test has that there.", line)
             )
         text = f"It is handed {_variable(one)} by `{places[call.caller].symbol}`, unlike in any passing test."
         yield Clue(place, Signal.VALUE, _WAS_GIVEN_ODD_VALUE, text)

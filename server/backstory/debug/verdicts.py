@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from backstory.code.codebase import Codebase
+from backstory.code.files import is_test
 from backstory.debug.failure import Failure
-from backstory.debug.spectrum import function_at, is_test_code
+from backstory.debug.spectrum import function_at
 from backstory.runner.observed import Result
 from backstory.runner.probe_plain import NO_PYTEST
 from backstory.runner.testing import Run
@@ -96,9 +97,9 @@ def in_test(codebase: Codebase, result: Result) -> Verdict | None:
     where = f" ({result.frames[-1][0]}:{result.frames[-1][1]})" if result.frames else ""
     if result.error == "FixtureLookupError":
         reason = "it asks for a fixture that does not exist"
-    elif result.error in ("NameError", "UnboundLocalError") and result.frames and is_test_code(result.frames[-1][0]):
+    elif result.error in ("NameError", "UnboundLocalError") and result.frames and is_test(result.frames[-1][0]):
         reason = shorten(result.message, 200) + where
-    elif result.frames and all(is_test_code(path) for path, _ in (*result.frames, *result.facts)):
+    elif result.frames and all(is_test(path) for path, _ in (*result.frames, *result.facts)):
         if _uses_project(codebase, result):
             return None
         reason = f"it fails without using any of the project's code{where}"
@@ -115,6 +116,4 @@ def _uses_project(codebase: Codebase, result: Result) -> bool:
     if not module or not test or re.search(r"subprocess|Popen|Process\(", module.text):
         return True
     used = (place for place, use in codebase.uses(module) if test.place.contains(use.within))
-    return any(not is_test_code(place.path) for place in used) or any(
-        function_at(codebase, one) for one in result.facts
-    )
+    return any(not is_test(place.path) for place in used) or any(function_at(codebase, one) for one in result.facts)

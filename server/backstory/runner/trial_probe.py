@@ -1,13 +1,14 @@
 """Runs tests in a scratch copy, in the project's interpreter (3.9 or later). Standard library only.
 
-Either it runs them once, or it collects them once and then serves requests, a JSON line each: for each it forks, gives
-one function other code, and runs some of the tests.
+Either it runs them once, or it collects them once and then serves requests, a JSON line each: for each it forks, and
+runs some of the tests once for each swap of a function's code.
 """
 
 from __future__ import annotations
 import __future__
 
 import contextlib
+import functools
 import gc
 import hashlib
 import importlib.machinery
@@ -158,6 +159,7 @@ class Server(Recorder):
         for descriptor in (0, 1):
             os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
         self.functions: dict[str, list[types.FunctionType]] = {}
+        self.caches: list[Any] = []
 
     def pytest_runtestloop(self, session: Any) -> None:
         self.items = {self.id_of(item): item for item in session.items}
@@ -170,6 +172,7 @@ class Server(Recorder):
                     with contextlib.suppress(Exception, SystemExit):
                         __import__(name)
                 self.index()
+                self.reply([])
             else:
                 self.reply(self.fork(request))
         os._exit(0)
@@ -181,7 +184,11 @@ class Server(Recorder):
     def index(self) -> None:
         gc.unfreeze()
         by_name: dict[str, list[types.FunctionType]] = {}
+        self.caches = []
         for one in gc.get_objects():
+            if type(one) is functools._lru_cache_wrapper:
+                code = getattr(getattr(one, "__wrapped__", None), "__code__", None)
+                self.caches += [one] if code and Path(code.co_filename).is_relative_to(self.imports.copy) else []
             if type(one) is types.FunctionType:
                 by_name.setdefault(one.__code__.co_filename, []).append(one)
         self.functions = {}
@@ -197,18 +204,22 @@ class Server(Recorder):
         if not child:
             try:
                 os.setpgid(0, 0)
-                self.in_fork(request)
+                for swap in request["swaps"]:
+                    self.attempt(swap, request)
+                self.write()
             finally:
                 os._exit(0)
         os.close(self.output)
         data, deadline = b"", time.monotonic() + request["seconds"]
-        while not data.endswith(b'"ended": true}\n'):
+        while not data.endswith(b"{}\n"):
             # The requests wake us only when they end, which means that Backstory has gone.
             ready = select.select([reader, self.requests.fileno()], [], [], max(0, deadline - time.monotonic()))[0]
             chunk = os.read(reader, 1 << 16) if reader in ready else b""
             if not chunk:
                 break
             data += chunk
+            if b'"ended"' in chunk:
+                deadline = time.monotonic() + request["seconds"]
         os.close(reader)
         for kill in (os.killpg, os.kill):
             with contextlib.suppress(OSError):
@@ -216,48 +227,81 @@ class Server(Recorder):
         os.waitpid(child, 0)
         return [json.loads(line) for line in data.split(b"\n")[:-1]]
 
-    def in_fork(self, request: dict[str, Any]) -> None:
-        known, clock = set(sys.modules), time.process_time
-        if request["swap"] and not self.swap(**request["swap"]):
-            self.write(unswappable=True)
+    def attempt(self, swap: dict[str, str] | None, request: dict[str, Any]) -> None:
+        began, known = time.process_time(), set(sys.modules)
+        try:
+            changes = self.changes(**swap) if swap else {}
+        except SyntaxError:
+            self.write(ended=False)
             return
-        # Processor time tells a loop from a busy machine.
-        signal.signal(signal.SIGPROF, signal.SIG_DFL)
+        if swap and not changes:
+            self.write(ended=False, unswappable=True)
+            return
+        originals = {function: function.__code__ for function in changes}
+        codes, reached = {id(code) for code in changes.values()}, []
+
+        def watch(frame: Any, event: str, argument: Any) -> None:
+            if id(frame.f_code) in codes:
+                reached.append(True)
+                sys.settrace(None)
+
+        for function, code in changes.items():
+            function.__code__ = code
+        sys.settrace(watch if swap and len(request["swaps"]) > 1 else None)
+        self.run(request)
+        sys.settrace(None)
+        for function, code in originals.items():
+            function.__code__ = code
+        seen = {**self.imports.report(), "late": [n for n in sys.modules if n not in known]} if request["tell"] else {}
+        self.write(**seen, processor=time.process_time() - began, reached=bool(reached), ended=True)
+
+    def run(self, request: dict[str, Any]) -> None:
+        for cache in self.caches:
+            cache.cache_clear()
         items = [self.items[test] for test in request["tests"]]
         for item, following in zip(items, [*items[1:], None]):  # noqa: B905
-            signal.setitimer(signal.ITIMER_PROF, request["processor"])
+            # Processor time tells a loop from a busy machine.
+            signal.signal(signal.SIGPROF, _interrupt)
+            signal.setitimer(signal.ITIMER_PROF, request["processor"], 1)
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
-            if request["stop"] and self.result["outcome"] != "passed":
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            if request["stop"] and following and self.result["outcome"] != "passed":
                 with contextlib.suppress(Exception):
                     item.session._setupstate.teardown_exact(None)
                 break
-        seen = {} if request["swap"] else {**self.imports.report(), "late": [n for n in sys.modules if n not in known]}
-        self.write(**seen, processor=clock(), ended=True)
 
-    def swap(self, path: str, old: str, new: str) -> bool:
+    def changes(self, path: str, old: str, new: str) -> dict[types.FunctionType, types.CodeType]:
         """`old` and `new` each hold one function, at its own lines. Its living closures are changed with it."""
         functions = self.functions.get(os.path.realpath(path), [])
         if not functions:
-            return False
+            return {}
         model = functions[0].__code__
         flags = model.co_flags & __future__.annotations.compiler_flag
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            try:
-                before, after = (_codes(compile(text, model.co_filename, "exec", flags, True)) for text in (old, new))
-            except SyntaxError:
-                os._exit(0)  # No test passes with it, and a new process would only say the same.
+        before, after = (_compiled(text, model.co_filename, flags) for text in (old, new))
         if [code.co_name for code in before] != [code.co_name for code in after]:
             before, after = ([code for code in codes if code.co_name[0] != "<"] for codes in (before, after))
         replacements = {(one.co_name, one.co_firstlineno): other for one, other in zip(before, after)}  # noqa: B905
-        swapped = False
+        found = {}
         for function in functions:
-            code = replacements.get((function.__code__.co_name, function.__code__.co_firstlineno))
-            if code and code.co_freevars != function.__code__.co_freevars:
-                return False
-            if code:
-                function.__code__, swapped = code, True
-        return swapped
+            if code := replacements.get((function.__code__.co_name, function.__code__.co_firstlineno)):
+                found[function] = code
+        return found if all(new.co_freevars == one.__code__.co_freevars for one, new in found.items()) else {}
+
+
+class Looping(BaseException):
+    pass
+
+
+def _interrupt(number: int, frame: Any) -> None:
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)  # If the code swallows it, the next signal ends the fork.
+    raise Looping
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled(text: str, filename: str, flags: int) -> list[types.CodeType]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return _codes(compile(text, filename, "exec", flags, dont_inherit=True))
 
 
 def _codes(code: types.CodeType) -> list[types.CodeType]:

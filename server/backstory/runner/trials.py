@@ -42,6 +42,8 @@ class Trial:
     processor: float = 0
     late: tuple[str, ...] = ()
     """The modules that a fork imported."""
+    reached: bool = False
+    """In a series, whether the swapped code ran."""
 
     def passes(self, tests: Sequence[str]) -> bool:
         return all(test in self.tests and self.tests[test].outcome == "passed" for test in tests)
@@ -79,13 +81,29 @@ class Forks:
         self, tests: Sequence[str], swap: Swap | None, seconds: float, processor: float = 0, *, stop: bool = True
     ) -> Trial | None:
         """None where a fork cannot show it. `processor` limits each test's processor time."""
-        request = {"tests": list(tests), "swap": swap and asdict(swap), "stop": stop}
-        self._send({**request, "seconds": seconds, "processor": processor})
-        records = self._reply(seconds + 5)
-        return None if not self.tests or any("unswappable" in record for record in records) else _trial(records)
+        found = self._ask(tests, [swap], seconds, processor, stop=stop, tell=swap is None)
+        return found[0] if self.tests else None
 
-    def load(self, modules: Sequence[str]) -> None:
+    def series(
+        self, tests: Sequence[str], swaps: Sequence[Swap], seconds: float, processor: float
+    ) -> list[Trial | None]:
+        """Each swap and then none, all in one fork, which is several times cheaper. A crash cuts the list short."""
+        return self._ask(tests, [*swaps, None], seconds, processor, stop=False, tell=False)
+
+    def _ask(
+        self, tests: Sequence[str], swaps: Sequence[Swap | None], seconds: float, processor: float, **options: bool
+    ) -> list[Trial | None]:
+        limits = {"seconds": seconds, "processor": processor}
+        self._send({"tests": list(tests), "swaps": [swap and asdict(swap) for swap in swaps], **limits, **options})
+        groups: list[list[dict[str, Any]]] = [[]]
+        for record in filter(None, self._reply(seconds * len(swaps) + 5)):
+            groups[-1].append(record)
+            groups += [[]] if "ended" in record else []
+        return [None if group and "unswappable" in group[-1] else _trial(group) for group in groups[: len(swaps)]]
+
+    def load(self, modules: Sequence[str], seconds: float) -> None:
         self._send({"import": list(modules)})
+        self._reply(seconds)
 
     def close(self) -> None:
         self.tests = {}
@@ -121,7 +139,8 @@ def _trial(records: Sequence[dict[str, Any]]) -> Trial:
     if last is None:
         return Trial(tests)
     loaded, leaked = frozenset(last.get("loaded", ())), tuple(sorted(last.get("leaked", ())))
-    return Trial(tests, last["ended"], loaded, leaked, last.get("processor", 0), tuple(last.get("late", ())))
+    late = tuple(last.get("late", ()))
+    return Trial(tests, last["ended"], loaded, leaked, last.get("processor", 0), late, last.get("reached", False))
 
 
 def _command(scratch: Scratch, python: str, arguments: Sequence[str], *, serve: bool) -> tuple[list[str], Path]:

@@ -15,6 +15,7 @@ from backstory.runner.trials import Ending, Forks, Swap, Trial
 from backstory.system.jobs import Job
 
 _FILES_COLLECTED = 30
+_LONGEST_SERIES = 40
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -30,6 +31,7 @@ class Bench:
         """What it costs to run the failing tests in a new process."""
         self._fork_seconds = 0.0
         self._processor = 0.0
+        self._clean = self._spoilt = 0
         self._forks: Forks | None = None
         self._texts: dict[str, Text | None] = {}
         self._trees: dict[str, ast.Module | None] = {}
@@ -105,22 +107,39 @@ class Bench:
         self._forks = forks = Forks(self.scratch, self._python, files, self.left / 2, self._job)
         failing, seconds = list(self.failing), min(self.left, 2 + 4 * self.fresh_seconds)
         trial = forks.run(failing, None, seconds, stop=False) if self.failing.keys() <= forks.tests.keys() else None
+        if trial:
+            forks.load(trial.late, seconds)
         began = time.monotonic()
         if trial:
-            forks.load(trial.late)
             trial = forks.run(failing, None, seconds, stop=False)
-        if trial and trial.ended and not trial.leaked and _ways(trial.tests) == _ways(self.failing):
+        if trial and trial.ended and not trial.leaked and ways(trial.tests) == ways(self.failing):
             self._fork_seconds, self._processor = time.monotonic() - began, trial.processor
         else:
             forks.close()
 
-    def quickly(self, candidate: Candidate) -> Trial | None:
-        """The failing tests in a fork. None where it takes a new process to try this candidate."""
-        swap = self._swap(candidate.edits)
-        if not swap or not self._forks or not self._forks.tests:
-            return None
-        seconds = min(self.left, 1 + 5 * self._fork_seconds)
-        return self._forks.run(list(self.failing), swap, seconds, 0.1 + 5 * self._processor)
+    def quickly(self, candidates: Sequence[Candidate], until: float) -> dict[Candidate, Trial | None]:
+        """The failing tests in forks, for those that there is time for. None where it takes a new process."""
+        forks, failing = self._forks, list(self.failing)
+        swaps = {one: swap for one in candidates if forks and forks.tests and (swap := self._swap(one.edits))}
+        found: dict[Candidate, Trial | None] = {one: None for one in candidates if one not in swaps}
+        limits = (min(self.left, 1 + 5 * self._fork_seconds), 0.05 + 3 * self._processor)
+        if forks and len(swaps) > 1 and self._spoilt < 2 + self._clean:
+            # One run may leave something behind that spoils the next, so a series must end as the test does alone.
+            *series, last = forks.series(failing, list(swaps.values()), *limits)
+            is_clean = len(series) == len(swaps) and last is not None and ways(last.tests) == ways(self.failing)
+            self._clean, self._spoilt = self._clean + is_clean, self._spoilt + (not is_clean)
+            for candidate, trial in zip(swaps, series if is_clean else (), strict=False):
+                if trial is None or not trial.ended or (trial.reached and not trial.passes(failing)):
+                    found[candidate] = trial
+        for candidate, swap in swaps.items():
+            if forks and candidate not in found and time.monotonic() < until:
+                found[candidate] = forks.run(failing, swap, *limits)
+        return found
+
+    @property
+    def series_length(self) -> int:
+        """Short enough for slow tests that the time is still kept."""
+        return max(1, min(_LONGEST_SERIES, int(3 / max(self._fork_seconds, 0.01))))
 
     def first_broken(self, candidate: Candidate, tests: Sequence[str], seconds: float) -> str:
         """One of these passing tests that the candidate breaks, as far as forks show within the time."""
@@ -183,5 +202,5 @@ def outermost_function(node: ast.AST, line: int, owner: str = "") -> tuple[Funct
     return None
 
 
-def _ways(tests: Mapping[str, Ending]) -> dict[str, tuple[str, int]]:
+def ways(tests: Mapping[str, Ending]) -> dict[str, tuple[str, int]]:
     return {test: (ending.error, ending.line) for test, ending in tests.items()}

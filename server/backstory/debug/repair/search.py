@@ -62,18 +62,22 @@ class Search:
     def run(self, attempts: Sequence[Attempt], seconds: float) -> Iterator[tuple[Attempt, Effect]]:
         """When the time is up, it goes on with those whose effect is known."""
         until, slow, put_off = min(time.monotonic() + seconds, self._bench.deadline), 0.0, []
-        for attempt in attempts:
-            edits = attempt.candidate.edits
-            if edits not in self.effects and time.monotonic() < until:
-                trial = self._bench.quickly(attempt.candidate)
-                if trial is None and slow > _SLOW_SHARE * seconds:
-                    put_off.append(attempt)
-                elif trial is None:
-                    slow += self._really(attempt.candidate)
-                else:
-                    self._note(attempt.candidate, trial)
-            if edits in self.effects:
-                yield attempt, self.effects[edits]
+        size = self._bench.series_length
+        for batch in (attempts[start : start + size] for start in range(0, len(attempts), size)):
+            new = [one.candidate for one in batch if one.candidate.edits not in self.effects]
+            trials = self._bench.quickly(new, until) if time.monotonic() < until else {}
+            for candidate, trial in trials.items():
+                if trial:
+                    self._note(candidate, trial)
+            for attempt in batch:
+                edits = attempt.candidate.edits
+                if edits not in self.effects and attempt.candidate in trials and time.monotonic() < until:
+                    if slow > _SLOW_SHARE * seconds:
+                        put_off.append(attempt)
+                    else:
+                        slow += self._really(attempt.candidate)
+                if edits in self.effects:
+                    yield attempt, self.effects[edits]
         for attempt in put_off:
             if time.monotonic() < until:
                 self._really(attempt.candidate)

@@ -161,6 +161,29 @@ def test_each_kind_of_endless_recursion_is_named(probe, call, statement):
     assert recursion.statement.startswith(statement)
 
 
+def test_a_recursion_is_still_read_when_it_comes_after_the_record_is_full(probe):
+    trace = probe.trace(
+        snippet="from shop.sums import *\ndef work(): fib(19), [square(n) for n in range(6000)], down(5)\nwork()", **RUN
+    )
+    assert "steps over `n == 0`" in trace.recursions[0].statement
+    assert any(line.endswith("calls not recorded") for line in trace.tree)
+    assert "Narrow it with --focus" in trace.ran.notices[0]
+
+
+def test_the_way_to_a_failure_is_drawn_beyond_the_depth(shop, probe):
+    shop.write({"go.py": "def a(x, flag=False): return b(x)\ndef b(x): return c(x)\ndef c(x): return 1 / x\na(0)"})
+    assert probe.trace("go.py", depth=1, **RUN).tree == (
+        "a(x=0) raises ZeroDivisionError  [go.py:1]",
+        "└─ b(x=0) raises ZeroDivisionError  [go.py:2]",
+        "   └─ c(x=0) raises ZeroDivisionError: division by zero  [go.py:3]",
+    )
+
+
+def test_a_slow_recursion_is_told_from_an_endless_one(probe):
+    (recursion,) = probe.trace(snippet="from shop.sums import fib\nfib(60)", timeout=3, **RUN).recursions
+    assert recursion.statement.startswith("fib reaches its base case but repeats work: fib(n=2) was computed at least")
+
+
 def test_a_recursion_that_ends_is_not_blamed_for_equal_arguments(probe):
     queue = "type('Queue', (), {'next': iter(range(40, -1, -1)).__next__})()"
     trace = probe.trace(snippet=f"from shop.sums import drain\ndrain({queue})", **RUN)
@@ -322,15 +345,12 @@ def test_lint_never_borrows_backstorys_tools(shop, probe, bare_python, monkeypat
 
 def test_nothing_runs_without_consent(shop, probe):
     shop.commit("Add", {"mark.py": "open('ran', 'w')\ndef f(): ..."})
-    for tool in (
-        "run mark.py",
-        "trace mark.py",
-        "memory mark.py",
-        "snapshot mark.py:1 mark.py",
-        "decorators mark.py::f",
-    ):
-        done = shop.run("probe", *tool.split(), "--python", sys.executable)
-        assert (done.returncode, "pass --yes" in done.stderr) == (2, True)
+    done = shop.run("probe", "run", "mark.py", "--python", sys.executable)
+    assert (done.returncode, "pass --yes" in done.stderr) == (2, True)
+    uses = [(probe.trace,), (probe.memory,), (probe.snapshot, "mark.py:1"), (probe.lint,)]
+    for tool, *places in [*((*use, "mark.py") for use in uses), (probe.decorators, "mark.py::f")]:
+        with pytest.raises(BackstoryError, match=r"needs consent|has no ruff"):
+            tool(*places, python=sys.executable)
     with pytest.raises(BackstoryError, match="needs consent"):
         probe.run(snippet="import mark", by_model=True, **RUN)
     assert shop.status() == ""
@@ -347,6 +367,7 @@ def test_a_flood_is_cut_and_a_crash_is_named(probe):
     ran = probe.run(snippet="import os\nprint('x' * 5_000_000)\nos._exit(7)", **RUN)
     assert (ran.ending, len(ran.output) < 50_000) == ("crashed", True)
     assert "status 7" in ran.summary
+    assert "interpreter at <snippet>:2" in probe.run(snippet="import os\nos.abort()", **RUN).summary
 
 
 HANG = """

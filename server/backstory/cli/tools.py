@@ -58,7 +58,7 @@ def snapshot(
 
 def _snapshot_lines(result: Snapshots) -> Iterator[str]:
     yield f"{result.path}:{result.line}  {result.source}"
-    if not result.count:
+    if not result.count and result.ran.ending is not Ending.CRASHED:
         yield "\nNo hit: the line did not run, or never with the condition true."
     before = None
     for hit in result.hits:
@@ -106,7 +106,9 @@ def trace(
 
 
 def _trace_lines(result: Trace) -> Iterator[str]:
-    yield from result.tree or ["No call was seen. Only this workspace's functions are traced, in one process."]
+    yield from result.tree
+    if not result.tree and result.ran.ending is not Ending.CRASHED:
+        yield "No call was seen. Only this workspace's functions are traced, in one process."
     yield from (f"\n{recursion.path}:{recursion.line}: {recursion.statement}" for recursion in result.recursions)
     yield from _closing_lines(result.ran)
 
@@ -171,6 +173,8 @@ def _memory_lines(result: MemoryGrowth) -> Iterator[str]:
         yield f"{growth.trend:8}{size:>16}  {growth.path}:{growth.line}  {growth.source}"
     for holder in result.holders:
         yield f"Growing: {holder.name} ({holder.kind}) in {holder.path}, by {holder.items_per_run:g} a run"
+    if result.holders or any(growth.trend is Trend.LEAK for growth in result.lines):
+        yield "A cache that takes longer to fill looks the same. More --runs would tell."
     yield from _closing_lines(result.ran)
 
 
@@ -230,5 +234,6 @@ def _closing_lines(ran: Ran) -> Iterator[str]:
     yield ""
     if ran.ending is Ending.CRASHED:
         yield from ran.output.splitlines()[-_SHOWN_OUTPUT_LINES:]
+        yield "What the probe saw was lost with the process."
     yield ran.summary
     yield from ran.notices

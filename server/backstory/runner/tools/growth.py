@@ -54,7 +54,8 @@ def _trend(sizes: Sequence[int], without_caches: int | None) -> Trend:
     if _keeps_growing(sizes) and _late_rate(sizes) >= _SMALLEST_LEAK:
         freed = 0 if without_caches is None else sizes[-1] - without_caches
         return Trend.CACHE if freed >= 0.9 * (sizes[-1] - sizes[0]) else Trend.LEAK
-    return Trend.CACHE if sizes[-1] > 1.5 * sizes[1] else Trend.WARM_UP
+    rises = sum(after > 1.05 * before for before, after in pairwise([0, *sizes]))
+    return Trend.CACHE if rises > 2 else Trend.WARM_UP
 
 
 def _keeps_growing(sizes: Sequence[int]) -> bool:

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -67,6 +68,8 @@ class Launcher:
             file = folder / "answer.json"
             data = json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
             started = (folder / "started").exists()
+            if not data and (folder / "crash").exists():
+                data["frames"] = self._crash_frames(decode((folder / "crash").read_bytes(), "replace"))
         secrets = {text for name, texts in data.get("strings", {}).items() if is_secret_name(name) for text in texts}
         secrets |= {repr(secret)[1:-1] for secret in secrets}
         secrets |= {secret[:_LONGEST_STRING] for secret in secrets}
@@ -100,6 +103,11 @@ class Launcher:
         environment, timeout = processes.child_environment() | tidy, self.seconds + grace
         return processes.run(argv, cwd=self.root, env=environment, timeout=timeout, max_output=max_output, job=self.job)
 
+    def _crash_frames(self, dump: str) -> list[tuple[str, int, str]]:
+        paths = {self.root / path: path for path in self.files} | {self.root / "<snippet>": "<snippet>"}
+        found = re.findall(r'File "(.+)", line (\d+) in (\S+)', dump)[::-1]
+        return [(paths[self.root / file], int(line), name) for file, line, name in found if self.root / file in paths]
+
     def _summary(self, target: Target | None, ending: Ending, error: str, frames: Sequence[Frame], status: int) -> str:
         noun = "import" if target is None else "test" if target.kind is Kind.DOTTED_TEST else target.kind
         where = f" at {frames[-1].path}:{frames[-1].line}" if frames else ""
@@ -115,7 +123,7 @@ class Launcher:
                 return f"The {noun} was stopped{where} after {self.seconds:g} s. --timeout allows more."
             case Ending.CRASHED:
                 how = f"signal {-status}" if status < 0 else f"status {status}"
-                return f"The {noun} ended the interpreter with {how}, so what the probe saw is lost."
+                return f"The {noun} ended the interpreter{where} with {how}."
 
 
 def cut(text: str, width: int) -> str:

@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from backstory.code.codebase import Codebase
@@ -15,7 +15,7 @@ from backstory.runner.tools.growth import read_growth
 from backstory.runner.tools.launch import Launcher
 from backstory.runner.tools.reading import read_chain, read_snapshots, read_trace
 from backstory.runner.tools.results import Chain, Diagnosis, MemoryGrowth, Ran, Snapshots, Trace
-from backstory.runner.tools.target import read_target
+from backstory.runner.tools.target import Kind, read_target
 from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
 from backstory.system.settings import Settings
@@ -107,6 +107,9 @@ class Probes:
         _at_least(_FEWEST_RUNS, runs=runs)
         what = read_target(self.code, os.fspath(target), args, snippet)
         launcher = self._launcher(f"Run, {runs + 1} times, {what}", python, yes, timeout)
+        if what.kind is Kind.SCRIPT:
+            caveat = "A script's own globals are new in each run: only what its imports keep can pile up."
+            launcher = replace(launcher, notices=(*launcher.notices, caveat))
         return read_growth(launcher.launch("memory", what, runs=runs), self.code, _FEWEST_RUNS)
 
     def lint(self, *places: _Path, python: _Path = "", yes: bool = False, timeout: float = TIMEOUT) -> Diagnosis:
@@ -155,6 +158,7 @@ class Probes:
         self.job.progress("Running the project's code")
         unsaved = ", ".join(sorted(self.code.unsaved()))
         notices = (f"Unsaved changes were not used: {unsaved}.",) if unsaved else ()
+        self.code.refresh()
         files = [*self.code.sources(), *([also] if (self.root / also).is_file() else [])]
         return Launcher(self.root, interpreter, files, timeout, self.job, notices)
 

@@ -14,6 +14,9 @@ from backstory.runner.tools.results import Ending, Ran, Recursion
 from backstory.runner.tools.tree import Node, written
 
 _FEWEST_LEVELS = 10
+# A healthy recursion may be anywhere when the time runs out.
+_FEWEST_LEVELS_AT_A_TIMEOUT = 100
+_MANY_REPEATS = 50
 _COMPARISONS: dict[type[ast.cmpop], Callable[[Any, Any], bool]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
@@ -52,14 +55,34 @@ def endless_recursions(roots: Sequence[Node], code: Codebase, ran: Ran) -> tuple
         cycle = [each for each in way if counts[each.function] >= most - 1]
         first = next((each for each in cycle if "<locals>" not in each.call.symbol), cycle[0])
         levels = [each for each in way if each.function == first.function]
-        if len(levels) >= _FEWEST_LEVELS:
-            statement = _statement(levels, way, code, timed_out=ran.ending is Ending.TIMED_OUT)
+        timed_out = ran.ending is Ending.TIMED_OUT
+        if len(levels) >= (_FEWEST_LEVELS_AT_A_TIMEOUT if timed_out else _FEWEST_LEVELS):
+            statement = _statement(levels, way, code, timed_out)
+        else:
+            statement = _repeated_work(first) if timed_out and len(levels) > 2 else ""
+        if statement:
             found.setdefault(first.function, Recursion(*first.function, first.call.symbol, statement))
     return tuple(found.values())
 
 
 def _never_ended(node: Node) -> bool:
     return node.went_wrong and (node.call.error or "RecursionError").startswith("RecursionError")
+
+
+def _repeated_work(top: Node) -> str:
+    below, counts, examples = [top], Counter[object](), {}
+    for node in below:
+        below += node.children
+        if node.function == top.function and node.size and not node.went_wrong:
+            counts[node.state, node.call.result] += 1
+            examples[node.state, node.call.result] = node
+    for key, node in examples.items():
+        if counts[key] == max(counts.values()) >= _MANY_REPEATS:
+            return (
+                f"{top.call.symbol} reaches its base case but repeats work: "
+                f"{written(node)} was computed at least {counts[key]:,} times."
+            )
+    return ""
 
 
 def _statement(levels: Sequence[Node], way: Sequence[Node], code: Codebase, timed_out: bool) -> str:

@@ -22,10 +22,11 @@ class Node:
     call: Call
     state: int
     """Equal for two calls whose arguments were the same, as far as the probe could see."""
-    size: int
-    """The calls below it, recorded or not."""
+    unseen: int
     defaulted: tuple[str, ...]
     """The arguments that equal their default."""
+    size: int = 0
+    """The calls below it, recorded or not."""
     height: int = 0
     children: list["Node"] = field(default_factory=list)
 
@@ -78,7 +79,7 @@ def grow(nodes: Sequence[Node]) -> list[Node]:
         (above[-1].children if above else roots).append(node)
         above.append(node)
     for node in reversed(nodes):
-        node.size += sum(child.size + 1 for child in node.children)
+        node.size = node.unseen + sum(child.size + 1 for child in node.children)
         node.height = max((child.height + 1 for child in node.children), default=0)
     return roots
 
@@ -116,8 +117,10 @@ class _Drawing:
         self._drawn: set[tuple[object, ...]] = set()
         self._located: set[tuple[str, int]] = set()
 
-    def level(self, nodes: Sequence[Node], indent: str | None, depth: int) -> Iterator[str]:
+    def level(self, nodes: Sequence[Node], indent: str | None, depth: int, unseen: int = 0) -> Iterator[str]:
         rows = _folded([node.unwrapped() for node in nodes])
+        if unseen:
+            rows.insert(len(rows) - nodes[-1].went_wrong, f"… {_count(unseen, 'call')} not recorded")
         for number, row in enumerate(rows, 1):
             branch, below = ("└─ ", "   ") if number == len(rows) else ("├─ ", "│  ")
             branch, below = ("", "") if indent is None else (indent + branch, indent + below)
@@ -142,12 +145,12 @@ class _Drawing:
             yield f"{below}└─ {written(node)} again, and so on"
         elif depth > 1 and node.children:
             yield line
-            yield from self.level(node.children, below, depth - 1)
+            yield from self.level(node.children, below, depth - 1, node.unseen)
             self._drawn.add(node.likeness)
         elif node.went_wrong and node.children and not again and len(below) < _MAX_INDENT:
             # The way to a failure is drawn to its end, whatever the depth.
             yield line
-            yield from self.level(node.children, below, 1)
+            yield from self.level(node.children, below, 1, node.unseen)
         elif len(again) > 1 and way[1] is again[0] and not again[-1].went_wrong:
             # The bottom of a recursion is where its base case answers.
             yield line

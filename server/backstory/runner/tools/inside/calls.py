@@ -10,7 +10,7 @@ from io import FileIO
 from types import FrameType
 from typing import Any
 
-from .exits import COMPREHENSIONS, RETURNS, YIELDS, exit_of
+from .exits import COMPREHENSIONS, RAISES, RETURNS, YIELDS, exit_of
 from .scene import Scene, Tracer
 
 _MAX_CALLS = 4000
@@ -31,6 +31,8 @@ class Call:
     def __init__(self, tracer: CallTracer, record: dict[str, Any]) -> None:
         self.tracer, self.record = tracer, record
         self.children: list[Call] = []
+        self.latest: LateCall | None = None
+        self.unseen = 0
         self.yields: list[str] = []
         self.error: BaseException | None = None
 
@@ -54,9 +56,35 @@ class Call:
             record.update(result=None, error=values.headline(error))
         elif how not in (RETURNS, YIELDS) and record["result"] is None:
             record["result"] = "closed"
+        if how != RAISES:
+            self.latest = None
         stack = self.tracer.stack()
         if stack and stack[-1] is self:
             stack.pop()
+
+
+class LateCall:
+    """One that came when the record was full. It is described at the end, and only if it leads to the failure."""
+
+    def __init__(self, stack: list[Call | LateCall], parent: Call | LateCall, frame: FrameType, is_new: bool) -> None:
+        self._stack, self._parent, self._is_new = stack, parent, is_new
+        self.frame = frame
+        self.latest: LateCall | None = None
+        self.error: BaseException | None = None
+        self.unseen = self.counted = 0
+
+    def __call__(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if event == "exception":
+            self.error = argument[1]
+        elif event == "return":
+            self.counted = self.unseen + self._is_new
+            self._parent.unseen += self.counted
+            if exit_of(frame, argument, self.error) != RAISES:
+                self._parent.latest = self.latest = self.error = None
+                del self.frame  # Or the frame and its trace function would keep each other, and its locals, alive.
+            if self._stack and self._stack[-1] is self:
+                self._stack.pop()
+        return self
 
 
 class CallTracer(Tracer):
@@ -65,13 +93,13 @@ class CallTracer(Tracer):
     def __init__(self, scene: Scene, focus: list[str] | None) -> None:
         super().__init__(scene)
         self._focus = focus
-        self._top = Call(self, {"unseen": 0})
-        self._stacks: dict[int, list[Call]] = {}
+        self._top = Call(self, {})
+        self._stacks: dict[int, list[Call | LateCall]] = {}
         self._muted: set[int] = set()
         self._defaults: dict[str, dict[int, dict[str, Any]]] = {}
         self._count = self._kept = 0
 
-    def stack(self) -> list[Call]:
+    def stack(self) -> list[Call | LateCall]:
         return self._stacks.setdefault(get_ident(), [])
 
     def on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
@@ -91,14 +119,19 @@ class CallTracer(Tracer):
         if not (stack or self._is_wanted(frame, path)):
             return None
         parent = stack[-1] if stack else self._top
-        self._count += 1
-        room = _MAX_CALLS if len(stack) >= _OUTER_DEPTH else _MAX_OUTER_CALLS
-        if len(stack) >= _MAX_DEPTH or self._kept >= room:
-            parent.record["unseen"] += 1
+        is_new = frame.f_trace is None
+        self._count += is_new
+        if len(stack) >= _MAX_DEPTH:
+            parent.unseen += is_new
             return None
-        self._kept += 1
-        call = Call(self, self._record(frame, path))
-        parent.children.append(call)
+        room = _MAX_CALLS if len(stack) >= _OUTER_DEPTH else _MAX_OUTER_CALLS
+        call: Call | LateCall
+        if isinstance(parent, Call) and self._kept < room:
+            self._kept += 1
+            call = Call(self, self._record(frame, path))
+            parent.children.append(call)
+        else:
+            call = parent.latest = LateCall(stack, parent, frame, is_new)
         stack.append(call)
         frame.f_trace_lines = False
         return call
@@ -108,15 +141,29 @@ class CallTracer(Tracer):
         self._stacks.clear()
 
     def found(self) -> dict[str, Any]:
-        records = []
-        waiting = [(call, 0) for call in reversed(self._top.children)]
+        records: list[dict[str, Any]] = []
+        waiting: list[tuple[Call | LateCall, int]] = [(self._top, -1)]
         while waiting:
             call, depth = waiting.pop()
-            records.append({**call.record, "depth": depth})
-            waiting += [(child, depth + 1) for child in call.children[::-1]]
+            frame: Any = getattr(call, "frame", None)
+            if isinstance(call, LateCall) and not frame:  # At a timeout the program runs on meanwhile.
+                continue
+            latest, unseen = call.latest, call.unseen
+            if latest:
+                waiting.append((latest, depth + 1))
+                unseen -= latest.counted
+            if isinstance(call, Call):
+                record = call.record
+                waiting += [(child, depth + 1) for child in call.children[::-1]]
+            else:
+                record = self._record(frame, self.scene.path(frame.f_code.co_filename) or "")
+                record["error"] = self.scene.values.headline(call.error) if call.error and call.counted else None
+            records.append({**record, "depth": depth, "unseen": unseen})
         if self._kept >= _MAX_CALLS:
-            self.scene.notice(f"Only {self._kept:,} of {self._count:,} calls were recorded. Narrow it with --focus.")
-        return {"calls": records, "count": self._count}
+            self.scene.notice(
+                f"Only {len(records) - 1:,} of {self._count:,} calls were recorded. Narrow it with --focus."
+            )
+        return {"calls": records[1:], "count": self._count}
 
     def _on_aside(self, frame: FrameType, event: str, argument: Any) -> Any:
         if event == "return":
@@ -163,7 +210,6 @@ class CallTracer(Tracer):
             "state": hash((str(arguments), *identities)),
             "result": None,
             "error": None,
-            "unseen": 0,
         }
 
 

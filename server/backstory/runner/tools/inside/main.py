@@ -97,6 +97,7 @@ def main() -> None:
     order = json.loads((folder / "order.json").read_text(encoding="utf-8"))
     (folder / "started").touch()
     scene = Scene(folder, order["files"])
+    scene.await_crash()
     watch = Watch(scene, order)
     _thread.start_new_thread(watch.keep, ())
     sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(folder)]

@@ -170,6 +170,7 @@ class _Plugin:
     def pytest_runtestloop(self, session: Any) -> bool:
         protocol = importlib.import_module("_pytest.runner").runtestprotocol
         items = session.items
+        self.scene.await_crash()  # pytest has pointed the handler elsewhere.
         while items and not self.errors:
             self.tool.start()
             with contextlib.redirect_stdout(self._streams[0]), contextlib.redirect_stderr(self._streams[1]):
@@ -193,6 +194,8 @@ class _Plugin:
             return
         if failed := next((report for report in reports if report.failed), None):
             answer.update(ending="failed", error=str(failed.longrepr).strip().rpartition("\n")[2])
-        elif not any(report.skipped for report in reports):
-            answer["ending"] = "passed"
-        answer.setdefault("ending", "skipped")
+        elif not (skipped := [report for report in reports if report.skipped]):
+            answer.update(ending="passed", error="")
+        elif "ending" not in answer:
+            why = skipped[0].longrepr
+            answer.update(ending="skipped", error=why[2].removeprefix("Skipped: ") if isinstance(why, tuple) else "")

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import faulthandler
+import gc
+import inspect
 import os
 import sys
 import threading
 import traceback
 from pathlib import Path
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any
 
 from .values import Describer
+
+SNIPPET = "<snippet>"
 
 
 class Refusal(Exception):
@@ -63,24 +68,22 @@ class Scene:
                 frames = frames[:-1]  # The last one is only where the stack happened to be full.
             self.answer.update(ending="failed", error=self.values.error(error), frames=frames)
 
+    def await_crash(self) -> None:
+        """Have the interpreter write down where it was, if it dies."""
+        faulthandler.enable(os.open(self.folder / "crash", os.O_WRONLY | os.O_CREAT), all_threads=False)
+
     def notice(self, text: str) -> None:
         if text not in self.answer["notices"]:
             self.answer["notices"].append(text)
 
 
-SNIPPET = "<snippet>"
-
-
 def _qualified(frame: FrameType) -> str:
     """Before Python 3.11 a code object does not know its class or its enclosing function."""
-    import gc
-    from types import FunctionType
-
     code = frame.f_code
     if code.co_name.startswith("<"):
         return code.co_name
     names = (each.__qualname__ for each in gc.get_referrers(code) if type(each) is FunctionType)
-    nested = f"<locals>.{code.co_name}" if code.co_flags & 0x10 else code.co_name
+    nested = f"<locals>.{code.co_name}" if code.co_flags & inspect.CO_NESTED else code.co_name
     return next((name for name in names if name.rpartition(".")[2] == code.co_name), nested)
 
 

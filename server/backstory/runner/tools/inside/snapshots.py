@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import inspect
 import sys
 from collections import deque
 from time import monotonic
@@ -22,9 +23,8 @@ class SnapshotTracer(Tracer):
         super().__init__(scene)
         self.path = path
         statement = _statement(scene, path, line)
-        body = getattr(statement, "body", None) or [case.pattern for case in getattr(statement, "cases", ())]
         self.line = statement.lineno
-        self.end = max(self.line, body[0].lineno - 1) if body else statement.end_lineno or self.line
+        self.end = _header_end(statement)
         self.whole_end = statement.end_lineno or self.end
         self.is_with = isinstance(statement, (ast.With, ast.AsyncWith))
         named = [node for node in ast.walk(statement) if isinstance(node, ast.Name) and node.lineno <= self.end]
@@ -124,7 +124,7 @@ class _Visit:
                 self._finish(frame, f"raises {values.headline(self._error)}" if self._error else "")
             elif how != YIELDS:
                 self._finish(frame, "" if frame.f_code.co_name == "<module>" else f"returns {values.text(argument)}")
-            elif frame.f_code.co_flags & 0x20:  # A generator; a coroutine that waits has not left the statement.
+            elif frame.f_code.co_flags & inspect.CO_GENERATOR:
                 self._hit["exit"] = f"yields {values.text(argument)}"
         return self
 
@@ -133,6 +133,15 @@ class _Visit:
         if hit:
             hit["exit"] = how or hit["exit"]
             self._tracer.finish(hit, frame)
+
+
+def _header_end(statement: ast.stmt) -> int:
+    """The last line of a simple statement, or of what comes before a compound one's block."""
+    if not hasattr(statement, "body") and not hasattr(statement, "cases"):
+        return statement.end_lineno or statement.lineno
+    parts = [value for name, value in ast.iter_fields(statement) if name in ("test", "iter", "subject")]
+    parts += [item.context_expr for item in getattr(statement, "items", ())]
+    return max([statement.lineno, *(part.end_lineno for part in parts)])
 
 
 def _compiled(text: str, flag: str) -> Any:
@@ -157,8 +166,6 @@ def _statement(scene: Scene, path: str, line: int) -> ast.stmt:
         if not (isinstance(node, ast.AnnAssign) and node.value is None)
     ]
     for node in sorted(statements, key=lambda node: (node.lineno, node.col_offset)):
-        body = getattr(node, "body", None) or [case.pattern for case in getattr(node, "cases", ())]
-        last = max(node.lineno, body[0].lineno - 1) if body else node.end_lineno or node.lineno
-        if line >= 1 and last >= line:
+        if 1 <= line <= _header_end(node):
             return node
     raise Refusal(f"{path} has no statement at or after line {line}. Choose another line.")

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 from backstory.code.codebase import Codebase
+from backstory.code.files import is_test
 from backstory.code.symbols import Place
 from backstory.debug.bug_notes import Basis, Notes, changed_lines
-from backstory.debug.failure import Failure, Line, function_at
-from backstory.debug.ranking import is_test_code
+from backstory.debug.failure import Failure, Line, place_at
 from backstory.debug.signature import names_in, statement_at
 from backstory.memory.record import Memory
 from backstory.system.markdown import code as as_code
@@ -73,11 +73,13 @@ def prose(code: Codebase, failure: Failure, cause: Place, confidence: float, not
     return [first, symptom, *_lesson(failure, cause, notes)]
 
 
-def recollection(memory: Memory, notes: Notes, cause: Place | None, line: int, *, exact: bool) -> str:
+def recollection(memory: Memory, notes: Notes, cause: Place | None, line: int, *, exact: bool, is_fixed: bool) -> str:
     seen = f"{'This' if exact else 'A similar'} failure was explained before"
     said = [f"{seen}{f', on {memory.date}' if memory.date else ''}: {plain(memory.title).rstrip('.')}."]
     if cause is None:
         said.append("The code that caused it is gone.")
+    elif is_fixed:
+        said.append(f"{as_code(str(cause))} already has the fix, so this is older code or a new cause.")
     elif line:
         said.append(f"The line blamed then, {_quote(notes.faulty_line)}, is at {cause.path}:{line}.")
     else:
@@ -92,8 +94,8 @@ def recollection(memory: Memory, notes: Notes, cause: Place | None, line: int, *
 
 def _struck(code: Codebase, failure: Failure) -> Place | None:
     """Where it raised, unless that is in a test."""
-    is_in_code = failure.frames and not is_test_code(failure.frames[-1][0])
-    return function_at(code, failure.frames[-1]) if is_in_code else None
+    is_in_code = failure.frames and not is_test(failure.frames[-1][0])
+    return place_at(code, failure.frames[-1]) if is_in_code else None
 
 
 def _deed(code: Codebase, failure: Failure) -> str:

@@ -1,6 +1,5 @@
 """A failure, and how to read one from a traceback, a log or a JUnit file."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -94,12 +93,12 @@ def _was_expected(first: Raised, then: Raised) -> bool:
 
 def _way_to(caught: Placed, outer: Sequence[Placed], code: Codebase) -> Sequence[Placed]:
     """A traceback begins where it was caught. The one raised from it shows the callers."""
-    holder = function_at(code, (caught.path, caught.line))
-    same = [index for index, frame in enumerate(outer) if function_at(code, (frame.path, frame.line)) == holder]
+    holder = place_at(code, (caught.path, caught.line))
+    same = [index for index, frame in enumerate(outer) if place_at(code, (frame.path, frame.line)) == holder]
     return outer[: same[-1]] if same else outer
 
 
-def function_at(code: Codebase, line: Line) -> Place:
+def place_at(code: Codebase, line: Line) -> Place:
     """The symbol that holds a line, or else the file."""
     module = code.module(line[0])
     symbol = module.symbol_at(line[1]) if module else None
@@ -131,35 +130,3 @@ def _redacted(failure: Failure, secrets: Sequence[str]) -> Failure:
         gone=redact(failure.gone),
         wrapper=failure.wrapper and _redacted(failure.wrapper, secrets),
     )
-
-
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)|(?<!\S)(\S+\.py):(\d+):(?: in \S+| \w+| ?)$')
-_ERROR = re.compile(r"(?<!\S)(?:\w+\.)*((?:[A-Z]\w*)?(?:Error|Exception)|StopIteration)(?:: (.*)|$)")
-_TEST = re.compile(r"\b(?:FAILED|ERROR) (\S+\.py)(::[\w:]+)")
-
-
-def read_failure(text: str, files: Sequence[str]) -> Failure:
-    """About to go: call `read_failures`."""
-    text = redact(_COLOUR.sub("", text))
-    frames: list[Line] = []
-    error = message = ""
-    for line in (line[:1000].rstrip() for line in text.splitlines()):
-        if frame := _FRAME.search(line):
-            if path := local_path(frame[1] or frame[3], files):
-                frames.append((path, int(frame[2] or frame[4])))
-        elif error and ("Traceback (most" in line or "____ " in line):
-            break
-        elif not error and not re.search(r"\b(?:raise|except) ", line) and (raised := _ERROR.search(line)):
-            error, message = raised[1], raised[2] or ""
-    named = _TEST.search(text)
-    file = local_path(named[1], files) if named else None
-    return Failure(file + named[2] if named and file else "", error, message, tuple(frames))
-
-
-def local_path(written: str, files: Sequence[str]) -> str | None:
-    """The workspace's file for a path that may be another machine's."""
-    written = "/" + written.replace("\\", "/")
-    if installed := re.search(r"/(?:(?:site|dist)-packages|lib/python[\d.]+(?!.*-packages))/(.+)", written):
-        return next((file for file in files if file in (installed[1], f"src/{installed[1]}")), None)
-    return max((file for file in files if written.endswith(f"/{file}")), key=len, default=None)

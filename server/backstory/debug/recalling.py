@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from backstory.code.codebase import Codebase
+from backstory.code.files import is_test
 from backstory.code.symbols import Place
 from backstory.debug.bug_notes import FailedFix as FailedFix
-from backstory.debug.bug_notes import Notes
+from backstory.debug.bug_notes import Notes, changed_lines
 from backstory.debug.bug_wording import recollection
-from backstory.debug.failure import Failure, function_at
-from backstory.debug.ranking import is_test_code
+from backstory.debug.failure import Failure, place_at
 from backstory.debug.signature import Signature, count_twins, signature_of
 from backstory.inquiry.sources import Sources
 from backstory.memory.anchors import State
@@ -24,7 +24,7 @@ class PastBug:
     cause: Place | None
     """Where the earlier cause is now. None if that code is gone."""
     line: int
-    """The faulty line, if the code still has it; else 0."""
+    """The faulty line, if the code still has it and has not had the fix; else 0."""
     state: State
     exact: bool
     """The same signature. Otherwise the same statement failed in another setting, or only the test is known."""
@@ -51,8 +51,9 @@ def past_bugs(sources: Sources, failure: Failure) -> list[PastBug]:
             # Where a file is full of tests that differ only in their data, the data is what they are about.
             exact, is_alike = False, count_twins(sources.code, Place.parse(failure.test.partition("[")[0])) <= 1
         if is_alike:
-            line = _line_of(sources.code, cause, notes.faulty_line) if cause else 0
-            summary = recollection(memory, notes, cause, line, exact=exact)
+            is_fixed = cause is not None and state is State.CHANGED and _has_fix(sources.code, cause, notes.fix)
+            line = _line_of(sources.code, cause, notes.faulty_line) if cause and not is_fixed else 0
+            summary = recollection(memory, notes, cause, line, exact=exact, is_fixed=is_fixed)
             bug = PastBug(memory, cause, line, state, exact, memory.confidence or 0.0, notes.fix, notes.failed, summary)
             same_test = failure.test.partition("[")[0] in notes.tests
             found.append(((exact, bool(line), same_test, notes.basis.strength, bug.confidence), bug))
@@ -75,7 +76,7 @@ def cause_of(sources: Sources, memory: Memory) -> tuple[Place | None, State]:
 def _is_another_test(code: Codebase, failure: Failure, notes: Notes) -> bool:
     """A check failed, and not in the remembered test under a new name, for that one is still there."""
     test = failure.test.partition("[")[0]
-    is_check = bool(test) and is_test_code(failure.frames[-1][0])
+    is_check = bool(test) and is_test(failure.frames[-1][0])
     still_there = (code.symbol(Place.parse(known)) for known in notes.tests)
     return is_check and test not in notes.tests and bool(notes.tests) and all(still_there)
 
@@ -90,9 +91,16 @@ def _is_similar(code: Codebase, failure: Failure, own: Signature | None, notes: 
     same = [one for one in notes.signatures if (one.error, one.statement) == (own.error, own.statement)]
     if not same:
         return False
-    if is_test_code(failure.frames[-1][0]):
+    if is_test(failure.frames[-1][0]):
         return failure.test.partition("[")[0] in notes.tests
-    return any(one.where == own.where for one in same) or function_at(code, failure.frames[-1]) == cause
+    return any(one.where == own.where for one in same) or place_at(code, failure.frames[-1]) == cause
+
+
+def _has_fix(code: Codebase, cause: Place, diff: str) -> bool:
+    symbol = code.symbol(cause)
+    now = {line.strip() for line in code.parse(cause.path).source(symbol).split("\n")} if symbol else set()
+    old, new = map(set, changed_lines(diff))
+    return old != new and new <= now and not (old - new) & now
 
 
 def _line_of(code: Codebase, cause: Place, source: str) -> int:

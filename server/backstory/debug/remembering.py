@@ -24,6 +24,7 @@ _T = TypeVar("_T")
 _MOST_FAILED = 3
 _MOST_SYMPTOMS = 8
 _MOST_NAMESAKES = 1000
+_NEVER_TRIED = re.compile(r"time budget|no longer there")
 _CLEARLY_SURER = 0.1
 """Confidence wavers from run to run, and a file in git should not."""
 
@@ -73,8 +74,11 @@ def remember_bug(sources: Sources, bug: Bug) -> Memory:
 
 def _strengthen(sources: Sources, known: Memory, key: str, notes: Notes, bug: Bug, draft: bool) -> Memory:
     """Its words stay. It may gain a symptom, and a draft whose code has been committed since enters the project."""
-    cause = cause_of(sources, known)[0] or bug.cause
+    cause, state = cause_of(sources, known)
     is_shared = known.home is Home.PROJECT
+    if not is_shared and state in (State.CHANGED, State.LOST):
+        return known  # Recording it would anchor the old bug to code that may no longer have it.
+    cause = cause or bug.cause
     stays = is_shared or draft or cause != bug.cause or notes.faulty_line != _faulty_line(sources, bug)
     same = Finding(key, known.type, known.title, known.body, [cause], known.source, known.confidence or 0.0)
     memory = sources.keeper.record(replace(same, extra=known.extra, draft=stays))
@@ -92,7 +96,8 @@ def _notes(sources: Sources, bug: Bug) -> Notes:
     )
     outer = signature_of(sources.code, failure.wrapper) if failure.wrapper else None
     # A reason may name a test, and a test's id holds its parameters.
-    failed = (FailedFix(one.diff, re.sub(r"(?<=\w)\[.*\]", "", one.why)) for one in bug.failed)
+    tried = (one for one in bug.failed if one.diff and not _NEVER_TRIED.search(one.why))
+    failed = (FailedFix(one.diff, re.sub(r"(?<=\w)\[.*\]", "", one.why)) for one in tried)
     return Notes(
         (own,) if own else (),
         (outer,) if outer else (),
@@ -154,7 +159,7 @@ def _finding(sources: Sources, bug: Bug, notes: Notes, key: str, draft: bool) ->
 
 def _keys(bug: Bug, notes: Notes) -> Iterator[str]:
     """A bug goes by its first symptom, which stays when a closer look finds another cause."""
-    first = f"bug {notes.signatures[0] if notes.signatures else bug.cause}"
+    first = f"bug {notes.signatures[0].short if notes.signatures else bug.cause}"
     yield first
     yield from (f"{first} {number}" for number in range(2, _MOST_NAMESAKES))
 

@@ -10,10 +10,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from backstory.code.codebase import Codebase
+from backstory.code.files import is_test
 from backstory.code.module import Module
 from backstory.code.symbols import Place
-from backstory.debug.failure import Failure, Line, function_at
-from backstory.debug.ranking import is_test_code
+from backstory.debug.failure import Failure, Line, place_at
 
 _CALLERS = 2
 _TOKEN = re.compile(
@@ -38,6 +38,10 @@ class Signature:
     def __str__(self) -> str:
         return f"{self.error} {self.statement}-{self.where}-{self.route}"
 
+    @property
+    def short(self) -> str:
+        return f"{self.error} {_digest([str(self)])}"
+
     @classmethod
     def parse(cls, text: object) -> "Signature | None":
         found = re.fullmatch(r"(\w+) (\w+)-(\w+)-(\w+)", text) if isinstance(text, str) else None
@@ -52,16 +56,16 @@ def signature_of(code: Codebase, failure: Failure) -> Signature | None:
     if failure.error == "RecursionError":
         # Chance decides where in the cycle the stack runs out, and pytest shows only some of its turns.
         cycle = [line for line in frames if failure.frames.count(line) > 1] or frames[-1:]
-        names = sorted({function_at(code, line).symbol for line in cycle})
+        names = sorted({place_at(code, line).symbol for line in cycle})
         return Signature(failure.error, _digest([]), _digest(names), _digest([]))
     last = failure.frames[-1]
-    if is_test_code(last[0]):
+    if is_test(last[0]):
         # pytest leaves out the decorators around a test, and the code under test may call back into it.
-        in_tests = [line for line in frames if is_test_code(line[0])]
-        start = next((at for at, line in enumerate(in_tests) if function_at(code, line).leaf.startswith("test")), 0)
+        in_tests = [line for line in frames if is_test(line[0])]
+        start = next((at for at, line in enumerate(in_tests) if place_at(code, line).leaf.startswith("test")), 0)
         context, callers = [name for line in in_tests[start:] for name in _leading_to(code, line)], []
     else:
-        functions = [_name(function_at(code, line)) for line in reversed(failure.frames) if not is_test_code(line[0])]
+        functions = [_name(place_at(code, line)) for line in reversed(failure.frames) if not is_test(line[0])]
         context, callers = functions[:1], list(dict.fromkeys(functions))[1 : 1 + _CALLERS]
     statement = failure.gone or statement_at(code, last)
     return Signature(failure.error or "Problem", _digest(names_in(statement)), _digest(context), _digest(callers))

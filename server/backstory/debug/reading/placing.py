@@ -94,6 +94,8 @@ class Placer:
         if test.path:
             files = [(parts, path) for path, parts, is_whole in self._candidates(test.path) if is_whole]
             choices = [(path, test.name) for parts, path in files if parts == max(files)[0]]
+        elif not test.name:
+            return ""
         else:
             choices = self._in_named_module(test.name) or [(frame.path, test.name) for frame in frames[:1]]
         choices = [(path, name) for path, name in choices if self._has(path, name)]

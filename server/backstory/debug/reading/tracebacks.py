@@ -1,4 +1,4 @@
-"""The output of Python, faulthandler, pytest and unittest, read line by line.
+"""The output of Python, faulthandler, IPython, pytest and unittest, read line by line.
 
 The styles mix: pytest prints Python's own form for exception groups and syntax errors. So one reader knows them all.
 Indentation counts only against the lines around it, since a prefix or a paste may have shifted it.
@@ -16,6 +16,8 @@ _AHEAD = 20
 _MARGIN = re.compile(r"(?:\s*+\|)*+(?:\s*+\+(?= Exception Group))?")
 _PYTHON_FRAME = re.compile(r'File "([^"]+)", line (\d{1,9})(?:(,)? in (\S+))?')
 _PYTEST_FRAME = re.compile(r"((?:[A-Za-z]:)?[^:\"'=]+\.pyw?|<[^>]+>):(\d{1,9}):(?: (.*))?")
+_IPYTHON_FRAME = re.compile(r"File ([^\"]+\.pyw?):(\d{1,9})(?:, in (?:[\w<>]+\.)*+([\w<>]+).*)?|Cell In ?\[.*")
+_IPYTHON_MARK = re.compile(r"-*> ?\d+ +(.*)")
 _DEFINITION = re.compile(r"(?:async )?def (\w+)")
 _CARETS = re.compile(r"[~^ ]+|\.\.\.<\d+ lines>\.\.\.|\[Previous line repeated.*")
 _FATAL = re.compile(r"(?:Fatal Python error|Windows fatal exception): (\w[^'\"]{0,200})$|Timeout \([\d:.]{1,20}\)!$")
@@ -53,6 +55,7 @@ class _Reader:
         self._frames: list[Frame] = []
         self._error = self._message = self._function = self._marked = ""
         self._while_handling = self._wants_source = self._in_dump = self._ignores_thread = self._dumped = False
+        self._in_ipython = False
         self._python_indent: int | None = None
         """That of the last frame, if it is in Python's own form."""
 
@@ -85,7 +88,7 @@ class _Reader:
                 self._python_frame(frame, indent, margin)
         elif is_error and self._python_indent is None:
             self._pytest_error(text)
-        elif not self._pytest_frame(text):
+        elif not self._ipython(text) and not self._pytest_frame(text):
             self._other(text, indent)
 
     def _heading(self, text: str, margin: int) -> bool:
@@ -153,6 +156,20 @@ class _Reader:
         if not self._ignores_thread:
             self._frames.append(Frame(found[1], int(found[2]), found[4] or ""))
         self._python_indent, self._wants_source = indent, not is_dumped
+
+    def _ipython(self, text: str) -> bool:
+        if frame := _IPYTHON_FRAME.fullmatch(text):
+            if self._error:
+                self.end_trace()
+            self._in_ipython = True
+            self._frames.append(Frame(frame[1] or "<cell>", int(frame[2] or 0), frame[3] or ""))
+        elif not self._in_ipython or self._error:
+            return False
+        elif marked := _IPYTHON_MARK.match(text):
+            self._frames[-1] = replace(self._frames[-1], source=marked[1])
+        elif error := error_in(text, sure=True):
+            self._error, self._message = error
+        return True
 
     def _pytest_error(self, text: str) -> None:
         if self._error:

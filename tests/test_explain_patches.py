@@ -132,8 +132,15 @@ def test_without_fork_each_edit_gets_a_process(shop, monkeypatch):
             ["f(-5) == 10", "f(2) == 4"],
             "g(n) * 2",
         ),
+        ("TRIES = 2\ndef f():\n    return 'x' * TRIES", ["f() == 'xxx'"], "TRIES = 3"),
+        (
+            "seen = {}\ndef slow(n):\n    return n + 5\n"
+            "def f(n):\n    if n not in seen:\n        seen[n] = slow(n)\n    return seen[n]",
+            ["f(7) == 35", "f(0) in (0, 5)"],
+            "n * 5",
+        ),
     ],
-    ids=["guard", "lost result", "initialisation", "loop", "argument", "method", "closure"],
+    ids=["guard", "lost result", "initialisation", "loop", "argument", "method", "closure", "constant", "memoised"],
 )
 def test_kinds_of_fixes(project, source, checks, added):
     tests = "".join(f"def test_{number}():\n    assert {check}\n" for number, check in enumerate(checks))
@@ -275,6 +282,19 @@ def test_bisecting_finds_the_commit_and_its_guilty_hunk(project, on_branch):
     assert (found.commit, found.subject, found.lines) == (guilty, "Tidy the shop", (("shop.py", 6),))
     assert (patch.origin, patch.verified, len(patch.edits)) == ("revert", True, 1)
     assert snapshot(project) == before
+
+
+def test_explain_traces_a_regression_to_its_commit_and_reverts_it(project):
+    guilty = history(project)
+    with backstory.Workspace(project.root) as workspace:
+        found = workspace.explain(LIMIT, python=sys.executable, yes=True, apply=True, budget=300)
+        assert found.suspects[0].symbol == "fee"
+        assert guilty[:7] in Path(found.report).read_text(encoding="utf-8")
+        assert (found.patch.origin, found.patch.verified, found.applied) == ("revert", True, True)
+        assert FIX in project.git("diff")
+        assert "name.upper()" in project.read("shop.py")
+        workspace.undo()
+    assert project.git("diff") == ""
 
 
 def test_an_uncommitted_slip_is_found_among_other_changes(project):

@@ -76,8 +76,13 @@ def undo(root: Path, state: Path) -> Applied:
                     f"{file.relative_to(root).as_posix()} was edited after the patch, so nothing was undone. "
                     f"Take the patch back by hand: it and the old files are in {applied.backup}."
                 )
+        is_on_disk = any(_bytes(file) == new for file, _, new in _versions(root, applied))
         _note(root, applied, _Stage.CHANGING)
         _recover(root, state)
+        if not is_on_disk:
+            raise BackstoryError(
+                f"{applied.paths[0]} is already as it was before the patch. If it is unsaved in an editor, undo there."
+            )
         return applied
 
 

@@ -230,28 +230,28 @@ class Server(Recorder):
     def attempt(self, swap: dict[str, str] | None, request: dict[str, Any]) -> None:
         began, known = time.process_time(), set(sys.modules)
         try:
-            changes = self.changes(**swap) if swap else {}
-        except SyntaxError:
+            changes = self.changes(**swap) if swap else []
+        except (SyntaxError, NameError, TypeError):
             self.write(ended=False)
             return
         if swap and not changes:
             self.write(ended=False, unswappable=True)
             return
-        originals = {function: function.__code__ for function in changes}
-        codes, reached = {id(code) for code in changes.values()}, []
+        originals = [(holder, name, getattr(holder, name)) for holder, name, _ in changes]
+        codes, reached = {id(value) for _, _, value in changes}, []
 
         def watch(frame: Any, event: str, argument: Any) -> None:
             if id(frame.f_code) in codes:
                 reached.append(True)
                 sys.settrace(None)
 
-        for function, code in changes.items():
-            function.__code__ = code
-        sys.settrace(watch if swap and len(request["swaps"]) > 1 else None)
+        for change in changes:
+            setattr(*change)
+        sys.settrace(watch if swap and not swap["constant"] and len(request["swaps"]) > 1 else None)
         self.run(request)
         sys.settrace(None)
-        for function, code in originals.items():
-            function.__code__ = code
+        for change in originals:
+            setattr(*change)
         seen = {**self.imports.report(), "late": [n for n in sys.modules if n not in known]} if request["tell"] else {}
         self.write(**seen, processor=time.process_time() - began, reached=bool(reached), ended=True)
 
@@ -270,11 +270,16 @@ class Server(Recorder):
                     item.session._setupstate.teardown_exact(None)
                 break
 
-    def changes(self, path: str, old: str, new: str) -> dict[types.FunctionType, types.CodeType]:
-        """`old` and `new` each hold one function, at its own lines. Its living closures are changed with it."""
+    def changes(self, path: str, old: str, new: str, constant: str) -> list[tuple[Any, str, Any]]:
+        """As arguments of `setattr`. A function's living closures are changed with it."""
         functions = self.functions.get(os.path.realpath(path), [])
         if not functions:
-            return {}
+            return []
+        if constant:
+            module = sys.modules.get(functions[0].__globals__.get("__name__", ""))
+            scope = dict(functions[0].__globals__)
+            exec(new, scope)
+            return [(module, constant, scope[constant])] if hasattr(module, constant) else []
         model = functions[0].__code__
         flags = model.co_flags & __future__.annotations.compiler_flag
         before, after = (_compiled(text, model.co_filename, flags) for text in (old, new))
@@ -285,7 +290,8 @@ class Server(Recorder):
         for function in functions:
             if code := replacements.get((function.__code__.co_name, function.__code__.co_firstlineno)):
                 found[function] = code
-        return found if all(new.co_freevars == one.__code__.co_freevars for one, new in found.items()) else {}
+        fits = all(code.co_freevars == one.__code__.co_freevars for one, code in found.items())
+        return [(one, "__code__", code) for one, code in found.items() if fits]
 
 
 class Looping(BaseException):

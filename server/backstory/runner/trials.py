@@ -44,6 +44,7 @@ class Trial:
     """The modules that a fork imported."""
     reached: bool = False
     """In a series, whether the swapped code ran."""
+    lacks_pytest: bool = False
 
     def passes(self, tests: Sequence[str]) -> bool:
         return all(test in self.tests and self.tests[test].outcome == "passed" for test in tests)
@@ -56,11 +57,15 @@ class Swap:
     path: str
     old: str
     new: str
+    constant: str = ""
+    """If set, the texts are assignments to this name of the module."""
 
 
 def run_fresh(scratch: Scratch, python: str, arguments: Sequence[str], seconds: float, job: Job) -> Trial:
     argv, output = _command(scratch, python, arguments, serve=False)
-    processes.run(argv, cwd=scratch.tree, env=_environment(scratch), timeout=seconds, max_output=2000, job=job)
+    done = processes.run(argv, cwd=scratch.tree, env=_environment(scratch), timeout=seconds, max_output=2000, job=job)
+    if done.stderr.rstrip().endswith(b"No module named 'pytest'"):
+        return Trial({}, lacks_pytest=True)
     return _trial([json.loads(line) for line in output.read_bytes().split(b"\n")[:-1]])
 
 

@@ -2,21 +2,20 @@
 
 import ast
 import time
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 
 from backstory.code.module import is_source
 from backstory.debug.repair.candidates import Candidate
+from backstory.debug.repair.syntax import parse, swap_for
 from backstory.runner import trials
 from backstory.runner.applying import has_valid_syntax
-from backstory.runner.patches import Edit, Text, split_lines
+from backstory.runner.patches import Edit, Text
 from backstory.runner.scratch import Scratch
 from backstory.runner.trials import Ending, Forks, Swap, Trial
 from backstory.system.jobs import Job
 
 _FILES_COLLECTED = 30
 _LONGEST_SERIES = 40
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Bench:
@@ -51,6 +50,8 @@ class Bench:
             self.obstacle = (
                 f"the tests load {self.baseline.leaked[0]} from the workspace, and not from the scratch copy"
             )
+        elif self.baseline.lacks_pytest:
+            self.obstacle = f"that takes pytest, which {self._python} does not have"
         elif not self.failing and self.left <= 0:
             self.obstacle = "the time budget is spent"
         elif not self.failing:
@@ -141,17 +142,20 @@ class Bench:
         """Short enough for slow tests that the time is still kept."""
         return max(1, min(_LONGEST_SERIES, int(3 / max(self._fork_seconds, 0.01))))
 
-    def first_broken(self, candidate: Candidate, tests: Sequence[str], seconds: float) -> str:
-        """One of these passing tests that the candidate breaks, as far as forks show within the time."""
+    def first_broken(self, candidate: Candidate, tests: Sequence[str], seconds: float) -> str | None:
+        """One of these passing tests that the candidate breaks, or "". None if forks cannot tell within the time."""
         forks, swap, until = self._forks, self._swap(candidate.edits), time.monotonic() + min(seconds, self.left)
         while forks and swap and (left := until - time.monotonic()) > 0:
             # A test that caught one wrong edit is likely to catch the next.
             ordered = dict.fromkeys((*self._culprits, *tests))
             chosen = [test for test in ordered if test in forks.tests and test not in self._unreliable]
-            trial = forks.run(chosen, swap, left, 1 + 5 * self._processor) if chosen else None
-            broken = next((test for test in chosen if trial and not trial.passes([test])), "")
-            if not broken or time.monotonic() >= until:
+            if not chosen:
+                return None if tests else ""
+            trial = forks.run(chosen, swap, left, 1 + 5 * self._processor)
+            if trial is None or (not trial.ended and time.monotonic() >= until):
                 break
+            if not (broken := next((test for test in chosen if not trial.passes([test])), "")):
+                return ""
             if broken not in self._culprits:
                 alone = forks.run([broken], None, min(self.left, seconds), 1 + 5 * self._processor)
                 if not alone or not alone.passes([broken]):
@@ -159,47 +163,15 @@ class Bench:
                     continue
             self.blame(broken)
             return broken
-        return ""
+        return None
 
     def blame(self, test: str) -> None:
         self._culprits = list(dict.fromkeys((test, *self._culprits)))
 
     def _swap(self, edits: Sequence[Edit]) -> Swap | None:
-        path, start, end = edits[0].path, min(edit.start for edit in edits), max(edit.end for edit in edits)
+        path = edits[0].path
         tree = self.tree(path) if all(edit.path == path for edit in edits) else None
-        found = outermost_function(tree, start - (start == end)) if tree else None
-        if not found:
-            return None
-        function, owner = found
-        first, last = min(node.lineno for node in (function, *function.decorator_list)), function.end_lineno or 0
-        if start < function.body[0].lineno or end > last + 1 or function.body[0].lineno == function.lineno:
-            return None
-        old = self.lines(path)[first - 1 : last]
-        new = list(old)
-        for edit in sorted(edits, reverse=True):
-            new[edit.start - first : edit.end - first] = split_lines(edit.text)
-        # A method needs its class for `super()` and for private names.
-        header = (f"class {owner}:\n" if owner else "if 1:\n") if function.col_offset else ""
-        padding = "\n" * (first - 1 - bool(header)) + header
-        return Swap(path, padding + "".join(old), padding + "".join(new))
-
-
-def parse(text: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError):
-        return None
-
-
-def outermost_function(node: ast.AST, line: int, owner: str = "") -> tuple[Function, str] | None:
-    """With the name of its class."""
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.stmt | ast.ExceptHandler) and child.lineno <= line <= (child.end_lineno or 0):
-            if isinstance(child, Function):
-                return child, owner
-            return outermost_function(child, line, child.name if isinstance(child, ast.ClassDef) else owner)
-    return None
+        return swap_for(tree, self.lines(path), edits) if tree else None
 
 
 def ways(tests: Mapping[str, Ending]) -> dict[str, tuple[str, int]]:

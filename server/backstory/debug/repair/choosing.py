@@ -128,7 +128,7 @@ class Choice:
         )
 
 
-def first_broken(bench: Bench, attempt: Attempt, covering: Covering) -> str:
+def first_broken(bench: Bench, attempt: Attempt, covering: Covering) -> str | None:
     return bench.first_broken(attempt.candidate, tests_of([attempt.line], covering), _SCREENING_SECONDS)
 
 

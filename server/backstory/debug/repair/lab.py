@@ -71,7 +71,7 @@ class Lab:
             tried.setdefault(attempt.line, []).append((attempt, effect))
             screened = harmless.setdefault(attempt.line, [])
             if effect.fixes and covering and sum(screened) < _FIXES_SCREENED and time.monotonic() < until:
-                screened.append(not first_broken(bench, attempt, covering))
+                screened.append(first_broken(bench, attempt, covering) == "")
         found = [
             Mutation(
                 *line,

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from backstory.debug.repair.bench import parse
+from backstory.debug.repair.syntax import parse
 
 # Every function has these boundaries, whatever its tests hold.
 _BOUNDARIES = (None, True, False, 0, 1, -1, "", b"", ...)

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from backstory.debug.repair.bench import Bench, outermost_function
+from backstory.debug.repair.bench import Bench
 from backstory.debug.repair.candidates import Candidate, Origin
 from backstory.debug.repair.findings import Line, Rejected
+from backstory.debug.repair.syntax import outermost_function
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.guide import Guide, Replacement
 from backstory.runner.patches import Edit, edits_between, split_lines

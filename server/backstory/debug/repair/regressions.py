@@ -15,6 +15,7 @@ from backstory.system.jobs import Job
 from backstory.system.markdown import code, escape
 
 _COMMITS = 4096
+_DOCUMENTS = (".md", ".rst")
 _PASSES, _AS_TODAY = "passes", "as today"
 
 
@@ -33,6 +34,7 @@ class Bisection:
         self._bench, self._git, self._job, self._is_test = bench, git, job, is_test
         self._until = min(time.monotonic() + seconds, bench.deadline)
         self._states: dict[str, str] = {}
+        self._runs: dict[frozenset[tuple[str, int]], str] = {frozenset(): _AS_TODAY}
         self.notice = ""
 
     def trace(self) -> Traced | None:
@@ -92,14 +94,21 @@ class Bisection:
 
     def _state(self, commit: str) -> str:
         if commit not in self._states:
-            files = {path: self._git.read(f"{commit}:./{path}") for path in self._changed(commit)}
-            files = {path: data for path, data in files.items() if data != self._bench.scratch.read(path)}
-            self._states[commit] = self._run(commit, files) if files else _AS_TODAY
+            if time.monotonic() > self._until:
+                raise _OutOfTime
+            files = {}
+            for path in self._changed(commit):
+                self._job.check()
+                if (data := self._git.read(f"{commit}:./{path}")) != self._bench.scratch.read(path):
+                    files[path] = data
+            # Commits that differ only in tests and documents share one run.
+            version = frozenset((path, hash(data)) for path, data in files.items() if not path.endswith(_DOCUMENTS))
+            if version not in self._runs:
+                self._runs[version] = self._run(commit, files)
+            self._states[commit] = self._runs[version]
         return self._states[commit]
 
     def _run(self, commit: str, files: dict[str, bytes | None]) -> str:
-        if time.monotonic() > self._until:
-            raise _OutOfTime
         self._job.progress(f"Run the test on the code of {commit[:7]}")
         trial, failing = self._bench.really(files), self._bench.failing
         if self._bench.left <= 0:
@@ -119,10 +128,10 @@ class Bisection:
         hunks = []
         for path in self._changed(*filter(None, (good, bad))):
             today = self._bench.lines(path)
-            if today and (not is_source(path) or path in self._bench.baseline.loaded):
+            if today and not path.endswith(_DOCUMENTS):
                 old = self._lines(good, path)
                 hunks += reversals(path, old, self._lines(bad, path) if bad else today, today) if old else []
-        hunks.sort(key=lambda edit: not is_source(edit.path))
+        hunks.sort(key=lambda edit: edit.path not in self._bench.baseline.loaded)
         day, _, subject = (self._git.text("log", "-1", "--format=%as %s", bad, "--") or "" if bad else "").partition(
             " "
         )

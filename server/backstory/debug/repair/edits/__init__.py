@@ -1,11 +1,14 @@
 """Small edits of the kinds that one-line fixes are made of."""
 
+import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 from backstory.debug.repair.candidates import Candidate
 from backstory.debug.repair.edits import conditions, expressions, statements
 from backstory.debug.repair.edits.site import Site
 
+_EDITS_TO_A_CONSTANT = 100
 _KINDS = (
     conditions.comparisons,
     conditions.logic,
@@ -29,3 +32,6 @@ def small_edits(site: Site) -> Iterator[Candidate]:
     """Some are no valid code, and most are wrong. The tests decide."""
     for kind in _KINDS:
         yield from kind(site)
+    for constant in site.constants():
+        for candidate in itertools.islice(expressions.constants(constant), _EDITS_TO_A_CONSTANT):
+            yield replace(candidate, cost=candidate.cost + 0.3)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from backstory.debug.repair.candidates import Candidate, Origin
+from backstory.debug.repair.syntax import Function, constants
 from backstory.runner.patches import Edit
 from backstory.system.markdown import code, shorten
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 Located = ast.expr | ast.stmt | ast.keyword
 _ATOMS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Constant, ast.List, ast.Dict, ast.JoinedStr)
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.Starred, ast.Await, ast.IfExp)
@@ -22,7 +22,7 @@ class File:
     def __init__(self, path: str, lines: Sequence[str], tree: ast.Module) -> None:
         self.path, self.lines, self.tree, self.text = path, lines, tree, "".join(lines)
         self.starts = [0, *itertools.accumulate(map(len, lines))]
-        self.nodes = list(ast.walk(tree))
+        self.nodes, self.constants = list(ast.walk(tree)), constants(tree)
         self.parents = {child: node for node in self.nodes for child in ast.iter_child_nodes(node)}
 
     def statement_at(self, line: int) -> ast.stmt | None:
@@ -164,6 +164,11 @@ class Site:
         nodes = self.values if within is None else [node for node in ast.walk(within) if node in self.values]
         names = (name for name in map(dotted, nodes) if name not in ("self", "cls"))
         return list(dict.fromkeys(name for name in names if name.partition(".")[0] in (*self.variables, "self")))
+
+    def constants(self) -> list["Site"]:
+        """Where the module's constants that are read here are set."""
+        names = dict.fromkeys(name for name in map(dotted, self.values) if name not in self.variables)
+        return [Site(self.file, self.file.constants[name], self.error) for name in names if name in self.file.constants]
 
     def span(self, node: Located) -> tuple[int, int]:
         end = self.file.offset(node.end_lineno or node.lineno, node.end_col_offset or 0)

@@ -223,6 +223,22 @@ def test_a_leak_is_traced_to_its_line_and_told_from_caches(shop):
     assert shop.status() == ""
 
 
+def test_a_leak_in_a_decorators_closure_is_named(shop, probe):
+    source = """
+        def memoize(function):
+            known = {}
+            return lambda key: known.setdefault(key, function(key))
+
+        @memoize
+        def load(key):
+            return bytes(2000)
+    """
+    shop.write({"shop/loading.py": source})
+    found = probe.memory(snippet="from shop.loading import load\nload(object())", runs=8, **RUN)
+    assert (found.lines[0].line, found.lines[0].trend) == (7, "leak")
+    assert [holder.name for holder in found.holders] == ["load.<closure>.known"]
+
+
 def test_caches_alone_are_no_leak(probe):
     found = probe.memory(snippet="from shop.server import serve\nserve()", **RUN)
     assert found.summary.startswith("No leak")
@@ -248,6 +264,12 @@ def test_a_snapshot_takes_a_condition_and_tells_how_the_statement_ended(probe):
     (hit,) = probe.snapshot("shop/cart.py:6", snippet=snippet, when="price is None", **RUN).hits
     assert named(hit.values)["amount"] == "6"
     assert hit.exit.startswith("raises TypeError: unsupported operand")
+
+
+def test_defining_a_one_line_function_is_no_hit(shop, probe):
+    shop.write({"go.py": "class Sums:\n    def double(n): return 2 * n\nSums.double(4)"})
+    hits = probe.snapshot("go.py:2", "go.py", **RUN).hits
+    assert [(hit.symbol, hit.exit) for hit in hits] == [("Sums.double", "returns 8")]
 
 
 def test_values_survive_a_broken_slow_or_huge_repr(probe):
@@ -405,7 +427,7 @@ def test_a_probe_leaves_when_backstory_is_killed(shop):
         (lambda probe: probe.trace("tests/test_shop.py::test_none", **RUN), "pytest finds no"),
         (lambda probe: probe.trace("tests/test_broken.py", **RUN), "No module named 'missing'"),
         (lambda probe: probe.run(snippet="1 +", **RUN), "not valid Python"),
-        (lambda probe: probe.snapshot("shop/cart.py:99", snippet="1", **RUN), "no statement at or after line 99"),
+        (lambda probe: probe.snapshot("shop/cart.py:99", snippet="1", **RUN), "has no line 99"),
         (lambda probe: probe.snapshot("shop/cart.py:4", snippet="1", when="a =", **RUN), "--when takes"),
         (lambda probe: probe.memory(snippet="1", runs=2, **RUN), "--runs must be"),
         (lambda probe: probe.decorators("shop/cart.py::totl", **RUN), "Did you mean total"),

@@ -26,9 +26,7 @@ def read_growth(answer: Answer, code: Codebase, fewest_runs: int) -> MemoryGrowt
             lines.append(Growth(path, line, source, trend, round(_late_rate(sizes)), tuple(sizes)))
     lines.sort(key=lambda growth: (growth.trend is not Trend.LEAK, -growth.bytes_per_run, -growth.sizes[-1]))
     holders = [
-        Holder(path, answer.clean(name), kind, round(_late_rate(lengths), 1))
-        for path, name, kind, lengths in answer.data["holders"]
-        if _keeps_growing(lengths)
+        Holder(path, answer.clean(name), kind, round(rate, 1)) for path, name, kind, rate in answer.data["holders"]
     ]
     holders.sort(key=lambda holder: -holder.items_per_run)
     if leaks := [growth for growth in lines if growth.trend is Trend.LEAK]:

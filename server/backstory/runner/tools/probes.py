@@ -139,7 +139,7 @@ class Probes:
 
     def _line(self, at: str) -> tuple[str, int]:
         place = self.code.find(at)
-        if numbered := re.fullmatch(r".+:(\d+)", at.strip()):
+        if (numbered := re.fullmatch(r".+:(\d+)", at.strip())) and (self.root / place.path).is_file():
             return place.path, int(numbered[1])
         if symbol := self.code.symbol(place):
             return place.path, symbol.definitions[-1].line

@@ -151,7 +151,7 @@ class _Drawing:
             # The way to a failure is drawn to its end, whatever the depth.
             yield line
             yield from self.level(node.children, below, 1, node.unseen)
-        elif len(again) > 1 and way[1] is again[0] and not again[-1].went_wrong:
+        elif len(again) > 2 and way[1] is again[0] and not again[-1].went_wrong:
             # The bottom of a recursion is where its base case answers.
             yield line
             if between := way.index(again[-1]) - 1:

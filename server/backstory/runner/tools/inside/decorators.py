@@ -14,6 +14,7 @@ from typing import Any
 
 from .running import importable
 from .scene import Refusal, Scene, Tool
+from .values import closure
 
 _MAX_VISITS = 5000
 _PLAIN = (int, float, bool, str, bytes, tuple, frozenset, type(None))
@@ -113,7 +114,7 @@ class Unwrapper(Tool):
         if "__wrapped__" in attributes:
             return [attributes["__wrapped__"]]
         if kind is FunctionType:
-            attributes = _closure(value)
+            attributes = closure(value)
             held = [*attributes.values(), *(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
         else:
             held = [*attributes.values()]
@@ -130,7 +131,7 @@ class Unwrapper(Tool):
             path = self.scene.path(code.co_filename)
             layer.update(kind="function" if is_original else "wrapper", name=_true_name(value), signature=_takes(value))
             layer.update(path=path or value.__globals__.get("__name__", ""), line=code.co_firstlineno if path else 0)
-            held = {} if is_original else _closure(value)
+            held = {} if is_original else closure(value)
             hides = not is_original and value.__name__ != self._symbol.rpartition(".")[2]
             hides = hides and "__wrapped__" not in vars(value)
         elif issubclass(kind, type):
@@ -142,14 +143,6 @@ class Unwrapper(Tool):
             held = values.attributes(value)
         plain = {name: each for name, each in held.items() if type(each) in _PLAIN and not name.startswith("__")}
         return {**layer, "settings": values.pairs(plain)[:8], "hides": hides}
-
-
-def _closure(function: FunctionType) -> dict[str, Any]:
-    found = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):  # noqa: B905
-        with contextlib.suppress(ValueError):  # An empty cell.
-            found[name] = cell.cell_contents
-    return found
 
 
 def _true_name(function: FunctionType) -> str:

@@ -13,6 +13,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from .scene import Scene, Tool
+from .values import closure
 
 # An allocation inside a library is charged to the project's line that led to it, if that is this near.
 _FRAMES = 12
@@ -26,6 +27,9 @@ class MemoryMeter(Tool):
     def __init__(self, scene: Scene, runs: int) -> None:
         super().__init__(scene)
         self._runs, self._done = runs, 0
+        # Walking the containers is slow under tracemalloc, so it is done at four of the later runs only.
+        step = max(1, runs // 6)
+        self._marks = range(runs - 3 * step, runs + 1, step)
         # Arrays, since an int object kept here could be one that the project's code allocated.
         self._sizes: dict[tuple[str, int], array[int]] = {}
         self._lengths: dict[tuple[str, str, str], array[int]] = {}
@@ -37,9 +41,10 @@ class MemoryMeter(Tool):
             gc.freeze()  # Or each collection would walk all that was imported.
             tracemalloc.start(_FRAMES)
             return bool(self.scene.answer["ending"] != "skipped")
-        self._append(self._sizes, self._held())
-        self._append(self._lengths, dict(self._containers()))
+        self._append(self._sizes, self._held(), self._done)
         self._done += 1
+        if self._done in self._marks:
+            self._append(self._lengths, dict(self._containers()), self._marks.index(self._done))
         if self._done < self._runs:
             return True
         gc.unfreeze()
@@ -54,12 +59,16 @@ class MemoryMeter(Tool):
             [*line, list(sizes[:done]), None if emptied is None else emptied[line]]
             for line, sizes in list(self._sizes.items())
         ]
-        holders = [[*key, list(sizes[:done])] for key, sizes in list(self._lengths.items()) if sizes[0] != sizes[-1]]
+        holders = [
+            [*key, (lengths[-1] - lengths[0]) / (3 * self._marks.step)]
+            for key, lengths in list(self._lengths.items())
+            if len(lengths) == len(self._marks) and list(lengths) == sorted(set(lengths))
+        ]
         return {"runs": done, "lines": lines, "holders": holders}
 
-    def _append(self, table: dict[Any, array[int]], now: dict[Any, int]) -> None:
+    def _append(self, table: dict[Any, array[int]], now: dict[Any, int], earlier: int) -> None:
         for key in {*table, *now}:
-            table.setdefault(key, array("q", [0] * self._done)).append(now.get(key, 0))
+            table.setdefault(key, array("q", [0] * earlier)).append(now.get(key, 0))
 
     def _held(self) -> Counter[tuple[str, int]]:
         gc.collect()
@@ -87,7 +96,7 @@ class MemoryMeter(Tool):
             kind = type(value)
             if id(value) in seen or kind is ModuleType:
                 continue
-            if issubclass(kind, (type, FunctionType, _LRU_CACHE)) and getattr(value, "__module__", None) != module:
+            if issubclass(kind, (type, FunctionType, _LRU_CACHE)) and _is_imported(value, module):
                 continue
             seen.add(id(value))
             inner: dict[str, Any] = {}
@@ -104,6 +113,7 @@ class MemoryMeter(Tool):
                 given = dict(zip(reversed(code.co_varnames[: code.co_argcount]), reversed(defaults)))  # noqa: B905
                 given.update(value.__kwdefaults__ or {})
                 inner = {f"the default of {key} in {name}": each for key, each in given.items()}
+                inner.update({f"{name}.<closure>.{key}": each for key, each in closure(value).items()})
             else:
                 attributes = self.scene.values.attributes(value).items()
                 inner = {f"{name}.{key}": each for key, each in attributes if not str(key).startswith("__")}
@@ -111,6 +121,12 @@ class MemoryMeter(Tool):
                     inner[f"{name}.__init__"] = vars(value)["__init__"]
             if depth:
                 waiting += [(path, key, each, depth - 1, module) for key, each in inner.items()]
+
+
+def _is_imported(definition: Any, module: str) -> bool:
+    """A wrapper belongs where it is used, wherever its decorator is."""
+    is_wrapper = "<locals>" in getattr(definition, "__qualname__", "")
+    return getattr(definition, "__module__", None) != module and not is_wrapper
 
 
 def _defines_much(path: str, scope: dict[str, Any]) -> bool:

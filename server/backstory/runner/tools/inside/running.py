@@ -26,6 +26,8 @@ def run(scene: Scene, tool: Tool, kind: str, text: str, arguments: list[str]) ->
     if kind == "test" and importlib.util.find_spec("pytest"):
         _run_pytest(scene, tool, text, arguments)
     else:
+        if arguments:
+            scene.notice("The arguments were not used, because unittest ran the test.")
         _run_unittest(scene, tool, text if kind == "dotted-test" else _dotted(scene, text))
 
 
@@ -111,7 +113,7 @@ def _run_unittest(scene: Scene, tool: Tool, name: str) -> None:
         if loader.errors or not suite.countTestCases():
             why = str(loader.errors[0]).strip().rpartition("\n")[2] if loader.errors else "it holds no test case"
             advice = "" if importlib.util.find_spec("pytest") else f" {sys.executable} has no pytest; see --python."
-            raise Refusal(f"unittest cannot load {name}: {why}. Check the id.{advice}")
+            raise Refusal(f"{name} is no file, and no test that unittest can load: {why}. Check the name.{advice}")
         count = suite.countTestCases()
         tool.start()
         suite.run(result)

@@ -14,6 +14,7 @@ from .exits import COMPREHENSIONS, RAISES, YIELDS, exit_of
 from .scene import Refusal, Scene, Tracer
 
 _MAX_VARIABLES = 40
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 # A hot line is still counted after this much describing.
 _DESCRIBING_SECONDS = 5.0
 
@@ -22,7 +23,7 @@ class SnapshotTracer(Tracer):
     def __init__(self, scene: Scene, path: str, line: int, watch: list[str], when: str, limit: int) -> None:
         super().__init__(scene)
         self.path = path
-        statement = _statement(scene, path, line)
+        statement, self._owner = _statement(scene, path, line)
         self.line = statement.lineno
         self.end = _header_end(statement)
         self.whole_end = statement.end_lineno or self.end
@@ -38,9 +39,7 @@ class SnapshotTracer(Tracer):
 
     def on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         code = frame.f_code
-        if self.scene.path(code.co_filename) != self.path or code.co_firstlineno > self.end:
-            return None
-        if code.co_name in (*COMPREHENSIONS, "<lambda>"):
+        if code.co_name != self._owner or self.scene.path(code.co_filename) != self.path:
             return None
         return frame.f_trace if isinstance(frame.f_trace, _Visit) else _Visit(self)
 
@@ -151,13 +150,13 @@ def _compiled(text: str, flag: str) -> Any:
         raise Refusal(f"{flag} takes a Python expression, and `{text}` is none. Correct it.") from error
 
 
-def _statement(scene: Scene, path: str, line: int) -> ast.stmt:
-    """The one on that line. For a function's header, or a line with no code, the next that runs."""
+def _statement(scene: Scene, path: str, line: int) -> tuple[ast.stmt, str]:
+    """The one on that line, or else the next that runs, and the name of the code that it belongs to."""
     try:
         tree = ast.parse((scene.root / path).read_bytes(), path)
     except (OSError, SyntaxError, ValueError) as error:
         raise Refusal(f"{path} is not valid Python {sys.version.split()[0]}: {error}. Correct it.") from error
-    idle = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Global, ast.Nonlocal, ast.Try)
+    idle = (*_SCOPES, ast.Global, ast.Nonlocal, ast.Try)
     statements = [
         node
         for node in ast.walk(tree)
@@ -167,5 +166,6 @@ def _statement(scene: Scene, path: str, line: int) -> ast.stmt:
     ]
     for node in sorted(statements, key=lambda node: (node.lineno, node.col_offset)):
         if 1 <= line <= _header_end(node):
-            return node
+            scopes = (each for each in ast.walk(tree) if isinstance(each, _SCOPES))
+            return node, ["<module>", *(each.name for each in scopes if node in ast.walk(each))][-1]
     raise Refusal(f"{path} has no statement at or after line {line}. Choose another line.")

@@ -148,6 +148,14 @@ class Describer:
         return slow
 
 
+def closure(function: FunctionType) -> dict[str, Any]:
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):  # noqa: B905
+        with contextlib.suppress(ValueError):  # An empty cell.
+            found[name] = cell.cell_contents
+    return found
+
+
 def _listed(items: list[str], length: int) -> str:
     while len(items) > 1 and sum(map(len, items)) > _MAX_TEXT // 2:
         items.pop()

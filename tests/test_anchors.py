@@ -140,3 +140,83 @@ def test_memories_and_private_state_survive_a_worktree_and_a_renamed_folder(proj
     renamed = Project(project.root.rename(tmp_path / "renamed"))
     assert renamed.json("show", saved.id)["confirmations"] == 1
     assert located(renamed) == "fresh a.py::load"
+
+
+CART = '''"""Carts.
+
+def is what a function starts with.
+"""
+LIMITS = [1, 2]
+
+
+class Cart(Base):
+    def add(self, item):
+        self.items.append(item)
+
+    def describe(self):
+        return """
+Cart of
+things"""
+
+    @cached(
+        seconds=1,
+    )
+    def size(self):
+        return len(self.items)
+'''
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "changed"),
+    [
+        ("append(item)", "append(item", "Cart.add"),
+        ("add(self, item):", "add(self, item)", "Cart.add"),
+        ("[1, 2]", "[1, 2", "LIMITS"),
+        ("Cart(Base):", "Cart(Base)", None),
+        ("        self.items.a", "<<<<<<< HEAD\n        a()\n=======\n>>>>>>> other\n        self.items.a", "Cart.add"),
+    ],
+)
+def test_a_syntax_error_touches_only_the_symbol_that_it_is_in(project, old, new, changed):
+    names = ["LIMITS", "Cart", "Cart.add", "Cart.describe", "Cart.size"]
+    project.commit("Start", {"a.py": CART})
+    remember(project, [f"a.py::{name}" for name in names])
+    project.replace("a.py", old, new)
+    with Workspace(project.root) as workspace:
+        anchors = workspace.check(fix=True).anchors
+    assert {each.symbol: each.state for each in anchors} == {
+        name: "changed" if name == changed else "fresh" for name in names
+    }
+    assert all("a.py has a syntax error at line" in each.hint for each in anchors if each.symbol == changed)
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("store.py::laod", "load"), ("stroe.py::load", "store.py")])
+def test_a_mistyped_anchor_gets_the_nearest_name(project, typed, meant):
+    project.commit("Start", {"store.py": LOAD, ".backstory/memory/keys.md": f"---\nanchors: {typed}\n---\nKeys\n"})
+    assert f"Did you mean {meant}?" in project.run("check").stdout
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda workspace: workspace.check(fix=True),
+        lambda workspace: workspace.edit("keys", tag="settings"),
+        lambda workspace: workspace.remember("Keys are lower case", tag="settings"),
+    ],
+)
+def test_a_rewrite_does_not_confirm_an_anchor_typed_by_hand(project, rewrite):
+    memory = "---\nanchors:\n  - a.py::load\n  - a.py::save\n---\nKeys are lower case\n"
+    project.commit("Start", {"a.py": LOAD + OTHER, ".backstory/memory/keys.md": memory})
+    project.commit("Edit", {"a.py": f"def read{BODY}" + OTHER.replace("dumps", "dump")})
+    with Workspace(project.root) as workspace:
+        rewrite(workspace)
+        project.commit("Rewrite")
+        renamed, edited = workspace.check().anchors
+    assert (renamed.symbol, edited.state) == ("read", "changed")
+
+
+def test_anchors_typed_by_hand_each_have_their_own_commit_in_a_workspace_below_the_repository(project):
+    memory = "---\nanchors: a.py::load\n---\nKeys\n"
+    project.commit("Start", {"app/a.py": LOAD, "app/.backstory/memory/old.md": memory})
+    project.commit("Edit", {"app/a.py": LOAD.replace("lower", "upper"), "app/.backstory/memory/new.md": memory})
+    with Workspace(project.root / "app") as workspace:
+        assert {each.memory: each.state for each in workspace.check().anchors} == {"old": "changed", "new": "fresh"}

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from backstory.code.files import list_files
 from backstory.code.module import Module, is_source
 from backstory.code.python.names import Resolver, import_around
+from backstory.code.python.outline import DEFINED_NAME
 from backstory.code.python.packages import Packages
 from backstory.code.source import Unparsable, read_source
 from backstory.code.symbols import Import, Place, Reference, Symbol
@@ -85,7 +86,8 @@ class Codebase:
 
     def version(self, path: str) -> object:
         """A value that changes whenever the file's text may have."""
-        return self._buffers[path] if path in self._buffers else stamp(self.root / path)
+        buffer = self._buffers.get(path)  # In one step, since another thread may close it.
+        return stamp(self.root / path) if buffer is None else buffer
 
     def text(self, path: str) -> str:
         """Raises Unparsable, with the reason, where the file cannot be had as text."""
@@ -110,11 +112,11 @@ class Codebase:
                 self._parsed.move_to_end(path)
                 return self._parsed[path][1]
         if isinstance(version, str):
-            module = Module(path, version, last_whole=self._last_whole.get(path) or self._saved(path))
+            module = Module(path, version, mend=True, last_whole=self._last_whole.get(path) or self._saved(path))
             if module.is_whole:
                 self._last_whole[path] = version
         else:
-            module = Module(path, self._read(path))
+            module = Module(path, self._read(path), mend=True)
         with self._lock:
             self._parsed[path] = (version, module)
             while len(self._parsed) > _PARSED_FILES_KEPT:
@@ -140,9 +142,11 @@ class Codebase:
         wanted = Place.parse(numbered[1] if numbered else written)
         path = relative_path(self.root, wanted.path)
         if not self.exists(path):
-            raise BackstoryError(f"There is no {path} in {self.root}.{suggestion(path, self.files())}")
+            raise BackstoryError(f"There is no {path} in {self.root}.{self.nearest(Place(path, wanted.symbol))}")
         if numbered:
             module = self.module(path)
+            if module and not 1 <= int(numbered[2]) <= len(module.lines):
+                raise BackstoryError(f"{path} has no line {numbered[2]}. Give one of its lines, or the path alone.")
             symbol = module.symbol_at(int(numbered[2])) if module else None
             return symbol.place if symbol else Place(path)
         if not wanted.symbol:
@@ -154,8 +158,36 @@ class Codebase:
         except Unparsable as reason:
             raise BackstoryError(f"{path} is skipped, because {reason}.") from reason
         if wanted.symbol not in symbols:
-            raise BackstoryError(f"{path} has no symbol {wanted.symbol}.{suggestion(wanted.symbol, symbols)}")
+            raise BackstoryError(f"{path} has no symbol {wanted.symbol}.{self.nearest(Place(path, wanted.symbol))}")
         return Place(path, wanted.symbol)
+
+    def nearest(self, missing: Place) -> str:
+        """A sentence, after a space, on why a place is not found or what may have been meant; or nothing."""
+        if not self.exists(missing.path):
+            bare = suggestion(missing.path, self._defining(missing.path), exactly=True)
+            return bare or suggestion(missing.path, self.files())
+        module = self.module(missing.path)
+        return self.flaw(missing.path) or suggestion(missing.symbol, module.symbols if module else ())
+
+    def flaw(self, path: str) -> str:
+        """A sentence, after a space, on what keeps a source file from being read in full; or nothing."""
+        if not is_source(path) or not self.exists(path):
+            return ""
+        try:
+            module = self.parse(path)
+        except Unparsable as reason:
+            return f" {path} is skipped, because {reason}."
+        return "" if module.is_whole else f" {path} has a syntax error at line {module.first_error_line()}."
+
+    def _defining(self, name: str) -> Iterator[str]:
+        """The places in the files that seem to define a name which was given without its path."""
+        leaf = name.rpartition(".")[2]
+        for path in self.sources() if leaf.isidentifier() and not is_source(name) else ():
+            with contextlib.suppress(Unparsable):
+                if leaf in (text := self.text(path)) and leaf.encode() in DEFINED_NAME.findall(
+                    text.encode(errors="replace")
+                ):
+                    yield from (str(Place(path, symbol)) for symbol in self.parse(path).found)
 
     def _resolver(self) -> Resolver:
         return Resolver(self.module, self._listed().packages)

@@ -6,6 +6,7 @@ from functools import cached_property
 from tree_sitter import Node, Tree
 
 from backstory.code.python import outline, syntax
+from backstory.code.python.mending import with_errors_isolated
 from backstory.code.reparsing import edited_tree
 from backstory.code.source import check_parsable
 from backstory.code.symbols import Import, Kind, Symbol
@@ -20,21 +21,34 @@ def is_source(path: str) -> bool:
 class Module:
     """A file's text at one moment. Broken source is ordinary input: it gives the symbols that can be made out."""
 
-    def __init__(self, path: str, text: str, *, last_whole: str | None = None, similar: "Module | None" = None) -> None:
+    def __init__(
+        self,
+        path: str,
+        text: str,
+        *,
+        mend: bool = False,
+        last_whole: str | None = None,
+        similar: "Module | None" = None,
+    ) -> None:
         """`last_whole` is an earlier text that parsed. It stands in for lines that are half typed.
+        Failing that, `mend` keeps each syntax error within its own definition.
 
         `similar` is another version of the file. It only makes parsing quicker.
         """
         check_parsable(text)
         self.path = path
         self.text = text
-        self._tree = _parse(text, similar)
+        self._tree = self._as_written = _parse(text, similar)
         self.is_whole = not self._tree.root_node.has_error
         if not self.is_whole and last_whole is not None:
-            mended = _with_old_lines(text, last_whole)
-            check_parsable(mended)
-            if not (tree := _parse(mended)).root_node.has_error:
-                self._tree = tree
+            self._read_as(_with_old_lines(text, last_whole))
+        if mend and self.root.has_error:
+            self._read_as(with_errors_isolated(text))
+
+    def _read_as(self, mended: str) -> None:
+        check_parsable(mended)
+        if not (tree := _parse(mended)).root_node.has_error:
+            self._tree = tree
 
     @property
     def root(self) -> Node:
@@ -103,7 +117,7 @@ class Module:
         return start, end
 
     def first_error_line(self) -> int:
-        node = self.root
+        node = self._as_written.root_node
         while not node.is_error and (broken := next((child for child in node.children if child.has_error), None)):
             node = broken
         return node.start_point.row + 1

@@ -4,9 +4,10 @@ import contextlib
 import posixpath
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
+from pathlib import Path
 
 from backstory.code.codebase import Codebase
 from backstory.code.fingerprint import Fingerprint
@@ -14,8 +15,10 @@ from backstory.code.matching import Shape, best_match, plausible, shapes
 from backstory.code.module import Module, is_source
 from backstory.code.source import Unparsable, decode_source
 from backstory.code.symbols import Place
-from backstory.memory.record import Anchor, Home, Memory
+from backstory.memory.record import FOLDER, Anchor, Home, Memory
 from backstory.system.git import Git
+
+_OLD_VERSIONS_KEPT = 64
 
 
 class State(StrEnum):
@@ -31,17 +34,24 @@ class Located:
     place: Place
     """Where the code is now; where it was, if it is lost."""
     state: State
-    digest: str = ""
+    fingerprint: Fingerprint | None = None
     """The behaviour that the memory speaks of, where that is known."""
 
+    @property
+    def pinned(self) -> Anchor:
+        """The anchor as a rewrite must leave it. One typed by hand would be confirmed by its file's next commit."""
+        if self.fingerprint and self.state is not State.FRESH:
+            return replace(self.anchor, fingerprint=str(self.fingerprint))
+        return self.anchor
 
-def state_of(code: Codebase, anchor: Anchor, place: Place, digest: str) -> State:
+
+def state_of(code: Codebase, anchor: Anchor, place: Place, fingerprint: Fingerprint | None) -> State:
     """The state of an anchor whose code was last seen at `place`."""
     if place.symbol:
         symbol = code.symbol(place)
         if symbol is None:
             return State.LOST
-        if digest and digest != symbol.fingerprint.digest:
+        if fingerprint and fingerprint.digest != symbol.fingerprint.digest:
             return State.CHANGED
     return State.FRESH if place == anchor.place else State.MOVED
 
@@ -51,6 +61,8 @@ class Anchoring:
         self._code = code
         self._git = git
         self._shapes: dict[str, tuple[object, list[Shape]]] = {}
+        self._parse = lru_cache(maxsize=_OLD_VERSIONS_KEPT)(_parse)
+        self._last_commits = lru_cache(maxsize=1)(self._last_commits_at)
 
     def anchor(self, place: Place) -> Anchor:
         """An anchor at a place as it is now. It is the same on every branch that has the same file."""
@@ -89,9 +101,19 @@ class Anchoring:
 
     def _at(self, commit: str, path: str) -> Module | None:
         data = self._git.read(f"{commit}:./{path}") if is_source(path) else None
-        with contextlib.suppress(Unparsable):
-            return None if data is None else Module(path, decode_source(data))
-        return None
+        return None if data is None else self._parse(path, data)
+
+    def _last_commits_at(self, head: str | None) -> dict[Path, str]:
+        """For each memory file, the commit that last wrote it."""
+        log = ("log", "-z", "-c", "--name-only", "--no-renames", "--format=%x01%H")
+        words = self._git.paths(*log, head, "--", FOLDER) if head else None
+        commit, last = "", dict[Path, str]()
+        for word in (word.lstrip("\n") for word in words or ()):
+            if word.startswith("\x01"):
+                commit = word[1:]
+            else:
+                last.setdefault(self._git.root / word.removeprefix(self._git.prefix), commit)
+        return last
 
 
 class _Search:
@@ -103,11 +125,11 @@ class _Search:
         self._then = cache(anchoring._at)
         self._changed_since = cache(self._changed_since_commit)
         self._renames_since = cache(self._renames_since_commit)
-        self._written_in = cache(lambda file: self._git.text("log", "-1", "--format=%H", "--", str(file)) or "")
+        self._written_in = cache(lambda: anchoring._last_commits(self._git.head()))
         self._unsaved = cache(self._code.unsaved)
 
     def locate(self, memory: Memory, anchor: Anchor) -> Located:
-        place, digest = anchor.place, ""
+        place, fingerprint = anchor.place, None
         found: Place | None
         if memory.home is Home.RECORD:  # Its names are looked up afresh each time, and it cannot be confirmed.
             found = place if self._code.exists(place.path) else None
@@ -115,20 +137,19 @@ class _Search:
             found = place if self._code.exists(place.path) else self._moved_path(memory, anchor)
         else:
             fingerprint = Fingerprint.parse(anchor.fingerprint) or self._first_fingerprint(memory, anchor)
-            digest = fingerprint.digest if fingerprint else ""
             if self._code.symbol(place):
                 found = place
             else:
                 found = self._moved_symbol(memory, anchor, fingerprint) if fingerprint else None
         if found is None:
-            return Located(anchor, place, State.LOST, digest)
-        return Located(anchor, found, state_of(self._code, anchor, found, digest), digest)
+            return Located(anchor, place, State.LOST, fingerprint)
+        return Located(anchor, found, state_of(self._code, anchor, found, fingerprint), fingerprint)
 
     def _commits(self, memory: Memory, anchor: Anchor) -> Iterator[str]:
         """When the anchor was set. If that commit is gone, the one that brought the memory's file is near it."""
         if anchor.commit:
             yield anchor.commit
-        yield self._written_in(memory.file) or "HEAD"
+        yield self._written_in().get(memory.file, "HEAD")
 
     def _baseline(self, memory: Memory, anchor: Anchor) -> tuple[str, Module] | None:
         """A commit that has the symbol in its old place."""
@@ -140,7 +161,7 @@ class _Search:
 
     def _first_fingerprint(self, memory: Memory, anchor: Anchor) -> Fingerprint | None:
         """An anchor typed by hand speaks of the code as it was when its file was last committed."""
-        is_committed = anchor.commit or self._written_in(memory.file)
+        is_committed = anchor.commit or memory.file in self._written_in()
         if not is_committed and self._code.symbol(anchor.place):
             return None
         baseline = self._baseline(memory, anchor)
@@ -216,6 +237,12 @@ class _Search:
                     new = _lines(self._code.text(candidate).encode())
                     alike += [candidate] if 3 * len(old & new) > len(old) + len(new) else []
         return alike[0] if len(alike) == 1 else None
+
+
+def _parse(path: str, data: bytes) -> Module | None:
+    with contextlib.suppress(Unparsable):
+        return Module(path, decode_source(data), mend=True)
+    return None
 
 
 def _lines(data: bytes) -> set[bytes]:

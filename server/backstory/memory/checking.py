@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from backstory.code.codebase import Codebase
 from backstory.history.history import History
 from backstory.memory.anchors import Anchoring, Located, State
 from backstory.memory.decisions.removed import removed_symbols
@@ -24,6 +25,8 @@ class CheckedAnchor:
     title: str
     fails: bool
     """Whether a person must look: the memory is theirs, says how things are, and its code changed or is gone."""
+    hint: str
+    """A syntax error that may be the cause, or what a mistyped anchor may have meant."""
 
 
 @dataclass(frozen=True)
@@ -37,22 +40,34 @@ class Checked:
 def check(
     store: Store, anchoring: Anchoring, lifecycle: Lifecycle, history: History, job: Job, *, fix: bool
 ) -> Checked:
+    code = store.records.code
     current = [memory for memory in store.all() if memory.is_current]
     located = anchoring.locate(current)
     fixed = []
     for memory in current if fix else ():
-        if memory.home is not Home.RECORD and any(found.state is State.MOVED for found in located[memory.id]):
-            located |= anchoring.locate([lifecycle.follow_moves(memory.id, located[memory.id])])
+        # In a broken file, a symbol may only seem to have left.
+        sure = [
+            found
+            for found in located[memory.id]
+            if found.state is not State.MOVED or not code.flaw(found.anchor.place.path)
+        ]
+        if memory.home is not Home.RECORD and any(found.state is State.MOVED for found in sure):
+            located |= anchoring.locate([lifecycle.follow_moves(memory.id, sure)])
             fixed.append(memory.id)
-    anchors = tuple(_checked(memory, found) for memory in current for found in located[memory.id])
+    anchors = tuple(_checked(code, memory, found) for memory in current for found in located[memory.id])
     problems = (*store.problems(), *_dangling_links(store), *removed_symbols(store.records, history, job))
     return Checked(anchors, problems, tuple(fixed), ok=not problems and not any(anchor.fails for anchor in anchors))
 
 
-def _checked(memory: Memory, found: Located) -> CheckedAnchor:
+def _checked(code: Codebase, memory: Memory, found: Located) -> CheckedAnchor:
     is_a_promise = memory.is_long_term and memory.source is Source.PERSON and memory.home is Home.PROJECT
     fails = is_a_promise and found.state in (State.CHANGED, State.LOST)
-    return CheckedAnchor(memory.id, found.place.path, found.place.symbol, found.state, memory.title, fails)
+    hint = "" if found.state is State.FRESH else code.flaw(found.anchor.place.path)
+    if found.state is State.LOST and not found.fingerprint and not found.anchor.commit:  # Perhaps it never existed.
+        hint = code.nearest(found.place)
+    return CheckedAnchor(
+        memory.id, found.place.path, found.place.symbol, found.state, memory.title, fails, hint.strip()
+    )
 
 
 def _dangling_links(store: Store) -> Iterator[Problem]:

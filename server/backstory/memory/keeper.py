@@ -87,7 +87,7 @@ class Keeper:
         kept = [
             self._anchoring.confirmed(found.place)
             if again.pop(found.place, None) and found.state is not State.FRESH
-            else found.anchor
+            else found.pinned
             for found in located
         ]
         return replace(old, anchors=(*kept, *again.values()), tags=clean_tags((*old.tags, *said.tags)))

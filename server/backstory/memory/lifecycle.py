@@ -1,6 +1,6 @@
 """What people do to a memory after it is made."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from backstory.code.symbols import Place
@@ -40,7 +40,7 @@ class Lifecycle:
             tagged = memory.tags if tags is None else clean_tags(tags)
             return replace(memory, type=plain(type or "").lower() or memory.type, tags=tagged)
 
-        return self._store.change(id, edited)
+        return self._change(id, edited)
 
     def confirm(self, id: str) -> Memory:
         """Say that a memory is true of the code as it is now. Its file changes only if the code did."""
@@ -68,12 +68,20 @@ class Lifecycle:
     def follow_moves(self, id: str, anchors: Sequence[Located]) -> Memory:
         """Write down where moved code is now. What changed stays as it is, for a person to look at."""
         moved = {found.anchor: self._anchoring.anchor(found.place) for found in anchors if found.state is State.MOVED}
-        return self._store.change(
-            id, lambda memory: replace(memory, anchors=tuple(moved.get(anchor, anchor) for anchor in memory.anchors))
-        )
+        return self._change(id, lambda memory: _with_anchors(memory, moved))
+
+    def _change(self, id: str, change: Callable[[Memory], Memory]) -> Memory:
+        """A change that confirms nothing by the way."""
+
+        def changed(old: Memory) -> Memory:
+            new = change(old)
+            located = self._anchoring.locate([old])[old.id] if new != old else ()
+            return _with_anchors(new, {found.anchor: found.pinned for found in located})
+
+        return self._store.change(id, changed)
 
     def set_status(self, id: str, status: Status) -> Memory:
-        return self._store.change(id, lambda memory: replace(memory, status=status))
+        return self._change(id, lambda memory: replace(memory, status=status))
 
     def link(self, id: str, kind: str, target: str) -> Memory:
         """Only the memory that links is written. Backlinks are worked out when they are asked for."""
@@ -87,9 +95,7 @@ class Lifecycle:
             if other.home is Home.DRAFT and source.home is not Home.DRAFT:
                 raise BackstoryError(f"{other.id} is a private draft. Run `backstory keep {other.id}` first.")
             new = Link(kind, other.id)
-            linked = self._store.change(
-                source.id, lambda old: replace(old, links=tuple(dict.fromkeys((*old.links, new))))
-            )
+            linked = self._change(source.id, lambda old: replace(old, links=tuple(dict.fromkeys((*old.links, new)))))
             if kind == "supersedes" and other.home is not Home.RECORD:
                 self.set_status(other.id, Status.SUPERSEDED)
             return linked
@@ -123,8 +129,12 @@ class Lifecycle:
             memory = self._store.delete(id)
             for backlink in self.backlinks(memory.id):
                 if self._store.find(backlink.target).home is not Home.RECORD:
-                    self._store.change(
+                    self._change(
                         backlink.target,
                         lambda old: replace(old, links=tuple(link for link in old.links if link.target != memory.id)),
                     )
             return memory
+
+
+def _with_anchors(memory: Memory, replacements: Mapping[Anchor, Anchor]) -> Memory:
+    return replace(memory, anchors=tuple(replacements.get(anchor, anchor) for anchor in memory.anchors))

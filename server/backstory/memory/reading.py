@@ -16,10 +16,11 @@ from backstory.system.markdown import plain, shorten
 
 FORMAT = 1
 TITLE_LENGTH = 120
+BLANK = "it has neither a title nor any text; write some, or delete the file"
 
 _CONFLICT = re.compile(r"^<{7}(?: .*)?\n(?s:.*?)^>{7}(?: |$)", re.MULTILINE)
 _FENCED_CODE = re.compile(r"^(`{3,}|~{3,}).*?^\1", re.MULTILINE | re.DOTALL)
-_HEADING = re.compile(r"#{1,6}[ \t]+(.*?)[ \t#]*$", re.MULTILINE)
+_HEADING = re.compile(r"#{1,6}[ \t]+(.*?)(?:[ \t]+#+)?[ \t]*$", re.MULTILINE)
 _YEAR_FIRST = re.compile(r"^(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?")
 
 T = TypeVar("T")
@@ -46,7 +47,7 @@ def read_memory(text: str, file: Path, home: Home = Home.PROJECT) -> Memory:
     if not title:
         title, body = title_and_body(body)
     if not title:
-        raise Invalid(1, "it has neither a title nor any text; write some, or delete the file")
+        raise Invalid(1, BLANK)
     return Memory(
         id=take("id", _line, "") or file.stem,
         title=title,
@@ -68,7 +69,7 @@ def read_memory(text: str, file: Path, home: Home = Home.PROJECT) -> Memory:
 def title_and_body(text: str) -> tuple[str, str]:
     """The first heading or line is the title. It leaves the body only if the title holds all of it."""
     first, _, rest = text.strip().partition("\n")
-    if heading := _HEADING.match(first):
+    if (heading := _HEADING.match(first)) and heading[1]:
         return plain(heading[1]), rest.strip()
     if rest[:1].islower() or len(first) > TITLE_LENGTH:  # A wrapped or long paragraph.
         return shorten(text.strip().partition("\n\n")[0], TITLE_LENGTH), text.strip()

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from backstory.code.symbols import Place
 
+FOLDER = ".backstory/memory"
+
 LONG_TERM_TYPES = ("decision", "pattern", "insight", "lesson")
 """These say how things are, so they can go stale. Every other type tells of the past."""
 

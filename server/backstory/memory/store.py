@@ -14,13 +14,12 @@ from backstory.code.codebase import Codebase
 from backstory.memory.decisions.records import Records
 from backstory.memory.front_matter import Invalid
 from backstory.memory.reading import read_memory
-from backstory.memory.record import Home, Memory, Problem
+from backstory.memory.record import FOLDER, Home, Memory, Problem
 from backstory.memory.writing import changed_text, new_text
 from backstory.system.errors import BackstoryError, suggestion
 from backstory.system.files import Stamp, decode, is_inside, stamp, write_atomically
 from backstory.system.folders import Folders
 
-FOLDER = ".backstory/memory"
 _MAX_BYTES = 1_000_000
 
 
@@ -187,6 +186,8 @@ class Store:
 
     def _write(self, file: Path, home: Home, data: bytes) -> Memory:
         self._check_inside(file, home)
+        if len(data) > _MAX_BYTES:
+            raise BackstoryError("The memory was not written, because it is larger than 1 MB. Shorten it.")
         try:
             memory = read_memory(decode(data), file, home)
         except Invalid as error:

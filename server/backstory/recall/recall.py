@@ -107,7 +107,7 @@ class Recall:
 
     def _recalled(self, memory: Memory, located: Located, relation: Relation) -> Recalled:
         is_gone = located.state is State.LOST and not located.place.symbol
-        state = State.LOST if is_gone else state_of(self._code, located.anchor, located.place, located.digest)
+        state = State.LOST if is_gone else state_of(self._code, located.anchor, located.place, located.fingerprint)
         return Recalled(memory, located.place, state, relation)
 
     def _best_first(self, found: Iterable[Recalled]) -> list[Recalled]:

@@ -10,8 +10,8 @@ from backstory.memory.front_matter import Invalid
 from backstory.memory.importing.converting import DIGEST, ORIGIN, Converted
 from backstory.memory.importing.folder import Note, memory_folder, read_folder
 from backstory.memory.reading import read_memory
-from backstory.memory.record import Home, Link, Memory, Source
-from backstory.memory.store import FOLDER, Store
+from backstory.memory.record import FOLDER, Home, Link, Memory, Source
+from backstory.memory.store import Store
 from backstory.memory.writing import new_text
 from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job

@@ -2,6 +2,7 @@
 
 import pytest
 
+from backstory import BackstoryError, Workspace
 from projects import Project
 
 CODE = {"shop/billing.py": "class Gateway:\n    def charge(self):\n        return 1\n"}
@@ -13,6 +14,10 @@ CODE = {"shop/billing.py": "class Gateway:\n    def charge(self):\n        retur
         (["why", "shop/billing.py::Gateway.chrage"], "no symbol Gateway.chrage. Did you mean Gateway.charge?"),
         (["why", "shop/billing.py::charge"], "Did you mean Gateway.charge?"),
         (["why", "billing.py"], "Did you mean shop/billing.py?"),
+        (["why", "Gateway.charge"], "Did you mean shop/billing.py::Gateway.charge?"),
+        (["remember", "Text", "--at", "shop/billing.py:99"], "has no line 99"),
+        (["remember", "--tpye"], "neither an option"),
+        (["remember", "Text", "--tpye", "decision"], "--tpye"),
         (["why", "../outside.py"], "outside the workspace"),
         (["remember", "  "], "nothing to remember"),
         (["remember", "Text", "--at", "shop/biling.py"], "Did you mean shop/billing.py?"),
@@ -36,6 +41,34 @@ def test_no_git_or_no_commit_only_means_no_history(project, tmp_path, has_git):
     why = project.json("why", "shop/billing.py::Gateway.charge")
     assert [(memory["title"], memory["state"]) for memory in why["memories"]] == [("Charge once", "fresh")]
     assert why["history"] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [("- never retry", "- never retry"), ("--force is banned", "--force is banned"), ("# Port to C#", "Port to C#")],
+)
+def test_a_text_may_look_like_an_option_or_a_heading(project, text, title):
+    saved = project.json("remember", text, "--type", "lesson")
+    with Workspace(project.root) as workspace:
+        assert workspace.show(saved["id"]).title == title
+
+
+def test_a_long_text_is_said_once_and_one_too_long_to_read_back_is_refused(project):
+    project.commit("Start", CODE)
+    with Workspace(project.root) as workspace:
+        with pytest.raises(BackstoryError, match="larger than 1 MB"):
+            workspace.remember("word " * 250_000)
+        assert project.status() == ""
+        workspace.remember("Charge once" + " and only once" * 12, at="shop")
+    assert project.run("why", "shop").stdout.count("Charge once") == 1
+
+
+def test_a_dot_step_starts_from_the_current_folder(project):
+    project.commit("Start", {**CODE, "shop/v2/a.py": "", "a.py": ""})
+    inner = Project(project.root / "shop/v2")
+    saved = inner.json("remember", "Text", *(f"--at={place}" for place in (".", "..", "./a.py", "a.py")))
+    paths = [anchor["path"] for anchor in inner.json("show", saved["id"])["anchors"]]
+    assert paths == ["shop/v2", "shop", "shop/v2/a.py", "a.py"]
 
 
 def test_a_cloned_repository_cannot_choose_the_model_until_it_is_trusted(project):

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.metadata import version
@@ -25,6 +26,8 @@ Root = Annotated[
     typer.Option("--root", metavar="DIR", help="The project. Default: the enclosing repository, else here."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+FREE_TEXT = {"ignore_unknown_options": True}
+"""For a command whose argument is prose, which may start with a dash."""
 
 
 def _print_version(wanted: bool) -> None:
@@ -82,10 +85,11 @@ def _job() -> Iterator[Job]:
 
 
 def from_here(opened: Workspace, place: str) -> str:
-    """Paths are relative to the root. One that only exists from the current folder is taken from there."""
-    path = place.partition("::")[0].rstrip("0123456789").removesuffix(":")
+    """Paths are relative to the root. One that starts with a dot step, or exists only from here, is taken from here."""
+    path = re.sub(r":\d+$", "", place.partition("::")[0])
     with contextlib.suppress(OSError, ValueError):
-        if not (opened.root / path).exists() and Path(path).exists():
+        is_from_here = re.match(r"\.\.?([/\\]|$)", path) and Path.cwd().resolve().is_relative_to(opened.root)
+        if Path(path).exists() and (is_from_here or not (opened.root / path).exists()):
             return f"{Path.cwd() / path}{place.removeprefix(path)}"
     return place
 

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from backstory.cli.app import Json, Root, app, from_here, show, warn, workspace
+from backstory.cli.app import FREE_TEXT, Json, Root, app, from_here, show, warn, workspace
 from backstory.code.symbols import Place
 from backstory.index.entries import Hit, Indexed, Within
 from backstory.recall.answers import Why
+from backstory.recall.story import title_and_detail
 from backstory.system.markdown import shorten
 
 
@@ -28,8 +29,9 @@ def why(
 
 def _why_lines(result: Why) -> Iterator[str]:
     for memory in result.memories:
-        yield " · ".join(filter(None, (memory.type.capitalize(), memory.title, memory.date, *memory.remarks)))
-        yield from (f"  {line}" for line in (shorten(memory.summary, 300), f"[{memory.id}]\n") if line)
+        title, detail = title_and_detail(memory.title, memory.summary, 300)
+        yield " · ".join(filter(None, (memory.type.capitalize(), title, memory.date, *memory.remarks)))
+        yield from (f"  {line}" for line in (detail, f"[{memory.id}]\n") if line)
     for commit in result.history:
         yield f"{commit.commit[:8]}  {commit.date}  {shorten(commit.subject, 120)}"
         if commit.reason:
@@ -38,7 +40,7 @@ def _why_lines(result: Why) -> Iterator[str]:
         yield "Nothing is known of it yet."
 
 
-@app.command()
+@app.command(context_settings=FREE_TEXT)
 def search(
     text: str,
     within: Annotated[Within | None, typer.Option("--in", case_sensitive=False, help="Default: all three.")] = None,

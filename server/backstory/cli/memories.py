@@ -1,12 +1,13 @@
 """Commands for the life of a memory."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
-from backstory.cli.app import Json, Root, app, from_here, show, workspace
+from backstory.cli.app import FREE_TEXT, Json, Root, app, from_here, show, workspace
 from backstory.code.symbols import Place
 from backstory.memory.anchors import State
 from backstory.memory.checking import Checked
@@ -26,9 +27,20 @@ def _done(verb: str, saved: Saved, as_json: bool) -> None:
     show(saved, as_json, lambda saved: [f"{verb} {saved.id}", f"  {saved.path}"])
 
 
-@app.command()
+def _not_an_option(text: str) -> str:
+    if re.fullmatch(r"--?[a-zA-Z][\w-]*(=\S*)?", text):
+        raise typer.BadParameter(f"{text} is neither an option of this command nor a text to remember.")
+    return text
+
+
+@app.command(context_settings=FREE_TEXT)
 def remember(
-    text: str, at: At = None, type: Type = None, tag: Tag = None, root: Root = None, as_json: Json = False
+    text: Annotated[str, typer.Argument(callback=_not_an_option)],
+    at: At = None,
+    type: Type = None,
+    tag: Tag = None,
+    root: Root = None,
+    as_json: Json = False,
 ) -> None:
     """Write a memory. Its first line is its title, and its type is `insight` unless given."""
     with workspace(root) as opened:
@@ -89,10 +101,10 @@ def confirm(id: Id, root: Root = None, as_json: Json = False) -> None:
     _done("Confirmed", saved, as_json)
 
 
-@app.command()
+@app.command(context_settings=FREE_TEXT)
 def supersede(
     id: Id,
-    text: Annotated[str, typer.Argument(help="What holds now.")] = "",
+    text: Annotated[str, typer.Argument(help="What holds now.", callback=_not_an_option)] = "",
     by: Annotated[str, typer.Option(metavar="ID", help="A memory that exists, in place of new text.")] = "",
     root: Root = None,
     as_json: Json = False,
@@ -163,6 +175,8 @@ def _check_lines(result: Checked) -> Iterator[str]:
         if anchor.state is not State.FRESH:
             state = anchor.state.upper() if anchor.fails else anchor.state
             yield f"{state:8}{Place(anchor.path, anchor.symbol)}  {anchor.title}  [{anchor.memory}]"
+            if anchor.hint:
+                yield f"{'':8}{anchor.hint}"
     counts = Counter(anchor.state for anchor in result.anchors)
     states = ", ".join(f"{counts[state]} {state}" for state in State if counts[state]) or "none"
     yield f"Anchors: {states}. Problems: {len(result.problems) or 'none'}."

@@ -85,14 +85,18 @@ def label(recalled: Recalled) -> str:
     return _LABELS.get(recalled.memory.type, shorten(recalled.memory.type, 30).capitalize())
 
 
+def title_and_detail(title: str, summary: str, limit: int) -> tuple[str, str]:
+    """A title that was cut from the text gives way to it, so that nothing is said twice."""
+    title, detail = shorten(title, _TITLE), shorten(summary, limit)
+    return (detail, "") if detail.startswith(title.removesuffix("…")) else (title, detail)
+
+
 def _memory_lines(recalled: Recalled, *, with_detail: bool) -> list[str]:
     memory = recalled.memory
-    title, detail = shorten(memory.title, _TITLE), shorten(memory.summary, _DETAIL)
-    if detail.startswith(title.removesuffix("…")):  # The title was cut from the text.
-        title, detail = shorten(memory.summary, _DETAIL) if with_detail else title, ""
+    title, detail = title_and_detail(memory.title, memory.summary if with_detail else "", _DETAIL)
     head = [f"**{escape(label(recalled))}**", escape(title), memory.date]
     head += [f"*{escape(remark)}*" for remark in remarks(recalled)]
-    return [" · ".join(filter(None, head)), *([escape(detail)] if detail and with_detail else [])]
+    return [" · ".join(filter(None, head)), *([escape(detail)] if detail else [])]
 
 
 def _worth_a_line(history: Sequence[Change]) -> list[Change]:

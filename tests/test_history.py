@@ -102,6 +102,7 @@ def test_a_shallow_clone_does_not_blame_its_oldest_commit(shop, tmp_path):
     shop.git("clone", "-q", "--depth=2", shop.root.as_uri(), str(tmp_path / "shallow"))
     clone = Project(tmp_path / "shallow")
     assert subjects(clone, "pay.py::charge") == ["Retry twice"]
+    assert subjects(clone, ".") == ["Retry twice"]
     clone.git("fetch", "-q", "--unshallow")
     assert subjects(clone, "pay.py::charge") == ["Retry twice", "Take payments"]
 

@@ -72,12 +72,15 @@ class History:
 
     def of(self, place: Place, job: Job) -> list[Change]:
         """For a symbol, a file or a folder."""
-        if self._code.module(place.path) is None or (place.symbol == "" and not self.of_file(place.path, job)[""]):
-            commits = [commit for commit in self.commits(job) if len(commit.parents) < 2]
-            touching = (commit for commit in commits if any(place.contains(Place(path)) for path in commit.paths))
-            return _ranked(weigh(Touch(commit, 0, 1), 0, commits[0].date) for commit in touching)
         with self._turn(job):
-            return self._mine(place.path, self._current(job), job, only=place.symbol).get(place.symbol, [])
+            log = self._current(job)
+            changes = self._mine(place.path, log, job, only=place.symbol).get(place.symbol, [])
+        if changes or place.symbol or not log.commits:
+            return changes
+        left_out = self._left_out()
+        commits = (commit for commit in log.commits if len(commit.parents) < 2 and not commit.id.startswith(left_out))
+        touching = (commit for commit in commits if any(place.contains(Place(path)) for path in commit.paths))
+        return _ranked(weigh(Touch(commit, 0, 1), 0, log.commits[0].date) for commit in touching)
 
     def of_file(self, path: str, job: Job) -> dict[str, list[Change]]:
         """For each symbol by name, and under "" for all of them together."""

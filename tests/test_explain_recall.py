@@ -100,7 +100,8 @@ def test_a_repeat_is_recalled_after_its_lines_values_and_test_have_changed(shop)
     assert first.recalled == ()
     assert again.recalled == again.memories == first.memories
     assert len(kept(shop)) == 1
-    assert explain(shop, "tests/test_prices.py::test_tax").recalled == ()
+    another = Failure("tests/test_prices.py::test_tax", "AssertionError", "", (("tests/test_prices.py", 15),))
+    assert recall(shop, another) == []
 
 
 def test_a_log_recalls_what_a_run_found_and_leaves_it_as_it_is(shop, tmp_path):
@@ -148,6 +149,14 @@ def test_the_same_crash_by_another_route_is_only_similar_and_another_error_is_no
     remember(shop, Bug(CRASH, CHEAP, 5, 0.7, tested=True))
     assert [past.exact for past in recall(shop, Failure("", "ZeroDivisionError", "", (("shop.py", 2),)))] == [False]
     assert recall(shop, Failure("", "TypeError", "", CRASH.frames)) == []
+
+
+def test_a_crash_is_still_recalled_after_its_function_is_renamed(shop):
+    remember(shop, Bug(CRASH, MEAN, 2, 0.7, tested=True))
+    shop.commit("Keep the bug")
+    shop.replace("shop.py", "mean", "average")
+    [past] = recall(shop, CRASH)
+    assert (past.cause, past.line) == (Place("shop.py", "average"), 2)
 
 
 def test_a_weaker_look_changes_nothing_and_a_better_one_corrects_a_guess(shop):

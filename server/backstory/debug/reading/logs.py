@@ -18,6 +18,7 @@ _MOST_LAYERS = 2
 _ESCAPES = re.compile(
     r"(?:\x1b|#x1B|\u241b|\ufffd|\^\[)\[[\d;?]{0,40}[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\x1b\(B|\ufeff"
     r"|\[(?:0|1|[39]\d|\d\d?(?:;\d\d?){1,3})m"
+    r"|##\[(?:error|warning)\]"  # GitHub and Azure mark single lines.
 )
 # What is known to begin a line. Whatever stands before it was added.
 _LANDMARK = re.compile(

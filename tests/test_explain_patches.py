@@ -252,7 +252,9 @@ def test_the_copy_is_imported_however_the_project_is_installed(project, monkeypa
 
 
 def test_generated_files_that_git_ignores_are_copied(shop):
-    shop.write({".gitignore": "_version.py\n", "_version.py": "", "conftest.py": "import _version\n"})
+    generated = {"_version.py": "", "src/shop.egg-info/PKG-INFO": "Name: shop\nVersion: 1\n"}
+    conftest = "import _version, importlib.metadata\n[_] = importlib.metadata.distributions(path=['src'])\n"
+    shop.write({".gitignore": "_version.py\n*.egg-info\n", "src/pkg/a.py": "", "conftest.py": conftest, **generated})
     assert repair(shop).patch.verified
 
 

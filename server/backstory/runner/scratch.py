@@ -127,7 +127,8 @@ def remove_stale() -> None:
 def _wanted(git: Git) -> set[str]:
     """What git does not ignore, and what a build leaves beside it: `_version.py`, extensions, metadata, links."""
     paths = set(list_files(git))
-    for folder in {"", *(path[: path.rfind("/") + 1] for path in paths)}:
+    holders = {path[: path.rfind("/") + 1] for path in paths}
+    for folder in {"", *(one[: end + 1] for one in holders for end, mark in enumerate(one) if mark == "/")}:
         with contextlib.suppress(OSError), os.scandir(git.root / folder) as entries:
             for entry in entries:
                 path = folder + entry.name

@@ -42,13 +42,20 @@ class Imports:
             self.export(entry)
         sys.meta_path.insert(0, self)
         sys.addaudithook(self.on_event)
-        write = importlib.machinery.SourceFileLoader.set_data
+        self.keep_bytecode()
 
-        def write_in_copy(loader: Any, path: str, *arguments: Any, **keywords: Any) -> None:
-            if Path(path).is_relative_to(self.copy):
-                write(loader, path, *arguments, **keywords)
+    def keep_bytecode(self) -> None:
+        """Bytecode that an environment lacks is kept beside the copy, since compiling pytest anew takes seconds."""
+        loader: Any = importlib.machinery.SourceFileLoader
+        read, write, exists = loader.get_data, loader.set_data, os.path.exists
 
-        importlib.machinery.SourceFileLoader.set_data = write_in_copy  # type: ignore[method-assign, assignment]
+        def spare(path: str) -> str:
+            if not str(path).endswith(".pyc") or path.startswith(str(self.copy)):
+                return path
+            return str(self.copy.parent.with_name("bytecode") / hashlib.sha256(os.fsencode(path)).hexdigest())
+
+        loader.get_data = lambda one, path: read(one, path if exists(path) else spare(path))
+        loader.set_data = lambda one, path, *rest, **options: write(one, spare(path), *rest, **options)
         sys.dont_write_bytecode = False
 
     def on_event(self, event: str, arguments: tuple[Any, ...]) -> None:

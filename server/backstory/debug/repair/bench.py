@@ -34,6 +34,7 @@ class Bench:
         self._forks: Forks | None = None
         self._texts: dict[str, Text | None] = {}
         self._trees: dict[str, ast.Module | None] = {}
+        self._broken: dict[tuple[Edit, ...], str | None] = {}
         self._culprits: list[str] = []
         self._unreliable: set[str] = set()
 
@@ -144,6 +145,11 @@ class Bench:
 
     def first_broken(self, candidate: Candidate, tests: Sequence[str], seconds: float) -> str | None:
         """One of these passing tests that the candidate breaks, or "". None if forks cannot tell within the time."""
+        if self._broken.get(candidate.edits) is None:
+            self._broken[candidate.edits] = self._first_broken(candidate, tests, seconds)
+        return self._broken[candidate.edits]
+
+    def _first_broken(self, candidate: Candidate, tests: Sequence[str], seconds: float) -> str | None:
         forks, swap, until = self._forks, self._swap(candidate.edits), time.monotonic() + min(seconds, self.left)
         while forks and swap and (left := until - time.monotonic()) > 0:
             # A test that caught one wrong edit is likely to catch the next.

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from backstory.debug.repair.bench import Bench
@@ -19,6 +20,7 @@ from backstory.system.markdown import code, printable
 _NO_PROOF = "That is no proof: tests cover only what they cover, so read the patch before you apply it."
 _REMOVES = " It takes code away, and no patch was found that keeps it."
 _EDITS_LISTED = 5
+_RIVALS_SCREENED = 3
 _MODEL_ROUNDS = 2
 _SEARCH_SHARE = 0.6
 _SCREENING_SECONDS = 3
@@ -58,7 +60,8 @@ class Choice:
         """Returns the edits that pass by taking behaviour away. They wait until all else has failed."""
         removals: list[Attempt] = []
         until = time.monotonic() + self._bench.left * _SEARCH_SHARE
-        for attempt, effect in search.run(search.attempts(lines), until - time.monotonic()):
+        attempts = search.attempts(lines)
+        for attempt, effect in search.run(attempts, until - time.monotonic()):
             if not effect.fixes or self._bench.left <= 0 or not self._survives(attempt):
                 continue
             if attempt.candidate.removes:
@@ -66,8 +69,18 @@ class Choice:
                 continue
             self._verify(attempt.candidate, self._edits_rejected)
             if self.is_made:
+                known = search.run(attempts[attempts.index(attempt) + 1 :], 0)
+                self._name_rival([other for other, effect in known if effect.fixes])
                 break
         return removals
+
+    def _name_rival(self, others: Sequence[Attempt]) -> None:
+        """Where the tests would take another edit as well, the reader should know how little they settle."""
+        for other in others[:_RIVALS_SCREENED]:
+            if self._found and first_broken(self._bench, other, self._covering) == "" and self._covering:
+                rival = f"The tests that run the line would also take another edit: {other.candidate.summary}."
+                self._found = replace(self._found, caveat=f"{self._found.caveat} {rival}")
+                return
 
     def among_removals(self, removals: Sequence[Attempt]) -> None:
         for attempt in removals:

@@ -60,14 +60,18 @@ class Lab:
     def mutate(
         self, lines: Sequence[Line], covering_tests: Covering | None = None, seconds: float = 15
     ) -> tuple[Mutation, ...]:
-        """Try small edits to lines that the failing tests run, given best first. Lines with a fix come back first."""
-        until, covering = time.monotonic() + seconds, covering_tests or {}
+        """Try small edits to lines that the failing tests run, given best first. Lines with a fix come back first.
+
+        `seconds` counts from when the copy is ready.
+        """
+        covering = covering_tests or {}
         if not (bench := self._ready(lines, covering)):
             return ()
         self._job.progress("Try small edits to the suspect lines")
         tried: dict[Line, list[tuple[Attempt, Effect]]] = {}
         harmless: dict[Line, list[bool]] = {}
-        for attempt, effect in self._search.run(self._search.attempts(lines), until - time.monotonic()):
+        attempts, until = self._search.attempts(lines), time.monotonic() + seconds
+        for attempt, effect in self._search.run(attempts, seconds):
             tried.setdefault(attempt.line, []).append((attempt, effect))
             screened = harmless.setdefault(attempt.line, [])
             if effect.fixes and covering and sum(screened) < _FIXES_SCREENED and time.monotonic() < until:

@@ -158,8 +158,8 @@ def arguments(site: Site) -> Iterator[Candidate]:
             for left, right in itertools.pairwise(node.args if isinstance(node, ast.Call) else node.elts):
                 (start, middle), (resume, end) = site.span(left), site.span(right)
                 yield site.splice(start, end, site.text(right) + site.file.text[middle:resume] + site.text(left), 2.2)
-        if not isinstance(node, ast.Call):
-            continue
+        if not isinstance(node, ast.Call) or any(site.span(one)[1] == site.span(node)[1] for one in node.args):
+            continue  # A bare generator shares the call's brackets.
         given: list[ast.expr | ast.keyword] = [*node.args, *node.keywords]
         given.sort(key=site.span)
         for before, dropped in itertools.pairwise(given):

@@ -13,6 +13,12 @@ _LEAVING = (ast.Return, ast.Raise, ast.Break, ast.Continue)
 
 
 def guards(site: Site) -> Iterator[Candidate]:
+    """To step round a check that the code makes on purpose is to take it away."""
+    is_refusal = isinstance(site.statement, ast.Raise | ast.Assert)
+    return (replace(candidate, removes=is_refusal) for candidate in _guards(site))
+
+
+def _guards(site: Site) -> Iterator[Candidate]:
     statement = site.statement
     if not site.function or _is_elif(site, statement):
         return

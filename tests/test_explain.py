@@ -7,6 +7,7 @@ import pytest
 
 import backstory
 from backstory.debug.request import Diagnostic, Request
+from backstory.runner.consent import grant
 from projects import Project
 
 FILES = {
@@ -50,8 +51,10 @@ def shop(project):
 
 
 def explain(project, test="", **options):
+    """Only `yes` lets altered code run, which is slow."""
+    grant(project.root)
     with backstory.Workspace(project.root) as ws:
-        return ws.explain(test, **{"python": sys.executable, "yes": True} | options)
+        return ws.explain(test, **{"python": sys.executable} | options)
 
 
 def report(found):
@@ -74,6 +77,12 @@ def test_a_wrong_value_is_traced_to_the_line_that_only_the_failing_test_runs(sho
     text = memory.read_text(encoding="utf-8")
     assert "return price + 10" in text
     assert "73510" not in text
+    assert (found["patch"]["verified"], found["applied"]) == (True, False)
+    again = explain(shop, WRONG, yes=True, apply=True)
+    assert (again.recalled, again.patch.origin, again.applied) == (tuple(found["memories"]), "memory", True)
+    assert "return price - 10" in shop.read("shop.py")
+    assert "Verified and applied" in report(again)
+    assert "Look for the change that broke it" not in report(again)
 
 
 def test_a_crash_is_traced_to_the_deepest_frame(shop):
@@ -90,6 +99,7 @@ def test_explaining_twice_leaves_one_memory_and_nothing_else(shop):
     second = explain(shop, WRONG)
     assert (first.recalled, second.recalled, second.memories) == ((), first.memories, first.memories)
     assert memory.read_bytes() == written
+    assert second.confidence == first.confidence
     status = shop.git("status", "--porcelain", "--ignored", "-uall")
     assert status == f"?? {memory.relative_to(shop.root).as_posix()}"
 

@@ -95,7 +95,7 @@ def test_a_wrong_recursion_is_read_from_its_trace(project):
     found = explain(project, app, "def test_even(): assert count(4) == 2\ndef test_it(): assert count(3) == 2")
     assert (found.suspects[0].symbol, found.suspects[0].line) == ("count", 4)
     assert found.confidence >= 0.8
-    assert "`n`" in found.summary
+    assert "steps over `n == 0`" in found.summary
     assert all(f"count(n={n})" in report(found).partition("The calls:")[2] for n in (3, 1, -1))
 
 

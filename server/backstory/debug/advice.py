@@ -20,12 +20,12 @@ def ruled_out(case: Case) -> list[str]:
             if spectrum.sharing_all(own) >= COMMON and place != case.ranked[0].place
         ]:
             found.append(
-                f"{_names([place.symbol for place in common])}: {COMMON} or more passing tests run the same way there."
+                f"Probably {_names([place.symbol for place in common])}: {COMMON} or more passing tests run them alike."
             )
         if aside := sorted(set(spectrum.places.values()) - seen.keys()):
             found.append(f"{_names([place.symbol for place in aside])}: the failure does not depend on what ran there.")
     if case.repair:
-        found += [f"A fix that did not work, {one.summary}: {one.reason}" for one in case.repair.rejected[:3]]
+        found += [f"{one.summary}? No: {one.reason}." for one in case.repair.rejected[:3]]
     return found
 
 

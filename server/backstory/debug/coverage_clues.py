@@ -10,10 +10,11 @@ from backstory.debug.spectrum import Spectrum
 from backstory.runner.observed import Sighting
 from backstory.runner.probe_tracer import COMMON
 
-# These three multiply the logarithm of how rare a thing is among the passing tests.
+# These four multiply the logarithm of how rare a thing is among the passing tests.
 _RARE_LINE = 0.7
 _RARE_COMBINATION = 1.2
 _RARE_FUNCTION = 0.3
+_RARE_VALUE = 0.3
 _FEW = 10
 _LAST_STATEMENT = 1.2
 _ONLY_DELEGATES = -0.8
@@ -36,6 +37,10 @@ def coverage_clues(spectrum: Spectrum) -> Iterator[Clue]:
             Signal.LINE if spectrum.without_earlier(tests) < min(_FEW, len(spectrum.passing)) else Signal.COMMON_LINE
         )
         yield Clue(place, signal, weight, _line_in_words(spectrum, line, tests), line)
+        # A line that makes a value of a rare kind stands out as much as one that is rarely run.
+        made = [len(spectrum.sharing(one)) for one in seen if one.value and one.line and one.fact[1] != "raised"]
+        rarer = max(0, rarity(min(made, default=most)) - rarity(len(tests)))
+        yield Clue(place, Signal.COMBINATION, _RARE_VALUE * rarer)
         text = ""
         if not alike and spectrum.without_earlier(tests):
             text = "No passing test runs it with the same branches and kinds of values."

@@ -31,7 +31,6 @@ _STRONG = 3.0
 _HARMLESS_EDIT = 1.2
 _VERIFIED_PATCH = 0.7
 _HARMFUL_EDIT = 0.3
-_NO_EDIT = -0.2
 _MUTATED_SUSPECTS = 5
 _WORTH_AN_EXPERIMENT = 0.03
 _FOR_BISECTING, _FOR_MUTATING, _FOR_EDITS = 0.33, 0.1, 0.3
@@ -52,7 +51,7 @@ class Experiments:
     def is_about_recursion(self) -> bool:
         """It overflowed the stack, or a leading suspect calls itself."""
         case = self._case
-        leading = {one.place for one in case.ranked[:2]}
+        leading = set() if case.script else {one.place for one in case.ranked[:2]}
         return case.failure.error == "RecursionError" or any(
             call.caller == call.function and case.spectrum and case.spectrum.places[call.function] in leading
             for call in (case.spectrum.calls() if case.spectrum else ())
@@ -130,6 +129,8 @@ class Experiments:
         mutations = self._lab().mutate(self._lines(), self._covering(), seconds)
         self._case.add(self._mutation_clues(mutations))
         tried, cured = sum(one.tried for one in mutations), sum(len(one.fixes) for one in mutations)
+        if not tried:
+            return Outcome("No edit could be tried.", useful=False)
         return Outcome(f"Edits tried: {tried}. With {cured} of them the test passes.", useful=bool(cured))
 
     def _mutation_clues(self, mutations: tuple[Mutation, ...]) -> Iterator[Clue]:
@@ -139,7 +140,7 @@ class Experiments:
             best = max(own, key=lambda one: (one.harmless > 0, bool(one.fixes)))
             if not best.fixes:
                 text = f"None of {sum(one.tried for one in own)} small edits to it makes the test pass."
-                yield Clue(place, Signal.MUTATION, _NO_EDIT, text)
+                yield Clue(place, Signal.NO_EDIT, 0, text)  # Most faults are beyond a small edit.
             elif best.harmless:
                 text = f"A small edit to line {best.line} makes the test pass and breaks none that run that line."
                 yield Clue(place, Signal.MUTATION, _HARMLESS_EDIT, text, best.line)

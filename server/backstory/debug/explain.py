@@ -53,7 +53,7 @@ def explain(sources: Sources, request: Request, job: Job) -> Explanation:
         trail = investigate(strategy, _LIMITS, job, guide)
     case.notices += strategy.experiments.notices if strategy.experiments else ()
     case.notices += [past.outcome.summary for past in trail.taken if past.failed]
-    if runs and runs.budget.share(1) <= runs.seconds:
+    if strategy.is_cut_short:
         trail = replace(trail, stopped=Stopped.TIME)
         case.notices.append(f"The budget of {request.budget:g} seconds ran out. Give it more with --budget.")
     if not case.ran:

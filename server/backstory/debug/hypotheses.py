@@ -28,6 +28,7 @@ class Signal(Enum):
     ORDER = auto()
     WORDS = auto()
     COMMON_LINE = auto()
+    NO_EDIT = auto()
     HISTORY = auto()
 
 

@@ -1,6 +1,7 @@
 """All the clues that one failing run gives, beside the passing ones."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from backstory.code.codebase import Codebase
 from backstory.code.files import is_test
@@ -13,6 +14,8 @@ from backstory.debug.word_clues import word_clues
 from backstory.runner.observed import Line, Result
 
 _MISSED_BY_SIBLING = -1.0
+_SHARPNESS = 1.25
+"""It changes no order. Without it, the first suspect in real bugs was right far more often than its confidence said."""
 
 
 def run_clues(spectrum: Spectrum, siblings: Sequence[Result] = ()) -> list[Clue]:
@@ -32,7 +35,7 @@ def run_clues(spectrum: Spectrum, siblings: Sequence[Result] = ()) -> list[Clue]
     for place in watched:
         if any(place not in map(spectrum.places.get, one.facts) for one in alike):
             clues.append(Clue(place, Signal.LINE, _MISSED_BY_SIBLING, "Another case of the test fails without it."))
-    return clues
+    return [replace(clue, weight=clue.weight * _SHARPNESS) for clue in clues]
 
 
 def static_clues(code: Codebase, test_id: str) -> list[Clue]:

@@ -82,7 +82,7 @@ def _way(sources: Sources, case: Case) -> list[str]:
 def _call(case: Case) -> list[str]:
     """The suspect's last call, where no clue shows one."""
     spectrum, first = case.spectrum, case.ranked[0]
-    if not spectrum or any("` returns `" in text for text in first.evidence):
+    if not spectrum or first.place.leaf == "__init__" or any("` returns `" in text for text in first.evidence):
         return []
     symbol = spectrum.code.symbol(first.place)
     starts = {(first.place.path, part.first) for part in symbol.definitions} if symbol else set()

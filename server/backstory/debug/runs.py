@@ -63,6 +63,8 @@ class Runs:
                 case.notices.append(f"{case.subject} floods its output, which was left out.")
             return Outcome(f"It fails with {failing.error or 'no exception'}.")
         case.verdict = verdicts.without_failure(case.subject, run, self.runner.python, seconds)
+        if run.out_of_time:
+            case.notices.append("If it is only slow, give it more time with --budget.")
         self._read_ending(run)
         return Outcome(case.verdict.text)
 

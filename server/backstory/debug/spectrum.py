@@ -10,7 +10,6 @@ from backstory.debug.slicing import slice_of
 from backstory.runner.observed import Call, Fact, Line, Result, Sighting
 from backstory.runner.probe_tracer import COMMON
 
-is_test_code = is_test
 _EARLIER = -1
 """Stands for the failing test's own statements that went well, which count as one more passing test."""
 

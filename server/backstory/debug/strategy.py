@@ -37,6 +37,7 @@ class RootCause:
         self._done: set[tuple[str, str]] = set()
         self._may_alter: bool | None = None
         self._announced = False
+        self.is_cut_short = False
 
     @property
     def goal(self) -> str:
@@ -61,9 +62,10 @@ class RootCause:
             self._altering,
             self._repairing,
         ):
-            if self._runs and self._runs.budget.share(1) <= self._runs.seconds:
-                break
             if steps := [step for step in stage() if (step.tool, step.target) not in self._done]:
+                self.is_cut_short = bool(self._runs and self._runs.budget.share(1) <= self._runs.seconds)
+                if self.is_cut_short:
+                    break
                 return steps
         self.announce()
         return self._reading()

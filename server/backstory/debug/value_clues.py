@@ -119,7 +119,16 @@ def odd_value_clues(spectrum: Spectrum) -> Iterator[Clue]:
     for one in odd:
         if (place := places[one.function]) not in told and not one.value.startswith("<"):
             told.add(place)
-            yield Clue(place, Signal.VALUE, 0, f"It has {_variable(one)}; in no passing test is that {kind_of(one)}.")
+            text = f"It has {_variable(one)}, which in no passing test is {kind_of(one)}."
+            yield Clue(place, Signal.VALUE, 0, text, one.line or _first_use(spectrum, one))
+
+
+def _first_use(spectrum: Spectrum, argument: Sighting) -> int:
+    name = re.compile(rf"(?<![\w.]){re.escape(str(argument.fact[0]).lstrip('>'))}\b")
+    source = spectrum.code.parse(argument.function[0]).lines
+    seen = spectrum.sightings()[spectrum.places[argument.function]]
+    ran = (one.line for one in sorted(seen, key=lambda one: one.time) if not one.value and one.line)
+    return next((line for line in ran if name.search("".join(source[line - 1 : line]))), 0)
 
 
 def _variable(one: Sighting) -> str:
@@ -129,4 +138,10 @@ def _variable(one: Sighting) -> str:
 
 def kind_of(one: Sighting) -> str:
     shape = str(one.fact[1])
-    return shape if shape in _TELLS_NOTHING else f"{'an' if shape[0] in 'aeiou' else 'a'} {shape}"
+    if shape.startswith(("zero", "negative", "empty")):
+        return f"{'an' if shape[0] == 'e' else 'a'} {shape}".replace("a zero int", "zero")
+    if shape in ("int", "float"):
+        return f"a positive {shape}"
+    if shape in ("str", "bytes", "list", "tuple", "dict", "set", "frozenset"):
+        return f"a non-empty {shape}"
+    return shape if shape in _TELLS_NOTHING else "an object"

@@ -8,7 +8,6 @@ from enum import Enum, auto
 from backstory.code.codebase import Codebase
 from backstory.code.files import is_test
 from backstory.debug.failure import Failure
-from backstory.debug.spectrum import function_at
 from backstory.runner.observed import Result
 from backstory.runner.probe_plain import NO_PYTEST
 from backstory.runner.testing import Run
@@ -116,4 +115,4 @@ def _uses_project(codebase: Codebase, result: Result) -> bool:
     if not module or not test or re.search(r"subprocess|Popen|Process\(", module.text):
         return True
     used = (place for place, use in codebase.uses(module) if test.place.contains(use.within))
-    return any(not is_test(place.path) for place in used) or any(function_at(codebase, one) for one in result.facts)
+    return any(not is_test(place.path) for place in used)

@@ -87,9 +87,12 @@ class Anchoring:
         lookalikes = tuple(other.place.symbol for _, other in plausible(shape, in_file) if other is not shape)
         return Anchor(place, str(shape.fingerprint), commit[:12], lookalikes)
 
-    def locate(self, memories: Iterable[Memory]) -> dict[str, tuple[Located, ...]]:
-        """Each memory's anchors as they stand now, unsaved edits included."""
-        search = _Search(self)
+    def locate(self, memories: Iterable[Memory], *, only_in: str = "") -> dict[str, tuple[Located, ...]]:
+        """Each memory's anchors as they stand now, unsaved edits included.
+
+        `only_in` looks for moved symbols in that one file, which is quick but not the last word.
+        """
+        search = _Search(self, only_in)
         return {memory.id: tuple(search.locate(memory, anchor) for anchor in memory.anchors) for memory in memories}
 
     def _shapes_in(self, path: str) -> list[Shape]:
@@ -119,7 +122,8 @@ class Anchoring:
 class _Search:
     """One pass over many anchors, asking git each question once."""
 
-    def __init__(self, anchoring: Anchoring) -> None:
+    def __init__(self, anchoring: Anchoring, only_in: str) -> None:
+        self._only_in = only_in
         self._code, self._git = anchoring._code, anchoring._git
         self._now = anchoring._shapes_in
         self._then = cache(anchoring._at)
@@ -171,7 +175,7 @@ class _Search:
         place = anchor.place
         commit, old = self._baseline(memory, anchor) or ("", None)
         wanted = Shape(place, fingerprint, old.symbols if old else ())
-        paths = self._changed_since(commit) if old else self._code.sources()
+        paths = [self._only_in] if self._only_in else self._changed_since(commit) if old else self._code.sources()
         near = plausible(wanted, (shape for path in paths for shape in self._now(path)))
         # What stood beside the symbol under its own name back then cannot be the symbol renamed.
         known = {Place(place.path, name) for name in anchor.lookalikes}

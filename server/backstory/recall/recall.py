@@ -57,12 +57,26 @@ class Recall:
         with self._lock:
             memories = [memory for memory in self._store.all() if memory.is_current]
             kept = {memory.id: self._located[memory.id] for memory in memories if self._stands(memory, edited)}
-            located = kept | self._anchoring.locate(memory for memory in memories if memory.id not in kept)
-            by_path = defaultdict(list)
-            for id, anchors in located.items():
-                for found in anchors:
-                    by_path[found.place.path].append((id, found))
-            self._located, self._by_path = located, dict(by_path)
+            self._publish(kept | self._anchoring.locate(memory for memory in memories if memory.id not in kept))
+
+    def follow_renames(self, path: str) -> None:
+        """Catch up with names changed within a file, ahead of `refresh`, which may have to parse all the others."""
+        with self._lock:
+            adrift = {
+                memory.id: memory
+                for memory, found in self._placed([path])
+                if found.place.symbol and not self._code.symbol(found.place)
+            }
+            located = self._anchoring.locate(adrift.values(), only_in=path)
+            found_again = {id: now for id, now in located.items() if all(each.state is not State.LOST for each in now)}
+            self._publish(self._located | found_again)
+
+    def _publish(self, located: dict[str, tuple[Located, ...]]) -> None:
+        by_path = defaultdict(list)
+        for id, anchors in located.items():
+            for found in anchors:
+                by_path[found.place.path].append((id, found))
+        self._located, self._by_path = located, dict(by_path)
 
     def _stands(self, memory: Memory, edited: Collection[str] | None) -> bool:
         known = self._located.get(memory.id)

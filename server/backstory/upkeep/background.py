@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from backstory.inquiry.sources import Sources
+from backstory.memory.reading import BLANK
 from backstory.recall.hovers import Hovers
 from backstory.system.child import Child
 from backstory.system.jobs import Job
@@ -61,6 +62,9 @@ class Background:
                 ("recent", path), partial(self._hovers.prepare_recent, path, self._job), rank=_FIRST_SIGHT
             )
             self._want(path, _OPEN_FILE)
+        self._stories.add(
+            ("renames", path), partial(self._follow_renames, path), rank=_FIRST_SIGHT, delay=_TYPING_PAUSE
+        )
         self._stories.add(("edit", path), partial(self._follow_edit, path), rank=_USED_FILE, delay=_TYPING_PAUSE)
 
     def hovered(self, path: str) -> None:
@@ -76,11 +80,12 @@ class Background:
     def _load(self) -> None:
         try:
             self._reload()
-        finally:
+        finally:  # If it failed, the change that mends the cause must still be noticed.
             self.loaded.set()
-        for problem in self._sources.store.problems()[:3]:
+            self._stories.add("watch", self._watcher.update, rank=_OPEN_FILE)
+        # "Remember..." opens a blank file for the user to write in, which is no cause for alarm.
+        for problem in [each for each in self._sources.store.problems() if each.message != BLANK][:3]:
             self._listener.warn(f"A memory is not shown: {problem}")
-        self._stories.add("watch", self._watcher.update, rank=_OPEN_FILE)
         head, known = self._sources.git.head(), self._head
         for path in list(self._wanted):
             if head != known or self._hovers.has_new_symbols(path):
@@ -90,12 +95,15 @@ class Background:
             self._stories.add("mine", partial(self._mining.add, "mine", self._mine, delay=3.0), rank=_WHEN_IDLE)
         self._indexing.add("index", self._index, delay=_TYPING_PAUSE)
 
+    def _follow_renames(self, path: str) -> None:
+        self._sources.recall.follow_renames(path)
+        if path in self._wanted and self._hovers.has_new_symbols(path):  # Closing a buffer can undo a rename, too.
+            self._want(path, _OPEN_FILE)
+
     def _follow_edit(self, path: str) -> None:
         self._sources.recall.refresh(edited=[path])
         self._sources.index.invalidate()
         self._indexing.add("index", self._index, delay=_INDEXING_PAUSE)
-        if path in self._wanted and self._hovers.has_new_symbols(path):  # Closing a buffer can undo a rename, too.
-            self._want(path, _OPEN_FILE)
         if path in self._open:
             for used in self._hovers.files_used_by(path):
                 if used not in self._wanted:

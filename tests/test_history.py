@@ -103,8 +103,11 @@ def test_a_shallow_clone_does_not_blame_its_oldest_commit(shop, tmp_path):
     clone = Project(tmp_path / "shallow")
     assert subjects(clone, "pay.py::charge") == ["Retry twice"]
     assert subjects(clone, ".") == ["Retry twice"]
-    clone.git("fetch", "-q", "--unshallow")
-    assert subjects(clone, "pay.py::charge") == ["Retry twice", "Take payments"]
+    assert "--unshallow" in clone.run("why", "pay.py").stderr
+    with Workspace(clone.root) as workspace:
+        workspace.why("pay.py::charge")
+        clone.git("fetch", "-q", "--unshallow")
+        assert [each.subject for each in workspace.why("pay.py::charge").history] == ["Retry twice", "Take payments"]
 
 
 def test_a_workspace_below_the_git_root_with_unusual_git_settings(project):

@@ -24,6 +24,8 @@ def why(
         result = opened.why(from_here(opened, place))
         for problem in opened._sources.store.problems():
             warn(str(problem))
+        if opened._sources.git.is_shallow():
+            warn("the clone is shallow, so older commits are missing. `git fetch --unshallow` brings them.")
     show(result, as_json, _why_lines)
 
 

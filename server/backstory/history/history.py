@@ -18,6 +18,7 @@ from backstory.history.commits import Commit, Edit, Log, edits_between, read_log
 from backstory.history.lineage import Touch, Walk
 from backstory.history.remote import Remote
 from backstory.history.versions import Origin, Versions
+from backstory.system.files import stamp
 from backstory.system.folders import Folders
 from backstory.system.git import Git
 from backstory.system.jobs import Job
@@ -32,7 +33,7 @@ class History:
         self._git = git
         self._folders = folders
         self._code = code
-        self._head: str | None = None
+        self._read_at: object = None
         self._log = Log([])
         self._lock = threading.RLock()
 
@@ -48,6 +49,10 @@ class History:
     def _versions(self) -> Versions:
         return Versions(self._git, self._cache)
 
+    @cached_property
+    def _shallow_file(self) -> Path:
+        return (self._git.folder(common=True) or self._git.root / ".git") / "shallow"
+
     @contextlib.contextmanager
     def _turn(self, job: Job) -> Iterator[None]:
         while not self._lock.acquire(timeout=0.1):
@@ -60,9 +65,10 @@ class History:
 
     def _current(self, job: Job) -> Log:
         head = self._git.head()
-        if head != self._head:
+        now = head, stamp(self._shallow_file)  # Deepening a shallow clone brings commits and leaves HEAD alone.
+        if now != self._read_at:
             self._log = read_log(self._git, self._cache, head, job) if head else Log([])
-            self._head = head
+            self._read_at = now
         return self._log
 
     def commits(self, job: Job) -> Sequence[Commit]:
@@ -145,9 +151,9 @@ class History:
 
     def _left_out(self) -> tuple[str, ...]:
         """Commits that the project marks as noise, and the cut-off ends of a shallow clone, which seem to add all."""
-        places = (self._git.text("rev-parse", "--show-toplevel", "--git-path", "shallow") or "\n").split("\n")
+        top = Path(self._git.text("rev-parse", "--show-toplevel") or self._git.root)
         configured = self._git.text("config", "--path", "--get", "blame.ignoreRevsFile") or ".git-blame-ignore-revs"
-        files = {Path(places[0], ".git-blame-ignore-revs"), Path(places[0], configured), self._git.root / places[1]}
+        files = {top / ".git-blame-ignore-revs", top / configured, self._shallow_file}
         listed = "\n".join(file.read_text("utf-8-sig", "replace") for file in files if os.path.isfile(file))  # noqa: PTH113
         return tuple(re.findall(r"^[ \t]*([0-9a-f]{7,64})\b", listed.lower(), re.MULTILINE))
 

@@ -56,6 +56,9 @@ class Git:
     def head(self) -> str | None:
         return self.text("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
 
+    def is_shallow(self) -> bool:
+        return self.text("rev-parse", "--is-shallow-repository") == "true"
+
     @cached_property
     def prefix(self) -> str:
         """The workspace's place in the repository: "" or "folder/"."""

@@ -56,7 +56,7 @@ def _history(sources: Sources, job: Job) -> Remark:
     if sources.git.folder() is None:
         return Remark("history", True, "none: git sees no repository here")
     detail = f"{len(sources.history.commits(job))} commits"
-    if sources.git.text("rev-parse", "--is-shallow-repository") == "true":
+    if sources.git.is_shallow():
         detail += "; the clone is shallow, and `git fetch --unshallow` brings the rest"
     return Remark("history", True, detail)
 

@@ -16,6 +16,7 @@ CODE = {"shop/billing.py": "class Gateway:\n    def charge(self):\n        retur
         (["why", "billing.py"], "Did you mean shop/billing.py?"),
         (["why", "Gateway.charge"], "Did you mean shop/billing.py::Gateway.charge?"),
         (["remember", "Text", "--at", "shop/billing.py:99"], "has no line 99"),
+        (["remember", "Text", "--at", ""], "The place is empty"),
         (["remember", "--tpye"], "neither an option"),
         (["remember", "Text", "--tpye", "decision"], "--tpye"),
         (["why", "../outside.py"], "outside the workspace"),
@@ -69,6 +70,21 @@ def test_a_dot_step_starts_from_the_current_folder(project):
     saved = inner.json("remember", "Text", *(f"--at={place}" for place in (".", "..", "./a.py", "a.py")))
     paths = [anchor["path"] for anchor in inner.json("show", saved["id"])["anchors"]]
     assert paths == ["shop/v2", "shop", "shop/v2/a.py", "a.py"]
+
+
+def test_a_bad_pattern_is_named_in_the_settings_and_passed_over_in_an_ignore_file(tmp_path):
+    plain = Project(tmp_path)
+    plain.write(
+        {".backstory/config.toml": 'exclude = ["!"]', ".gitignore": "[z-a]\n!\nold/\n", "old/billing.py": "", **CODE}
+    )
+    done = plain.run("why", "billing.py")
+    assert "'!' is no pattern" in done.stderr
+    assert "Did you mean shop/billing.py?" in done.stderr
+
+
+def test_a_bare_date_has_no_time_in_the_timeline(project):
+    project.write({".backstory/memory/launch.md": "---\ndate: 2025-03-18\n---\nLaunched\n"})
+    assert project.run("timeline").stdout.split() == ["2025-03-18", "insight", "Launched", "[launch]"]
 
 
 def test_a_cloned_repository_cannot_choose_the_model_until_it_is_trusted(project):

@@ -89,7 +89,7 @@ def from_here(opened: Workspace, place: str) -> str:
     path = re.sub(r":\d+$", "", place.partition("::")[0])
     with contextlib.suppress(OSError, ValueError):
         is_from_here = re.match(r"\.\.?([/\\]|$)", path) and Path.cwd().resolve().is_relative_to(opened.root)
-        if Path(path).exists() and (is_from_here or not (opened.root / path).exists()):
+        if path and Path(path).exists() and (is_from_here or not (opened.root / path).exists()):
             return f"{Path.cwd() / path}{place.removeprefix(path)}"
     return place
 

@@ -180,5 +180,8 @@ def _check_lines(result: Checked) -> Iterator[str]:
     counts = Counter(anchor.state for anchor in result.anchors)
     states = ", ".join(f"{counts[state]} {state}" for state in State if counts[state]) or "none"
     yield f"Anchors: {states}. Problems: {len(result.problems) or 'none'}."
-    if any(anchor.fails for anchor in result.anchors):
-        yield "For each line in capitals, run `backstory confirm ID` if it is still true; else edit or archive it."
+    failing = {anchor.state for anchor in result.anchors if anchor.fails}
+    if State.CHANGED in failing:
+        yield "For each CHANGED, run `backstory confirm ID` if it is still true; else edit or archive it."
+    if State.LOST in failing:
+        yield "For each LOST, run `backstory edit ID --at PLACE`, or `backstory archive ID`."

@@ -94,7 +94,13 @@ def timeline(where: Where = "", limit: Limit = None, root: Root = None, as_json:
 def _timeline_lines(days: list[Day]) -> Iterator[str]:
     for day in days:
         yield day.date or "Undated"
-        yield from _aligned([["", (row.timestamp or "")[11:16], row.type, _entry(row)] for row in day.memories])
+        yield from _aligned([["", _time_of_day(row), row.type, _entry(row)] for row in day.memories])
+
+
+def _time_of_day(row: Row) -> str:
+    """A bare date is stored as its midnight, which is not when anything happened."""
+    time = str(row.timestamp or "")[11:19]
+    return "" if time == "00:00:00" else time[:5]
 
 
 def _entry(row: Row) -> str:

@@ -138,6 +138,10 @@ class Codebase:
 
     def find(self, written: str) -> Place:
         """The place that a user means by `PATH`, `PATH::SYMBOL` or `PATH:LINE`, or an error with the nearest one."""
+        if not written.strip():
+            raise BackstoryError(
+                'The place is empty. Give PATH, PATH::SYMBOL or PATH:LINE, or "." for the whole project.'
+            )
         numbered = re.fullmatch(r"(.+?):(\d+)", written.strip())
         wanted = Place.parse(numbered[1] if numbered else written)
         path = relative_path(self.root, wanted.path)
@@ -152,7 +156,7 @@ class Codebase:
         if not wanted.symbol:
             return Place(path)
         if not is_source(path):
-            raise BackstoryError(f"{path} is not a Python file, so it has no symbols. Give the path alone.")
+            raise BackstoryError(self.nearest(Place(path, wanted.symbol)).strip())
         try:
             symbols = self.parse(path).symbols
         except Unparsable as reason:
@@ -166,6 +170,8 @@ class Codebase:
         if not self.exists(missing.path):
             bare = suggestion(missing.path, self._defining(missing.path), exactly=True)
             return bare or suggestion(missing.path, self.files())
+        if not is_source(missing.path):
+            return f" {missing.path} is not a Python file, so it has no symbols. Give the path alone."
         module = self.module(missing.path)
         return self.flaw(missing.path) or suggestion(missing.symbol, module.symbols if module else ())
 

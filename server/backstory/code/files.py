@@ -8,6 +8,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from backstory.system.git import Git
+from backstory.system.settings import is_pattern
 
 # Never the project's own work, whether or not an ignore file says so.
 FOREIGN_FOLDERS = frozenset(
@@ -65,9 +66,9 @@ def _rules_above(root: Path, folder: str) -> _Rules:
 def _rules(root: Path, folder: str) -> _Rules:
     try:
         lines = (root / folder / ".gitignore").read_text("utf-8-sig", errors="replace").splitlines()
-        return ((folder, GitIgnoreSpec.from_lines(lines)),)
     except (OSError, ValueError):
         return ()
+    return ((folder, GitIgnoreSpec.from_lines(filter(is_pattern, lines))),)  # Git, too, passes over a bad line.
 
 
 def _is_ignored(path: str, rules: _Rules) -> bool:

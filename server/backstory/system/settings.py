@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+from pathspec import GitIgnoreSpec
+
 from backstory.system.errors import BackstoryError, suggestion
 from backstory.system.files import decode, is_inside, write_atomically
 from backstory.system.folders import config_folder
@@ -89,6 +91,14 @@ def _snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z])([A-Z])", r"_\1", name).lower()
 
 
+def is_pattern(text: str) -> bool:
+    try:
+        GitIgnoreSpec.from_lines([text])
+    except (ValueError, re.error):
+        return False
+    return True
+
+
 def _valid(values: Mapping[str, object], source: str, problems: list[str]) -> dict[str, Any]:
     valid: dict[str, Any] = {}
     for name, value in values.items():
@@ -97,10 +107,12 @@ def _valid(values: Mapping[str, object], source: str, problems: list[str]) -> di
         if name not in _DEFAULTS:
             problems.append(f"{source}: there is no setting {name}.{suggestion(name, _DEFAULTS)}")
         elif isinstance(_DEFAULTS[name], tuple):
-            if isinstance(value, list) and all(isinstance(item, str) for item in value):
-                valid[name] = tuple(value)
-            else:
+            if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
                 problems.append(f"{source}: {name} is ignored, because it must be a list of strings.")
+            elif name == "exclude" and (bad := [item for item in value if not is_pattern(item)]):
+                problems.append(f"{source}: exclude is ignored, because {bad[0]!r} is no pattern as in .gitignore.")
+            else:
+                valid[name] = tuple(value)
         elif isinstance(value, str):
             valid[name] = value
         else:

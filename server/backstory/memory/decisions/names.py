@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from backstory.code.codebase import Codebase
+from backstory.code.files import is_test
 from backstory.code.module import Module
 from backstory.code.python.outline import DEFINED_NAME
 from backstory.code.source import Unparsable
 from backstory.code.symbols import Place
 from backstory.memory.decisions.mentions import Form, Mention
 
-_TEST_FILE = re.compile(r"(?:^|/)(?:tests?/|test_[^/]*$|conftest\.py$|tests\.py$)|_test\.py$")
 _FORGE_FILE = re.compile(r"https?://.*?/blob/[^/]+/(.+/.+\.py)")
 _MOST_FILES_PARSED = 12
 
@@ -165,7 +165,7 @@ class Names:
 
 def is_nameable(place: Place) -> bool:
     """A test's fakes and fixtures borrow the names of real things, so of a test file only the tests count."""
-    return place.symbol.lower().startswith("test") or not _TEST_FILE.search(place.path)
+    return place.symbol.lower().startswith("test") or not is_test(place.path)
 
 
 def _only(places: Sequence[Place]) -> Place | None:

@@ -275,12 +275,12 @@ def history(project, *, on_branch=False):
     return guilty
 
 
-@pytest.mark.parametrize("on_branch", [False, True])
-def test_bisecting_finds_the_commit_and_its_guilty_hunk(project, on_branch):
+@pytest.mark.parametrize(("on_branch", "suspects"), [(False, []), (True, []), (True, [("shop.py", 6)])])
+def test_bisecting_finds_the_commit_and_its_guilty_hunk(project, on_branch, suspects):
     guilty = history(project, on_branch=on_branch)
     before = snapshot(project)
     with lab_for(project) as lab:
-        found, patch = lab.regression(120), lab.repair([]).patch
+        found, patch = lab.regression(120, suspects), lab.repair([]).patch
     assert (found.commit, found.subject, found.lines) == (guilty, "Tidy the shop", (("shop.py", 6),))
     assert (patch.origin, patch.verified, len(patch.edits)) == ("revert", True, 1)
     assert snapshot(project) == before

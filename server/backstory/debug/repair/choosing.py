@@ -45,13 +45,8 @@ class Choice:
     def consider(self, candidate: Candidate) -> None:
         """For the few candidates that a person or a model wrote."""
         self._tried += 1
-        reason = self._verifier.objection(candidate)
-        if not reason and not self._bench.really(self._bench.files(candidate) or {}).passes(list(self._bench.failing)):
-            reason = "the test still fails" if self._bench.left > 0 else "the time budget was spent"
-        if reason:
-            self._reject(self._rejected, candidate, reason)
-        else:
-            self._verify(candidate, self._rejected)
+        if self._bench.left > 0:
+            self._verify(candidate, self._rejected, is_promising=False)
 
     def reject(self, rejected: Rejected) -> None:
         self._rejected.append(rejected)
@@ -116,13 +111,14 @@ class Choice:
             self._reject(self._edits_rejected, attempt.candidate, reason)
         return not reason
 
-    def _verify(self, candidate: Candidate, rejected: list[Rejected]) -> None:
+    def _verify(self, candidate: Candidate, rejected: list[Rejected], *, is_promising: bool = True) -> None:
+        """A candidate is promising if the failing tests passed with it in a fork."""
         self._job.progress("Verify a patch against the suite")
         verdict = self._verifier.verify(candidate, self._covering)
         if verdict.is_verified:
             caveat = f"In a scratch copy {verdict.reason}. {_NO_PROOF}{_REMOVES * candidate.removes}"
             self._found = self._patch(candidate, verified=True, caveat=caveat)
-        elif verdict.is_refuted:
+        elif verdict.is_refuted or not (is_promising or verdict.was_run):
             self._reject(rejected, candidate, verdict.reason)
         else:
             caveat = f"The test passes with it, but it is not verified: {verdict.reason}."

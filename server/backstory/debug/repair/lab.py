@@ -88,11 +88,14 @@ class Lab:
         ]
         return tuple(sorted(found, key=lambda one: (not one.harmless, not one.fixes)))
 
-    def regression(self, seconds: float = 15) -> Regression | None:
-        """The uncommitted change, or else the commit, that broke the tests. None if they were never seen to pass."""
+    def regression(self, seconds: float = 15, lines: Sequence[Line] = ()) -> Regression | None:
+        """The uncommitted change, or else the commit, that broke the tests. None if they were never seen to pass.
+
+        With the suspect `lines`, the commits that last changed them are tried before bisecting.
+        """
         if not self._has_bisected and self._sources.git.head() and self._bench:
             bisection = Bisection(self._bench, self._sources.git, self._job, self._verifier.is_test, seconds)
-            self._traced, self._has_bisected = bisection.trace(), True
+            self._traced, self._has_bisected = bisection.trace(lines), True
             self.notices += filter(None, [bisection.notice])
         return self._traced.regression if self._traced else None
 

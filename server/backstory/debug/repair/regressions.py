@@ -1,5 +1,6 @@
 """Finding the change that broke the tests. Today's tests are run on older code, read from git's objects."""
 
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,10 @@ from backstory.system.jobs import Job
 from backstory.system.markdown import code, escape
 
 _COMMITS = 4096
+_FILES_BLAMED = 3
+_COMMITS_BLAMED = 3
+# Git tells of each commit once, below the first lines that it is blamed for.
+_BLAMED = re.compile(r"(?m)^([0-9a-f]{40,64}) \d+ \d+ \d+\n(?:(?:author|committer).*\n)*?committer-time (\d+)")
 _DOCUMENTS = (".md", ".rst")
 _PASSES, _AS_TODAY = "passes", "as today"
 
@@ -37,13 +42,15 @@ class Bisection:
         self._runs: dict[frozenset[tuple[str, int]], str] = {frozenset(): _AS_TODAY}
         self.notice = ""
 
-    def trace(self) -> Traced | None:
+    def trace(self, lines: Sequence[Line]) -> Traced | None:
         head = self._git.head()
         if not head:
             return None
         try:
             if self._state(head) == _PASSES:
                 return self._narrowed(head, "")
+            if blamed := self._blamed(lines):
+                return blamed
             found = self._search(self._line_of(head))
         except _OutOfTime:
             self.notice = (
@@ -51,6 +58,26 @@ class Bisection:
             )
             return None
         return self._narrowed(*self._within_merges(*found)) if found else None
+
+    def _blamed(self, lines: Sequence[Line]) -> Traced | None:
+        """A short cut: take back what the last few commits did to the suspect lines, in today's code."""
+        dates: dict[tuple[str, str], int] = {}
+        for path in list(dict.fromkeys(path for path, _ in lines))[:_FILES_BLAMED]:
+            last = len(self._bench.lines(path))
+            ranges = [f"-L{number},{number}" for file, number in lines[:200] if file == path and number <= last]
+            blame = self._git.output("blame", "--incremental", "--no-textconv", *ranges, "--", path, job=self._job)
+            for commit, date in _BLAMED.findall((blame or b"").decode(errors="replace") if ranges else ""):
+                dates[commit, path] = int(date) if commit.strip("0") else 0
+        for commit, path in sorted(filter(dates.get, dates), key=lambda key: -dates[key])[:_COMMITS_BLAMED]:
+            parent = self._git.text("rev-parse", "--verify", "--quiet", f"{commit}^")
+            if not parent or not (old := self._lines(parent, path)) or time.monotonic() > self._until:
+                continue
+            hunks = reversals(path, old, self._lines(commit, path), self._bench.lines(path))
+            hunks = [edit for edit in hunks if not set(lines).isdisjoint(_lines_of(edit))]
+            # If it failed as it does today before that commit too, the revert only happens to help.
+            if hunks and self._fixes(hunks) and self._state(parent) != _AS_TODAY:
+                return self._traced(commit, self._fewest([], hunks), is_narrowed=True)
+        return None
 
     def _line_of(self, *revisions: str) -> list[str]:
         """The first parents, newest first."""
@@ -132,15 +159,17 @@ class Bisection:
                 old = self._lines(good, path)
                 hunks += reversals(path, old, self._lines(bad, path) if bad else today, today) if old else []
         hunks.sort(key=lambda edit: edit.path not in self._bench.baseline.loaded)
-        day, _, subject = (self._git.text("log", "-1", "--format=%as %s", bad, "--") or "" if bad else "").partition(
-            " "
-        )
         guilty = self._fewest([], hunks) if hunks and self._fixes(hunks) else self._one_of(hunks)
-        lines = tuple(line for edit in guilty or hunks if is_source(edit.path) or guilty for line in _lines_of(edit))
-        change = f"{code(bad[:7])} ({escape(subject)})" if bad else "the uncommitted changes"
-        summary = f"Revert {change if len(guilty) == len(hunks) else f'the guilty part of {change}'}"
-        revert = Candidate(tuple(sorted(guilty)), summary, Origin.REVERT) if guilty else None
-        return Traced(Regression(bad, subject, day, lines, bool(guilty)), revert)
+        return self._traced(bad, guilty or [edit for edit in hunks if is_source(edit.path)], is_narrowed=bool(guilty))
+
+    def _traced(self, commit: str, hunks: Sequence[Edit], *, is_narrowed: bool) -> Traced:
+        about = self._git.text("log", "-1", "--format=%as %s", commit, "--") if commit else ""
+        day, _, subject = (about or "").partition(" ")
+        change = f"{code(commit[:7])} ({escape(subject)})" if commit else "the uncommitted changes"
+        summary = f"Revert the guilty {'hunk' if len(hunks) == 1 else 'hunks'} of {change}"
+        lines = tuple(line for edit in hunks for line in _lines_of(edit))
+        revert = Candidate(tuple(sorted(hunks)), summary, Origin.REVERT) if is_narrowed else None
+        return Traced(Regression(commit, subject, day, lines, is_narrowed), revert)
 
     def _lines(self, commit: str, path: str) -> list[str]:
         text = Text.of(self._git.read(f"{commit}:./{path}") or b"")

@@ -24,6 +24,7 @@ class Verdict:
     """A clause."""
     is_refuted: bool = True
     """False where it was neither shown wrong nor fully checked."""
+    was_run: bool = True
 
 
 class Verifier:
@@ -56,12 +57,15 @@ class Verifier:
         if objection := self.objection(candidate):
             return Verdict(False, objection)
         files, failing = bench.files(candidate) or {}, list(bench.failing)
-        after = bench.fresh(files, self._suite, bench.left)
-        own = after if after.tests.keys() >= set(failing) else bench.really(files)
+        own = bench.really(files)
         if not own.passes(failing):
-            if bench.left <= 0 and not own.tests.keys() >= set(failing):
-                return Verdict(False, "the time budget was spent before it could be checked", is_refuted=False)
+            if bench.left <= 0 and not own.ended:
+                reason = "the time budget was spent before it could be checked"
+                return Verdict(False, reason, is_refuted=False, was_run=False)
             return Verdict(False, "the test still fails")
+        after = bench.fresh(files, self._suite, bench.left)
+        if not after.passes([test for test in failing if test in after.tests]):
+            return Verdict(False, "the test passes alone, but not in the suite")
         if leaked := (*after.leaked, *own.leaked):
             reason = f"the tests load {code(leaked[0])} from the workspace, and not from the scratch copy"
             return Verdict(False, reason, is_refuted=False)
@@ -71,8 +75,8 @@ class Verifier:
         if not after.ended or not own.ended or not self._is_known(after):
             if bench.left > 0 and self._baseline().ended and not after.ended:
                 return Verdict(False, "the suite crashes with it")
-            why = "the suite does not run to its end" if bench.left > 0 else "the time budget was spent"
-            return Verdict(False, f"{why}, after {len(after.tests)} tests", is_refuted=False)
+            why = "the suite stops" if bench.left > 0 else "the time budget was spent"
+            return Verdict(False, f"{why} after {len(after.tests)} tests. Choose fewer with --suite", is_refuted=False)
         if unused := [path for path in files if is_source(path) and path not in after.loaded | own.loaded]:
             return Verdict(False, f"the tests were not seen to import the copy of {code(unused[0])}", is_refuted=False)
         others = sum(end.outcome == "passed" and test not in bench.failing for test, end in after.tests.items())

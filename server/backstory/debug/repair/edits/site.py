@@ -247,4 +247,4 @@ def dotted(node: ast.AST) -> str:
 
 
 def brief(text: str) -> str:
-    return code(shorten(" ".join(text.split()), 100))
+    return code(shorten(" ".join(re.sub(r"(?m)  # .*$", "", text).split()), 100))

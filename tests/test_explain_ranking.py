@@ -220,3 +220,23 @@ def test_an_unsaved_buffer_is_named(project):
     assert any("Unsaved" in notice and "app.py" in notice for notice in found.notices)
     assert not found.applied
     assert "return 2" in project.read("app.py")
+
+
+def test_the_change_that_broke_a_test_outweighs_coverage(project):
+    app = "def scale(n):\n    return n * 2\n\ndef large_total(n):\n    return scale(n) + 1\n"
+    tests = """
+        import pytest
+        from app import large_total, scale
+
+        @pytest.mark.parametrize("n", range(45))
+        def test_scale(n): assert scale(n + 1) > 0
+
+        def test_large_total(): assert large_total(4) == 9
+    """
+    project.commit("Add totals", {"app.py": app, "test_app.py": tests})
+    project.replace("app.py", "n * 2", "n * 3")
+    with backstory.Workspace(project.root) as ws:
+        found = ws.explain("test_app.py::test_large_total", python=sys.executable, yes=True)
+    assert (found.suspects[0].symbol, found.suspects[0].line) == ("scale", 2)
+    assert "the uncommitted change" in found.summary
+    assert found.confidence > 0.9

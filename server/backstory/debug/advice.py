@@ -7,6 +7,8 @@ from backstory.debug.value_clues import kind_of, odd_values
 from backstory.inquiry.sources import Sources
 from backstory.runner.probe_tracer import COMMON
 
+SHOWN = 5
+"""How many suspects a report names."""
 _NAMED = 4
 
 
@@ -14,14 +16,9 @@ def ruled_out(case: Case) -> list[str]:
     found, spectrum = list(case.ruled_out), case.spectrum
     if spectrum and not case.verdict:
         seen = spectrum.sightings()
-        if common := [
-            place
-            for place, own in seen.items()
-            if spectrum.sharing_all(own) >= COMMON and place != case.ranked[0].place
-        ]:
-            found.append(
-                f"Probably {_names([place.symbol for place in common])}: {COMMON} or more passing tests run them alike."
-            )
+        rest = (one.place for one in case.ranked[SHOWN:] if one.place in seen)
+        if common := [place.symbol for place in rest if spectrum.sharing_all(seen[place]) >= COMMON]:
+            found.append(f"Probably {_names(common)}: {COMMON} or more passing tests run the same way there.")
         if aside := sorted(set(spectrum.places.values()) - seen.keys()):
             found.append(f"{_names([place.symbol for place in aside])}: the failure does not depend on what ran there.")
     if case.repair:

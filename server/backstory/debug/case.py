@@ -74,6 +74,11 @@ class Case:
     def has(self, place: Place) -> bool:
         return any(one.place == place for one in self.ranked)
 
+    def behind(self, place: Place) -> float:
+        """The weight that would bring a place level with the leader. Proof sets circumstantial evidence aside."""
+        weights = {one.place: one.weight for one in self.ranked}
+        return max(weights.values(), default=0) - weights.get(place, 0)
+
     def _ceiling(self) -> float:
         """How sure this kind of evidence can make us, even with one suspect."""
         trouble = self.verdict.trouble if self.verdict else None
@@ -111,4 +116,4 @@ def _logit(share: float) -> float:
 
 
 def _log_total(ranked: list[Hypothesis]) -> float:
-    return math.log(sum(math.exp(sum(clue.weight for clue in one.clues)) for one in ranked) or 1)
+    return math.log(sum(math.exp(one.weight) for one in ranked) or 1)

@@ -25,7 +25,7 @@ from backstory.runner.tools.probes import Probes
 from backstory.runner.tools.results import Trend
 from backstory.system.jobs import Job
 
-_PROOF = 8.0
+_PROOF = 7.0
 """Taking the change back cures the failure. That outweighs all that coverage can say."""
 _STRONG = 3.0
 _HARMLESS_EDIT = 1.2
@@ -33,7 +33,7 @@ _VERIFIED_PATCH = 0.7
 _HARMFUL_EDIT = 0.3
 _MUTATED_SUSPECTS = 5
 _WORTH_AN_EXPERIMENT = 0.03
-_FOR_BISECTING, _FOR_MUTATING, _FOR_EDITS = 0.33, 0.1, 0.3
+_FOR_BISECTING, _FOR_MUTATING, _FOR_EDITS = 0.33, 0.1, 0.2
 """Shares of the time that is left."""
 _ABOUT_MEMORY = re.compile(r"leak|memory|tracemalloc|getsizeof|\brss\b", re.I)
 
@@ -88,7 +88,7 @@ class Experiments:
                 text = (
                     f"What line {leak.line} allocates is never freed: {amount(leak.bytes_per_run)} more with each run."
                 )
-                self._case.add([Clue(place, Signal.GROWTH, _STRONG, text, leak.line)])
+                self._case.add([Clue(place, Signal.GROWTH, _STRONG + self._case.behind(place), text, leak.line)])
                 break
         return Outcome(growth.summary)
 
@@ -103,9 +103,10 @@ class Experiments:
         guilty = {place: line for line in reversed(found.lines) if (place := self._holder(line))}
         proof = "taking back its edit here makes the test pass" if found.is_narrowed else "it passes without that"
         ran = case.spectrum.failing.lines if case.spectrum else frozenset()
+        behind = {place: case.behind(place) for place in guilty}
         for place, line in guilty.items():
             at = next((each for each in found.lines if each in ran and self._holder(each) == place), line)
-            weight = (_PROOF if found.is_narrowed else _STRONG) + self._entry_weight(place) * found.is_narrowed
+            weight = (_PROOF if found.is_narrowed else _STRONG) + behind[place] * found.is_narrowed
             case.add([Clue(place, Signal.REGRESSION, weight, f"It was broken by {change}: {proof}.", at[1])])
         if found.lines and all(is_test(path) for path, _ in found.lines):
             case.verdict = Verdict(Trouble.TEST, f"The test itself was changed by {change}, and has failed since.")
@@ -118,11 +119,6 @@ class Experiments:
         module = self._sources.code.module(line[0])
         symbol = module.symbol_at(line[1]) if module else None
         return symbol.place if symbol else Place(line[0])
-
-    def _entry_weight(self, place: Place) -> float:
-        """A place that coverage could not see starts level with the leader."""
-        ranked = self._case.ranked
-        return 0 if self._case.has(place) or not ranked else sum(clue.weight for clue in ranked[0].clues)
 
     def mutate(self) -> Outcome:
         seconds = self._runs.budget.share(_FOR_MUTATING)

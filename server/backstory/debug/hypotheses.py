@@ -52,6 +52,10 @@ class Hypothesis:
     clues: tuple[Clue, ...]
 
     @property
+    def weight(self) -> float:
+        return sum(clue.weight for clue in self.clues)
+
+    @property
     def evidence(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(clue.text for clue in self.clues if clue.text))
 

@@ -14,7 +14,6 @@ from backstory.system.markdown import escape, fence
 _MESSAGE_LINES = 12
 _LINE_LENGTH = 240
 _FRAMES = 8
-_OTHERS = 4
 _VERIFIED = "**Verified.**"
 
 
@@ -23,7 +22,7 @@ def render(sources: Sources, case: Case, lead: Sequence[str], trail: Trail) -> s
         "Seen before": _listed([bug.summary for bug in case.past[:3]]),
         "Evidence": _evidence(sources, case),
         "Other suspects": "\n".join(
-            _other(sources, one) for one in case.ranked[1 : 1 + _OTHERS] if one.confidence >= 0.01
+            _other(sources, one) for one in case.ranked[1 : advice.SHOWN] if one.confidence >= 0.01
         ),
         "Ruled out": _listed(advice.ruled_out(case)),
         "The fix": _fix(case),

@@ -17,6 +17,8 @@ from backstory.inquiry.sources import Sources
 from backstory.runner.consent import Level, has_consent
 from backstory.system.jobs import Job
 
+_FOR_HISTORY = 5
+"""Seconds that must be left, since reading history has no timeout."""
 _NOT_ALTERED = 'No altered or older code was run, so there is no bisect and no patch. Answer "Run" or pass --yes.'
 
 
@@ -138,9 +140,9 @@ class RootCause:
         return self._may_alter
 
     def _reading(self) -> list[Step]:
-        if not self._sources.git.head() or (self._runs and not self._runs.budget.share(1)):
+        if not self._sources.git.head() or (self._runs and self._runs.budget.share(1) < _FOR_HISTORY):
             return []
-        places = [one.place for one in self._case.ranked[:3]]
+        places = [one.place for one in self._case.ranked[:3] if one.confidence >= self._case.confidence / 10]
         return [
             self._step("history", f"Read the history of {place.symbol}", partial(self._history, place), str(place))
             for place in places

@@ -151,3 +151,11 @@ def test_other_people_s_text_stays_text(text):
     blocks = MarkdownIt().enable("strikethrough").parse(escape(text))
     assert {block.type for block in blocks} <= {"paragraph_open", "inline", "paragraph_close"}
     assert {token.type for block in blocks for token in block.children or ()} <= {"text", "code_inline"}
+
+
+def test_texts_that_differ_by_a_sign_are_not_merged(project):
+    texts = ["Return []", "Return {}", "Return ()", 'Return ""', "Return", "Pass -v", "Pass -V", "Pass v"]
+    texts += ["Use C#", "Use C", "Caching ✅", "Caching ❌", "No, retry", "No retry", "Call close() to re-open"]
+    with Workspace(project.root) as workspace:
+        assert [text for text in texts if not workspace.remember(text).new] == []
+        assert not workspace.remember("call `close` to re open.").new

@@ -37,7 +37,7 @@ def test_bad_input_is_named(project, arguments, message):
 def test_no_git_or_no_commit_only_means_no_history(project, tmp_path, has_git):
     project = project if has_git else Project(tmp_path / "plain")
     project.write(CODE)
-    saved = project.json("remember", "Charge once", "--at", "shop/billing.py:3", "--type", "Decision")
+    saved = project.json("remember", "Charge once", "--at", "shop/billing.py:3:9", "--type", "Decision")
     assert saved["path"] == f".backstory/memory/long-term/{saved['id']}.md"
     why = project.json("why", "shop/billing.py::Gateway.charge")
     assert [(memory["title"], memory["state"]) for memory in why["memories"]] == [("Charge once", "fresh")]

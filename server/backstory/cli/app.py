@@ -86,7 +86,7 @@ def _job() -> Iterator[Job]:
 
 def from_here(opened: Workspace, place: str) -> str:
     """Paths are relative to the root. One that starts with a dot step, or exists only from here, is taken from here."""
-    path = re.sub(r":\d+$", "", place.partition("::")[0])
+    path = re.sub(r"(:\d+)+$", "", place.partition("::")[0])
     with contextlib.suppress(OSError, ValueError):
         is_from_here = re.match(r"\.\.?([/\\]|$)", path) and Path.cwd().resolve().is_relative_to(opened.root)
         if path and Path(path).exists() and (is_from_here or not (opened.root / path).exists()):

@@ -142,7 +142,7 @@ class Codebase:
             raise BackstoryError(
                 'The place is empty. Give PATH, PATH::SYMBOL or PATH:LINE, or "." for the whole project.'
             )
-        numbered = re.fullmatch(r"(.+?):(\d+)", written.strip())
+        numbered = re.fullmatch(r"(.+?):(\d+)(?::\d+)?", written.strip())
         wanted = Place.parse(numbered[1] if numbered else written)
         path = relative_path(self.root, wanted.path)
         if not self.exists(path):

@@ -186,7 +186,9 @@ def test_a_syntax_error_touches_only_the_symbol_that_it_is_in(project, old, new,
     assert {each.symbol: each.state for each in anchors} == {
         name: "changed" if name == changed else "fresh" for name in names
     }
-    assert all("a.py has a syntax error at line" in each.hint for each in anchors if each.symbol == changed)
+    broken_line = CART[: CART.index(old)].count("\n") + 1
+    for hint in (each.hint for each in anchors if each.symbol == changed):
+        assert hint in [f"a.py has a syntax error near line {broken_line + offset}." for offset in (-1, 0)]
 
 
 @pytest.mark.parametrize(("typed", "meant"), [("store.py::laod", "load"), ("stroe.py::load", "store.py")])

@@ -183,7 +183,7 @@ class Codebase:
             module = self.parse(path)
         except Unparsable as reason:
             return f" {path} is skipped, because {reason}."
-        return "" if module.is_whole else f" {path} has a syntax error at line {module.first_error_line()}."
+        return "" if module.is_whole else f" {path} has a syntax error near line {module.first_error_line()}."
 
     def _defining(self, name: str) -> Iterator[str]:
         """The places in the files that seem to define a name which was given without its path."""

@@ -120,7 +120,10 @@ class Module:
         node = self._as_written.root_node
         while not node.is_error and (broken := next((child for child in node.children if child.has_error), None)):
             node = broken
-        return node.start_point.row + 1
+        # The parser's error may span a whole class. The lines that had to be mended say more.
+        pairs = zip(self.lines, with_errors_isolated(self.text).split("\n"), strict=True)
+        mended = next((row for row, (written, read) in enumerate(pairs) if written != read), 0)
+        return max(node.start_point.row, mended if mended <= node.end_point.row else 0) + 1
 
 
 def _parse(text: str, similar: Module | None = None) -> Tree:

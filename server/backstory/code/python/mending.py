@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
 
 from backstory.code.python import syntax
 
@@ -24,12 +24,13 @@ def with_errors_isolated(text: str) -> str:
     while start < len(lines):
         line = lines[start]
         if head := _FUNCTION.match(line) or _ASSIGNMENT.match(line):
-            ends = list(islice(_ends(lines, start, len(head[1])), _ENDS_TRIED))
+            ends = _ends(lines, start, len(head[1]))
+            first = next(ends)
             # Only a long string can hold lines that look like the next statement.
-            tried = ends if any(map(_LONG_QUOTE.search, lines[start : ends[0]])) else ends[:1]
-            end = next((end for end in tried if _parses(lines[start:end])), None)
+            later = islice(ends, _ENDS_TRIED if any(map(_LONG_QUOTE.search, lines[start:first])) else 0)
+            end = next((end for end in chain([first], later) if _parses(lines[start:end])), None)
             if end is None:
-                end = ends[0]
+                end = first
                 lines[start:end] = _stand_in(head, lines[start:end])
             start = end
         else:

@@ -82,6 +82,9 @@ def doubts(case: Case) -> list[str]:
     first, found = case.ranked[0], []
     if len(case.ranked) > 1 and case.ranked[1].confidence > first.confidence / 2:
         found.append(f"The evidence hardly tells `{first.place.symbol}` from `{case.ranked[1].place.symbol}`.")
+    patched = [one for one in case.ranked if any(clue.signal is Signal.PATCH for clue in one.clues)]
+    if patched and first not in patched:
+        found.append(f"The patch is in `{patched[0].place.symbol}`, not the first suspect. It may only hide the fault.")
     tested = (Signal.REGRESSION, Signal.PATCH, Signal.RECURSION, Signal.GROWTH, Signal.MUTATION, Signal.STACK)
     if case.spectrum and not any(clue.signal in tested and clue.line for clue in first.clues):
         found.append(f"No experiment confirmed line {first.line}. The fault may be near it, or be missing code.")

@@ -1,7 +1,7 @@
 """All that is known of one failure so far."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field, replace
 
 from backstory.code.symbols import Place
@@ -70,6 +70,9 @@ class Case:
         self.ranked = weigh(known, self._ceiling())
         if remembered := self._remembered():
             self.ranked = weigh([*known, remembered], self._ceiling())
+
+    def withdraw(self, places: Container[Place | None], signals: Container[Signal]) -> None:
+        self._found = [clue for clue in self._found if not (clue.place in places and clue.signal in signals)]
 
     def has(self, place: Place) -> bool:
         return any(one.place == place for one in self.ranked)

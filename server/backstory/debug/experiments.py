@@ -28,8 +28,9 @@ from backstory.system.jobs import Job
 _PROOF = 7.0
 """Taking the change back cures the failure. That outweighs all that coverage can say."""
 _STRONG = 3.0
-_HARMLESS_EDIT = 1.2
-_VERIFIED_PATCH = 0.7
+_HARMLESS_EDIT = 0.8
+_VERIFIED_PATCH = 1.1
+"""No more, since a fault can often be made up for further down the line."""
 _HARMFUL_EDIT = 0.3
 _MUTATED_SUSPECTS = 5
 _WORTH_AN_EXPERIMENT = 0.03
@@ -136,7 +137,7 @@ class Experiments:
             best = max(own, key=lambda one: (one.harmless > 0, bool(one.fixes)))
             if not best.fixes:
                 text = f"None of {sum(one.tried for one in own)} small edits to it makes the test pass."
-                yield Clue(place, Signal.NO_EDIT, 0, text)  # Most faults are beyond a small edit.
+                yield Clue(place, Signal.USELESS_EDIT, 0, text)  # Most faults are beyond a small edit.
             elif best.harmless:
                 text = f"A small edit to line {best.line} makes the test pass and breaks none that run that line."
                 yield Clue(place, Signal.MUTATION, _HARMLESS_EDIT, text, best.line)
@@ -144,7 +145,7 @@ class Experiments:
                 text = (
                     f"An edit to line {best.line} ({best.fixes[0]}) makes the test pass, so the result depends on it."
                 )
-                yield Clue(place, Signal.MUTATION, _HARMFUL_EDIT, text)
+                yield Clue(place, Signal.USELESS_EDIT, _HARMFUL_EDIT, text)
 
     def repair(self, guide: Guide | None) -> Outcome:
         case = self._case
@@ -155,6 +156,7 @@ class Experiments:
         if found.patch.verified:
             edited = {self._holder((edit.path, edit.start)): edit.start for edit in reversed(found.patch.edits)}
             text = f"A patch here cures it, and breaks no other test: {found.patch.summary.rstrip('.')}."
+            case.withdraw(edited, (Signal.MUTATION, Signal.USELESS_EDIT))  # The patch is one of those edits.
             case.add(
                 Clue(place, Signal.PATCH, _VERIFIED_PATCH, text, line)
                 for place, line in edited.items()

@@ -28,7 +28,7 @@ class Signal(Enum):
     ORDER = auto()
     WORDS = auto()
     COMMON_LINE = auto()
-    NO_EDIT = auto()
+    USELESS_EDIT = auto()
     HISTORY = auto()
 
 

@@ -81,12 +81,12 @@ def _way(sources: Sources, case: Case) -> list[str]:
 def _call(case: Case) -> list[str]:
     """The suspect's last call, where no clue shows one."""
     spectrum, first = case.spectrum, case.ranked[0]
-    if not spectrum or first.place.leaf == "__init__" or any("` returns `" in text for text in first.evidence):
+    if not spectrum or any("` returns `" in text for text in first.evidence):
         return []
     symbol = spectrum.code.symbol(first.place)
     starts = {(first.place.path, part.first) for part in symbol.definitions} if symbol else set()
     calls = [call for call in spectrum.calls() if call.function in starts]
-    if not calls or (text := call_in_words(first.place, calls[-1])).endswith(("()` returns `None`", "()` raises")):
+    if not calls or (text := call_in_words(first.place, calls[-1])).endswith(("returns `None`", "()` raises")):
         return []
     return [f"{'The last call of several, ' * (len(calls) > 1)}{text}."]
 
@@ -96,7 +96,7 @@ def _link(sources: Sources, one: Hypothesis) -> str:
 
 
 def _other(sources: Sources, one: Hypothesis) -> str:
-    return f"- {_link(sources, one)}, {one.confidence:.2f}. {escape(' '.join(one.evidence))}"
+    return f"- {_link(sources, one)}, {one.confidence:.2f}. {escape(' '.join(one.evidence[:3]))}"
 
 
 def _fix(case: Case) -> str:

@@ -119,7 +119,7 @@ def odd_value_clues(spectrum: Spectrum) -> Iterator[Clue]:
     for one in odd:
         if (place := places[one.function]) not in told and not one.value.startswith("<"):
             told.add(place)
-            text = f"It has {_variable(one)}, which in no passing test is {kind_of(one)}."
+            text = f"It has {_variable(one)}; no passing test has {kind_of(one)} there."
             yield Clue(place, Signal.VALUE, 0, text, one.line or _first_use(spectrum, one))
 
 

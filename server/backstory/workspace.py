@@ -44,6 +44,7 @@ from backstory.upkeep.doctor import Health, examine
 
 _Path = str | os.PathLike[str]
 _Words = str | Sequence[str]
+_Places = _Path | Sequence[_Path]
 
 
 class Workspace:
@@ -91,7 +92,7 @@ class Workspace:
     def why(self, place: _Path) -> Why:
         return Why.of(self._story(os.fspath(place)))
 
-    def remember(self, text: str, *, at: _Words = (), type: str = "", tag: _Words = (), tags: _Words = ()) -> Saved:
+    def remember(self, text: str, *, at: _Places = (), type: str = "", tag: _Words = (), tags: _Words = ()) -> Saved:
         """`tag` is the flag's name and `tags` the field's; they mean the same."""
         keeper = self._fresh().keeper
         memory, is_new = keeper.remember(text, self._places(at), type, [*_listed(tag), *_listed(tags)])
@@ -108,7 +109,7 @@ class Workspace:
         id: str,
         *,
         text: str | None = None,
-        at: _Words | None = None,
+        at: _Places | None = None,
         type: str | None = None,
         tag: _Words | None = None,
     ) -> Saved:
@@ -259,15 +260,15 @@ class Workspace:
             memories += [each for each in sources.recall.within(place) if each.memory.id not in shown]
         return Story(place, memories, history, sources.history.remote)
 
-    def _places(self, written: _Words) -> list[Place]:
+    def _places(self, written: _Places) -> list[Place]:
         return [self._sources.code.find(place) for place in _listed(written)]
 
     def _saved(self, memory: Memory) -> Saved:
         return Saved(memory.id, self._sources.store.label(memory.file))
 
 
-def _listed(words: _Words) -> list[str]:
-    return [words] if isinstance(words, str) else [os.fspath(word) for word in words]
+def _listed(words: _Places) -> list[str]:
+    return [os.fspath(word) for word in ([words] if isinstance(words, str | os.PathLike) else words)]
 
 
 def _read_log(file: Path) -> str:

@@ -63,14 +63,14 @@ def test_learn_opens_a_report_in_a_split_whose_links_jump_to_the_code(neovim):
 def test_the_code_action_explains_a_failure_and_the_hover_then_shows_the_bug(neovim):
     seen = neovim("""
         user.go_to("test_billing.py", "test_average_of_nothing")
-        user.will_answer("Explain root cause", "Run")
+        user.will_answer("Explain root cause", "Run", "Run")
         vim.lsp.buf.code_action()
         local report = user.report()
         vim.cmd.normal("q")
         user.go_to("billing.py", "average")
         return { report = report, prompts = user.prompts, hover = user.hover("ZeroDivisionError") }
     """)
-    assert len(seen["prompts"]) == 2
+    assert len(seen["prompts"]) == 3
     assert "billing.py#L12" in seen["report"]
     assert "bug" in seen["hover"].lower()
 

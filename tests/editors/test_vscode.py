@@ -171,7 +171,9 @@ def test_hover_remember_learn_and_explain(open_editor, shop):
         editor.word("test_average_of_nothing").click()
         offered = editor.code_action("Explain root cause", picture="actions")
         assert {"Learn about this module", "Remember..."} < set(offered)
-        page.get_by_role("button", name="Run", exact=True).click()
+        for question in ("other tests", "altered and older code"):
+            asked = page.locator(".notification-list-item").filter(has_text=question)
+            asked.get_by_role("button", name="Run", exact=True).click()
         editor.report.get_by_text("ZeroDivisionError").first.wait_for()
         editor.screenshot("explain")
         editor.report.locator('a[href$="/billing.py#L12"]').first.click()

@@ -9,7 +9,7 @@ from backstory.cli.app import FREE_TEXT, Json, Root, app, from_here, show, warn,
 from backstory.code.symbols import Place
 from backstory.index.entries import Hit, Indexed, Within
 from backstory.recall.answers import Why
-from backstory.recall.story import title_and_detail
+from backstory.recall.story import label, title_and_detail
 from backstory.system.markdown import shorten
 
 
@@ -32,7 +32,7 @@ def why(
 def _why_lines(result: Why) -> Iterator[str]:
     for memory in result.memories:
         title, detail = title_and_detail(memory.title, memory.summary, 300)
-        yield " · ".join(filter(None, (memory.type.capitalize(), title, memory.date, *memory.remarks)))
+        yield " · ".join(filter(None, (label(memory.type), title, memory.date, *memory.remarks)))
         yield from (f"  {line}" for line in (detail, f"[{memory.id}]\n") if line)
     for commit in result.history:
         yield f"{commit.commit[:8]}  {commit.date}  {shorten(commit.subject, 120)}"

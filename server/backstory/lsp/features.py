@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from lsprotocol import types
@@ -20,17 +20,17 @@ _FIRST_LOAD_SECONDS = 0.5
 _REVIEWED_AT_ONCE = 3
 
 
-async def _is_loaded(folder: Folder) -> bool:
-    """Just after start-up, a moment's wait is better than a wrong "nothing known"."""
+async def _soon(is_ready: Callable[[], bool]) -> bool:
+    """Just after a folder or file is opened, a moment's wait is better than a wrong "nothing known"."""
     deadline = time.monotonic() + _FIRST_LOAD_SECONDS
-    while not folder.background.loaded.is_set() and time.monotonic() < deadline:
+    while not is_ready() and time.monotonic() < deadline:
         await asyncio.sleep(0.01)
-    return folder.background.loaded.is_set()
+    return is_ready()
 
 
 async def hover(session: Session, params: types.HoverParams) -> types.Hover | None:
     found = session.place(params.text_document.uri)
-    if found is None or not await _is_loaded(found[0]):
+    if found is None or not await _soon(found[0].background.loaded.is_set):
         return None
     folder, path = found
     document, line = session.document(params.text_document.uri), params.position.line
@@ -38,7 +38,10 @@ async def hover(session: Session, params: types.HoverParams) -> types.Hover | No
     if use is None:
         return None
     folder.background.hovered(use.place.path)
-    text = hover_text(folder.workspace._hovers.story(use.place))
+    hovers = folder.workspace._hovers
+    text = hover_text(hovers.story(use.place))
+    if text is None and await _soon(lambda: hovers.has_any_history(use.place.path)):
+        text = hover_text(hovers.story(use.place))
     if text is None:
         return None
     return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, text), document.range(line, use.start, use.end))
@@ -48,7 +51,7 @@ async def code_actions(session: Session, params: types.CodeActionParams) -> list
     found = session.place(params.text_document.uri)
     actions = list(_explaining(session, params))
     if found:
-        await _is_loaded(found[0])  # Only the offers to review a memory need it.
+        await _soon(found[0].background.loaded.is_set)  # Only the offers to review a memory need it.
         actions += _about_code(*found, params)
     wanted = params.context.only
     return [action for action in actions if not wanted or action.kind in wanted or "" in wanted]

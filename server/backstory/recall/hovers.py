@@ -42,6 +42,9 @@ class Hovers:
         module = self._code.module(path)
         return module is not None and not self._names.get(path, frozenset()).issuperset(module.found)
 
+    def has_any_history(self, path: str) -> bool:
+        return path in self._mined
+
     def has_history(self, path: str) -> bool:
         return path in self._mined and self._mined[path].is_complete
 

@@ -81,8 +81,8 @@ def remarks(recalled: Recalled) -> list[str]:
     return [remark for remark in found if remark]
 
 
-def label(recalled: Recalled) -> str:
-    return _LABELS.get(recalled.memory.type, shorten(recalled.memory.type, 30).capitalize())
+def label(type: str) -> str:
+    return _LABELS.get(type, shorten(type, 30).capitalize())
 
 
 def title_and_detail(title: str, summary: str, limit: int) -> tuple[str, str]:
@@ -94,7 +94,7 @@ def title_and_detail(title: str, summary: str, limit: int) -> tuple[str, str]:
 def _memory_lines(recalled: Recalled, *, with_detail: bool) -> list[str]:
     memory = recalled.memory
     title, detail = title_and_detail(memory.title, memory.summary if with_detail else "", _DETAIL)
-    head = [f"**{escape(label(recalled))}**", escape(title), memory.date]
+    head = [f"**{escape(label(memory.type))}**", escape(title), memory.date]
     head += [f"*{escape(remark)}*" for remark in remarks(recalled)]
     return [" · ".join(filter(None, head)), *([escape(detail)] if detail else [])]
 

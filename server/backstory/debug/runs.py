@@ -1,5 +1,6 @@
 """The experiments that run the project's code as it is."""
 
+import math
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -107,10 +108,12 @@ class Runs:
     def compare(self, announce: Callable[[], None]) -> Outcome:
         case, spectrum = self._case, self._case.spectrum
         assert spectrum
-        test, due = spectrum.failing.id, [float("inf")]
+        test = spectrum.failing.id
+        due: float | None = None
         siblings: list[Result] = []
 
         def take(result: Result) -> None:
+            nonlocal due
             if result.id == test:
                 self._passed_in_suite = result.outcome == "passed"
                 if (result.outcome, result.error) == ("failed", spectrum.failing.error):
@@ -121,12 +124,11 @@ class Runs:
             elif result.outcome == "failed":
                 case.failed[result.id] = result
                 siblings.extend([result] * (result.id.partition("[")[0] == test.partition("[")[0]))
-            if due:
-                due[0] = min(due[0], time.monotonic() + _FIRST_RANKING_SECONDS)
-                if spectrum.passing and (test == result.id or time.monotonic() > due[0]):
-                    due.clear()
-                    case.observe(ranking.run_clues(spectrum, siblings))
-                    announce()
+            due = due or time.monotonic() + _FIRST_RANKING_SECONDS
+            if spectrum.passing and time.monotonic() > due:
+                due = math.inf
+                case.observe(ranking.run_clues(spectrum, siblings))
+                announce()
 
         arguments, seconds = ["--continue-on-collection-errors", *self.suite], self.budget.share(0.45)
         began = time.monotonic()

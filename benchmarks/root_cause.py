@@ -74,13 +74,12 @@ def measure(case, root, python):
     rankings = baselines(case, root, python, function)
     plain, announced = run_suite(case, root, python), []
 
-    def listen(message, fraction):
-        if message.startswith("First suspect: "):
-            announced.append((time.monotonic() - began, message.split()[2]))
+    def listen(message):
+        announced.append((time.monotonic() - began, message.split()[2]))
 
     began = time.monotonic()
     with backstory.Workspace(root) as ws:
-        found = ws._for(Job(on_progress=listen)).explain(
+        found = ws._for(Job(announce=listen)).explain(
             case["failing_tests"][0], python=str(python), suite=shlex.join(case["suite_args"]), yes=True
         )
     whole = time.monotonic() - began

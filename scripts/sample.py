@@ -66,9 +66,9 @@ def test_several_items():
 """
 _DISCOUNT = '''def bulk_discount(cents, quantity):
     """Ten of an item or more are 10% off."""
-    if quantity < 10:
+    if quantity <= 10:
         return 0
-    return cents // 10
+    return cents * quantity // 10
 
 
 def total('''
@@ -76,6 +76,11 @@ _BULK_TEST = """
 
 def test_bulk_order():
     assert total([(1000, 10)]) == 9000
+
+
+def test_nearly_bulk_and_pallet_orders():
+    assert total([(1000, 9)]) == 9000
+    assert total([(500, 40)]) == 18000
 """
 BILLING, CHECKOUT, TESTS = "shop/billing.py", "shop/checkout.py", "tests/test_billing.py"
 

@@ -11,7 +11,8 @@ def test_the_demo_shows_all_three_jobs(tmp_path, private_folders):
     assert "Send an idempotency key" in first
     assert "type hints" not in first
     assert "[Run]" in explained
-    assert "1. `bulk_discount`" in explained
+    assert "The likely cause is `bulk_discount`" in explained
+    assert "+    if quantity < 10:" in explained
     assert "Past bug" in bug
     assert "MAX_ATTEMPTS" in learned
     assert "**" in later

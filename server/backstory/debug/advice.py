@@ -1,6 +1,7 @@
 """What follows from a case besides its cause. Each sentence rests on something that was seen."""
 
-from backstory.debug.case import CONFIDENT, GUESS_BELOW, Case
+from backstory.debug.bug_wording import GUESS_BELOW
+from backstory.debug.case import CONFIDENT, Case
 from backstory.debug.coverage_clues import lines_of
 from backstory.debug.hypotheses import Signal
 from backstory.debug.value_clues import kind_of, odd_values

@@ -14,7 +14,6 @@ from backstory.debug.verdicts import Trouble, Verdict
 from backstory.memory.anchors import State
 from backstory.runner.observed import Result
 
-GUESS_BELOW = 0.3
 CONFIDENT = 0.8
 _PROVING = (Signal.REGRESSION, Signal.RECURSION, Signal.GROWTH, Signal.PATCH)
 

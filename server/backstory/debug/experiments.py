@@ -15,7 +15,6 @@ from backstory.debug.repair.findings import Mutation
 from backstory.debug.repair.lab import Lab
 from backstory.debug.runs import Runs
 from backstory.debug.spectrum import function_at
-from backstory.debug.verdicts import Trouble, Verdict
 from backstory.inquiry.guide import Guide
 from backstory.inquiry.loop import Outcome
 from backstory.inquiry.sources import Sources
@@ -95,7 +94,7 @@ class Experiments:
 
     def find_regression(self) -> Outcome:
         case = self._case
-        case.regression = found = self._lab().regression(self._runs.budget.share(_FOR_BISECTING))
+        case.regression = found = self._lab().regression(self._runs.budget.share(_FOR_BISECTING), self._lines())
         if found is None:
             return Outcome("No earlier version was found in which it passes.", useful=False)
         change = (
@@ -109,8 +108,6 @@ class Experiments:
             at = next((each for each in found.lines if each in ran and self._holder(each) == place), line)
             weight = (_PROOF if found.is_narrowed else _STRONG) + behind[place] * found.is_narrowed
             case.add([Clue(place, Signal.REGRESSION, weight, f"It was broken by {change}: {proof}.", at[1])])
-        if found.lines and all(is_test(path) for path, _ in found.lines):
-            case.verdict = Verdict(Trouble.TEST, f"The test itself was changed by {change}, and has failed since.")
         return Outcome(f"It was broken by {change}.")
 
     def _holder(self, line: Line) -> Place | None:

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from backstory.code.symbols import Place
 from backstory.debug import ranking, verdicts
-from backstory.debug.case import GUESS_BELOW, Case
+from backstory.debug.bug_wording import GUESS_BELOW
+from backstory.debug.case import Case
 from backstory.debug.failure import Failure, read_failures
 from backstory.debug.hypotheses import Clue, Signal
 from backstory.debug.recalling import FailedFix, past_bugs

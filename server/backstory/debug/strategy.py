@@ -52,7 +52,7 @@ class RootCause:
         if self._case.ranked and not self._announced:
             self._announced, first = True, self._case.ranked[0]
             where = f"{first.place.symbol} ({first.place.path}:{first.line})"
-            self._job.progress(f"First suspect: {where}, confidence {self.confidence():.2f}")
+            self._job.announce(f"First suspect: {where}, confidence {self.confidence():.2f}")
 
     def plan(self) -> Sequence[Step]:
         """Each stage needs what the last found. Within one, the order is free."""

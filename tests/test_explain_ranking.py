@@ -24,6 +24,7 @@ def explain(project, app, tests, *, said=None, **options):
     project.write({"app.py": app, "test_app.py": "from app import *\n" + textwrap.dedent(tests)})
     job = Job(
         on_progress=lambda message, _: said is None or said.append(message),
+        announce=lambda message: said is None or said.append(message),
         on_question=lambda question, _: None if "altered" in question else "Run",
     )
     with backstory.Workspace(project.root) as ws:

@@ -91,6 +91,15 @@ def test_a_hover_leads_with_what_explains_and_links_to_the_remote(shop):
     assert "mypy" not in "".join(lines)
 
 
+def test_a_hover_shows_a_revert_and_not_what_it_took_back(shop):
+    edit(shop, "Retry for ever\n\nCustomers hate a failed payment.", "retries=1", "retries=None")
+    shop.git("revert", "--no-edit", "HEAD")
+    text = hover(shop, "pay.py::charge")
+    assert 'Revert "Retry for ever"' in text
+    assert "Customers hate" not in text
+    assert "Retry for ever" in subjects(shop, "pay.py::charge")
+
+
 def test_nothing_is_said_of_code_that_only_came_with_the_first_commit(project):
     project.commit("Initial commit", {"pay.py": CHARGE})
     assert hover(project, "pay.py::charge") is None

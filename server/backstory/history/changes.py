@@ -65,6 +65,12 @@ class Change:
     def is_revert(self) -> bool:
         return _REVERT.match(self.commit.subject) is not None
 
+    def takes_back(self, other: "Change") -> bool:
+        """For a revert: whether it names the other commit, by its id or, after a rebase, by its subject."""
+        own, theirs = self.commit, other.commit
+        is_named = f"commit {theirs.id[:7]}" in own.body or f'"{theirs.subject}"' in own.subject
+        return is_named and theirs.date <= own.date
+
     @property
     def is_telling(self) -> bool:
         """Whether it is worth a line in a hover."""

@@ -38,7 +38,8 @@ def hover_text(story: Story) -> str | None:
     lines: list[str] = []
     for index, change in enumerate(chosen):
         lines.append(f"**History** · {_change_line(change, story.remote)}")
-        if change.reason and len(lines) + len(chosen) - index <= room:
+        is_news = not any(change.reason in each.memory.summary for each in shown)
+        if change.reason and is_news and len(lines) + len(chosen) - index <= room:
             lines.append(_linked(shorten(change.reason, _DETAIL), story.remote))
     if lines:
         more = len(story.history) - len(chosen)
@@ -100,10 +101,11 @@ def _memory_lines(recalled: Recalled, *, with_detail: bool) -> list[str]:
 
 
 def _worth_a_line(history: Sequence[Change]) -> list[Change]:
-    """A fix picked onto two branches is shown once."""
+    """A fix picked onto two branches is shown once. One that was reverted would mislead; its revert speaks for it."""
     by_subject: dict[str, Change] = {}
+    reverts = [change for change in history if change.is_revert]
     for change in history:
-        if change.is_telling:
+        if change.is_telling and not any(revert.takes_back(change) for revert in reverts):
             by_subject.setdefault(change.commit.subject.lower(), change)
     return list(by_subject.values())
 

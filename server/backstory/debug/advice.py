@@ -1,12 +1,12 @@
 """What follows from a case besides its cause. Each sentence rests on something that was seen."""
 
-from backstory.debug.bug_wording import GUESS_BELOW
+from backstory.debug.bugs.wording import GUESS_BELOW
 from backstory.debug.case import CONFIDENT, Case
-from backstory.debug.coverage_clues import lines_of
-from backstory.debug.hypotheses import Signal
-from backstory.debug.value_clues import kind_of, odd_values
+from backstory.debug.clues.coverage import lines_of
+from backstory.debug.clues.hypotheses import Signal
+from backstory.debug.clues.values import kind_of, odd_values
 from backstory.inquiry.sources import Sources
-from backstory.runner.probe_tracer import COMMON
+from backstory.runner.inside.recording.tracer import COMMON
 
 SHOWN = 5
 """How many suspects a report names."""

@@ -5,11 +5,11 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass, field, replace
 
 from backstory.code.symbols import Place
+from backstory.debug.bugs.recalling import PastBug
+from backstory.debug.clues.hypotheses import Clue, Hypothesis, Signal, weigh
+from backstory.debug.clues.spectrum import Spectrum
 from backstory.debug.failure import Failure
-from backstory.debug.hypotheses import Clue, Hypothesis, Signal, weigh
-from backstory.debug.recalling import PastBug
 from backstory.debug.repair.findings import Regression, Repair
-from backstory.debug.spectrum import Spectrum
 from backstory.debug.verdicts import Trouble, Verdict
 from backstory.memory.anchors import State
 from backstory.runner.observed import Result

@@ -8,13 +8,13 @@ from contextlib import ExitStack
 
 from backstory.code.files import is_test
 from backstory.code.symbols import Place
-from backstory.debug import ranking
 from backstory.debug.case import Case
-from backstory.debug.hypotheses import Clue, Signal
+from backstory.debug.clues import ranking
+from backstory.debug.clues.hypotheses import Clue, Signal
+from backstory.debug.clues.spectrum import function_at
 from backstory.debug.repair.findings import Mutation
 from backstory.debug.repair.lab import Lab
 from backstory.debug.runs import Runs
-from backstory.debug.spectrum import function_at
 from backstory.inquiry.guide import Guide
 from backstory.inquiry.loop import Outcome
 from backstory.inquiry.sources import Sources

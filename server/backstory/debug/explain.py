@@ -7,19 +7,20 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from backstory.code.symbols import Place
-from backstory.debug import ranking, verdicts
-from backstory.debug.bug_wording import GUESS_BELOW
+from backstory.debug import verdicts
+from backstory.debug.bugs.recalling import FailedFix, past_bugs
+from backstory.debug.bugs.remembering import Bug, remember_bug
+from backstory.debug.bugs.wording import GUESS_BELOW
 from backstory.debug.case import Case
+from backstory.debug.clues import ranking
+from backstory.debug.clues.hypotheses import Clue, Signal
+from backstory.debug.clues.values import stack_clues
 from backstory.debug.failure import Failure, read_failures
-from backstory.debug.hypotheses import Clue, Signal
-from backstory.debug.recalling import FailedFix, past_bugs
-from backstory.debug.remembering import Bug, remember_bug
 from backstory.debug.report import as_applied, render
 from backstory.debug.request import Request, pytest_id, test_at
 from backstory.debug.result import Explanation, FailingTest, Suspect
 from backstory.debug.runs import Budget, Runs
 from backstory.debug.strategy import RootCause
-from backstory.debug.value_clues import stack_clues
 from backstory.debug.verdicts import Trouble
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.guide import guide_for

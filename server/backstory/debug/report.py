@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from backstory.debug import advice
 from backstory.debug.case import Case
-from backstory.debug.hypotheses import Hypothesis
-from backstory.debug.value_clues import call_in_words, quoted, used_values
+from backstory.debug.clues.hypotheses import Hypothesis
+from backstory.debug.clues.values import call_in_words, quoted, used_values
 from backstory.inquiry.loop import Trail
 from backstory.inquiry.reports import code_link, steps_section
 from backstory.inquiry.sources import Sources

@@ -7,13 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from backstory.code.symbols import Place
-from backstory.debug import ranking, verdicts
+from backstory.debug import verdicts
+from backstory.debug.bugs.recalling import past_bugs
 from backstory.debug.case import Case
+from backstory.debug.clues import ranking
+from backstory.debug.clues.hypotheses import Clue, Signal
+from backstory.debug.clues.spectrum import Spectrum
+from backstory.debug.clues.values import stack_clues
 from backstory.debug.failure import Failure, read_failures
-from backstory.debug.hypotheses import Clue, Signal
-from backstory.debug.recalling import past_bugs
-from backstory.debug.spectrum import Spectrum
-from backstory.debug.value_clues import stack_clues
 from backstory.debug.verdicts import Trouble, Verdict
 from backstory.inquiry.loop import Outcome
 from backstory.inquiry.sources import Sources

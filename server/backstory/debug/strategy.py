@@ -7,8 +7,8 @@ from functools import partial
 
 from backstory.code.symbols import Place
 from backstory.debug.case import CONFIDENT, Case
+from backstory.debug.clues.hypotheses import Clue, Signal
 from backstory.debug.experiments import Experiments
-from backstory.debug.hypotheses import Clue, Signal
 from backstory.debug.runs import Runs
 from backstory.debug.verdicts import Trouble
 from backstory.inquiry.guide import Guide

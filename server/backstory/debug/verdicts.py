@@ -8,8 +8,8 @@ from enum import Enum, auto
 from backstory.code.codebase import Codebase
 from backstory.code.files import is_test
 from backstory.debug.failure import Failure
+from backstory.runner.inside.recording.without_pytest import NO_PYTEST
 from backstory.runner.observed import Result
-from backstory.runner.probe_plain import NO_PYTEST
 from backstory.runner.testing import Run
 from backstory.system.markdown import code, shorten
 

@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from backstory.runner.inside.recording.main import FLOODED, HUNG, OUT_OF_TIME
+from backstory.runner.installing import install_probe
 from backstory.runner.observed import Fact, read_result
 from backstory.runner.observed import Line as Line
 from backstory.runner.observed import Result as Result
-from backstory.runner.probe import FLOODED, HUNG, OUT_OF_TIME
 from backstory.system import processes
 from backstory.system.files import decode
 from backstory.system.jobs import Job
 from backstory.system.redaction import redact
 
-_PROBE_FILES = ("probe", "probe_plain", "probe_pytest", "probe_tracer", "probe_values")
 _GRACE_SECONDS = 1
 """For the test that is running when time is up, and again for the probe to say where it is stuck."""
 
@@ -71,7 +71,7 @@ class Runner:
         results: list[Result] = []
         with tempfile.TemporaryDirectory(prefix="backstory-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
-            start, order, output = _install(folder), folder / "order.json", folder / "results"
+            start, order, output = install_probe(folder, "recording.main"), folder / "order.json", folder / "results"
             output.touch()
             options = ["-q", "--tb=short", "--color=no", "--maxfail=0", "-o", f"cache_dir={folder / 'cache'}"]
             task = {"options": options, "arguments": list(arguments), "files": list(self.files), "output": str(output)}
@@ -111,14 +111,3 @@ class _Meanwhile(Job):
     def check(self) -> None:
         super().check()
         self.work()
-
-
-def _install(folder: Path) -> Path:
-    """A copy, so that the probe's neighbours cannot shadow the project's modules."""
-    package, start = folder / "backstory_probe", folder / "start.py"
-    package.mkdir()
-    (package / "__init__.py").touch()
-    for name in _PROBE_FILES:
-        (package / f"{name}.py").write_bytes(Path(__file__).with_name(f"{name}.py").read_bytes())
-    start.write_text('if __name__ == "__main__":\n    from backstory_probe.probe import main\n    main()\n')
-    return start

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from backstory.runner.installing import install_probe
 from backstory.runner.scratch import Scratch
 from backstory.system import processes
 from backstory.system.jobs import Job
@@ -152,8 +153,7 @@ def _command(scratch: Scratch, python: str, arguments: Sequence[str], *, serve: 
     kind = "forks" if serve else "fresh"
     folder = scratch.folder / "probe"
     folder.mkdir(exist_ok=True)
-    probe, order, output = folder / "backstory_trials.py", folder / f"{kind}.json", folder / f"{kind}.results"
-    probe.write_bytes(Path(__file__).with_name("trial_probe.py").read_bytes())
+    probe, order, output = install_probe(folder, "trials"), folder / f"{kind}.json", folder / f"{kind}.results"
     output.write_bytes(b"")
     options = ["-q", "--tb=no", "--maxfail=0", "--continue-on-collection-errors", "-o", f"cache_dir={folder / 'cache'}"]
     places = {"root": str(scratch.root), "copy": str(scratch.tree), "output": str(output)}

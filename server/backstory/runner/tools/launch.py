@@ -4,13 +4,13 @@ import functools
 import json
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from backstory.runner.installing import install_probe
 from backstory.runner.tools.results import Ending, Frame, Ran, Value
 from backstory.runner.tools.target import Kind, Target
 from backstory.system import processes
@@ -19,8 +19,6 @@ from backstory.system.files import decode, unix_newlines
 from backstory.system.jobs import Job
 from backstory.system.redaction import REDACTED, is_secret_name, redact
 
-_PACKAGE = "backstory_tools"
-_START = f"if __name__ == '__main__':\n    from {_PACKAGE}.main import main\n    main()\n"
 # The probe stops itself at the time limit, to hand over what it saw. This is for one that cannot.
 _GRACE_SECONDS = 5
 _MAX_OUTPUT = 20_000
@@ -59,12 +57,10 @@ class Launcher:
     def launch(self, tool: str, target: Target | None, **options: object) -> Answer:
         with tempfile.TemporaryDirectory(prefix="backstory-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
-            # A copy, so that the probe's neighbours cannot shadow the project's modules.
-            shutil.copytree(Path(__file__).with_name("inside"), folder / _PACKAGE, ignore=lambda *_: ["__pycache__"])
-            (folder / "start.py").write_text(_START)
+            start = install_probe(folder, "tools.main")
             order = {"tool": tool, "target": target and asdict(target), "options": options, "files": list(self.files)}
             (folder / "order.json").write_text(json.dumps({**order, "seconds": self.seconds, "parent": os.getpid()}))
-            finished = self.run([self.python, str(folder / "start.py")], folder, _MAX_OUTPUT, _GRACE_SECONDS)
+            finished = self.run([self.python, str(start)], folder, _MAX_OUTPUT, _GRACE_SECONDS)
             file = folder / "answer.json"
             data = json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
             started = (folder / "started").exists()

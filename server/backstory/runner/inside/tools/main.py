@@ -93,7 +93,7 @@ class Watch:
 def main() -> None:
     if sys.version_info < (3, 9):  # noqa: UP036
         sys.exit("it is older than Python 3.9")
-    folder = Path(__file__).parent.parent
+    folder = Path(__file__).parents[2]
     order = json.loads((folder / "order.json").read_text(encoding="utf-8"))
     (folder / "started").touch()
     scene = Scene(folder, order["files"])

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from markdown_it import MarkdownIt
 
-from backstory.debug.signature import Signature
+from backstory.debug.bugs.signature import Signature
 from backstory.memory.record import Memory
 from backstory.system.markdown import escape, fence
 from backstory.system.redaction import REDACTED

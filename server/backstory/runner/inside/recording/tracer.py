@@ -12,7 +12,7 @@ import sys
 import threading
 from typing import Any
 
-from .probe_values import shape, show, shown_variables, strings, variables
+from .values import shape, show, shown_variables, strings, variables
 
 # pytest words a failed assert with these. The project's code that they call, `__repr__` above all, would seem to be run
 # by the failing test alone.

@@ -13,6 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ..single_process import SingleProcess
 from .scene import SNIPPET, Refusal, Scene, Tool
 
 
@@ -131,7 +132,7 @@ def _run_pytest(scene: Scene, tool: Tool, test: str, arguments: list[str]) -> No
     # Its own words would bury the program's. They are kept for when it cannot run the test.
     with (scene.folder / "pytest").open("w+", encoding="utf-8") as said:
         with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
-            importlib.import_module("pytest").main([*options, test, *arguments], plugins=[plugin])
+            importlib.import_module("pytest").main([*options, test, *arguments], plugins=[plugin, SingleProcess()])
         said.seek(0)
         lines = [line.strip() for line in said.read(100_000).splitlines()]
     if "ending" not in scene.answer:
@@ -148,20 +149,6 @@ class _Plugin:
         self.scene, self.tool = scene, tool
         self.errors: list[str] = []
         self._streams = sys.stdout, sys.stderr
-
-    def pytest_addoption(self, parser: Any) -> None:
-        """pytest-cov would take the trace function, and leave a file."""
-        parse = parser.parse_known_args
-
-        def without_coverage(*arguments: Any, **keywords: Any) -> Any:
-            options = parse(*arguments, **keywords)
-            options.cov_source = []
-            return options
-
-        parser.parse_known_args = without_coverage
-
-    def pytest_cmdline_main(self, config: Any) -> None:
-        vars(config.option).update(numprocesses=0, dist="no", tx=[], xmlpath=None, usepdb=False)
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:

@@ -1,6 +1,6 @@
 """Runs tests or a script in the project's interpreter (3.9 or later), and writes one JSON line for each.
 
-Standard library only. It is copied, with its `probe_*` neighbours, into a package of its own.
+Standard library only.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ import traceback
 from genericpath import commonprefix
 from typing import Any
 
-from .probe_tracer import Recorder, Tracer
-from .probe_values import show, shown_variables, strings
+from .tracer import Recorder, Tracer
+from .values import show, shown_variables, strings
 
 OUT_OF_TIME = 75
 HUNG = 76
@@ -133,9 +133,9 @@ def main() -> None:
     _thread.start_new_thread(session.watch, (os.getppid(), time.sleep))
     sys.path[0] = os.path.realpath(".")  # As `python -m pytest` does.
     if order["script"]:
-        from .probe_plain import run_script as run
+        from .without_pytest import run_script as run
     elif importlib.util.find_spec("pytest"):
-        from .probe_pytest import run_pytest as run
+        from .with_pytest import run_pytest as run
     else:
-        from .probe_plain import run_unittest as run
+        from .without_pytest import run_unittest as run
     sys.exit(run(session))

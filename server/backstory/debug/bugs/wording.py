@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from backstory.code.codebase import Codebase
 from backstory.code.files import is_test
 from backstory.code.symbols import Place
-from backstory.debug.bug_notes import Basis, Notes, changed_lines
+from backstory.debug.bugs.notes import Basis, Notes, changed_lines
+from backstory.debug.bugs.signature import names_in, statement_at
 from backstory.debug.failure import Failure, Line, place_at
-from backstory.debug.signature import names_in, statement_at
 from backstory.memory.record import Memory
 from backstory.system.markdown import code as as_code
 from backstory.system.markdown import plain, shorten

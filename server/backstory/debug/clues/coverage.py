@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from backstory.code.symbols import Place
-from backstory.debug.hypotheses import Clue, Signal
-from backstory.debug.spectrum import Spectrum
+from backstory.debug.clues.hypotheses import Clue, Signal
+from backstory.debug.clues.spectrum import Spectrum
+from backstory.runner.inside.recording.tracer import COMMON
 from backstory.runner.observed import Sighting
-from backstory.runner.probe_tracer import COMMON
 
 # These four multiply the logarithm of how rare a thing is among the passing tests.
 _RARE_LINE = 0.7

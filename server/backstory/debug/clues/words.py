@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from backstory.code.symbols import Place
-from backstory.debug.coverage_clues import lines_of
-from backstory.debug.hypotheses import Clue, Signal
-from backstory.debug.spectrum import Spectrum
+from backstory.debug.clues.coverage import lines_of
+from backstory.debug.clues.hypotheses import Clue, Signal
+from backstory.debug.clues.spectrum import Spectrum
 from backstory.index.words import prose
 
 _WORD = 1.2

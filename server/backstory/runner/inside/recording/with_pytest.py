@@ -6,7 +6,8 @@ import inspect
 import sys
 from typing import Any
 
-from .probe import OUT_OF_TIME, Session
+from ..single_process import SingleProcess
+from .main import OUT_OF_TIME, Session
 
 
 def run_pytest(session: Session) -> int:
@@ -51,20 +52,3 @@ class Probe:
         self.session.end()
         if self.session.is_late():
             sys.modules["pytest"].exit("The time budget is spent.", returncode=OUT_OF_TIME)
-
-
-class SingleProcess:
-    """Workers and coverage plugins would take the tests, or the trace function, away from the probe."""
-
-    def pytest_addoption(self, parser: Any) -> None:
-        parse = parser.parse_known_args
-
-        def without_coverage(*arguments: Any, **keywords: Any) -> Any:
-            options = parse(*arguments, **keywords)
-            options.cov_source = []
-            return options
-
-        parser.parse_known_args = without_coverage
-
-    def pytest_cmdline_main(self, config: Any) -> None:
-        vars(config.option).update(numprocesses=0, dist="no", tx=[], xmlpath=None)

@@ -27,6 +27,8 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from .single_process import SingleProcess
+
 
 class Imports:
     """Leads imports of the workspace's code to the copy, and records what is really loaded from each."""
@@ -118,19 +120,6 @@ class Recorder:
         file = Path(os.path.realpath(node.path if hasattr(node, "path") else node.fspath))
         path = file.relative_to(self.imports.copy) if file.is_relative_to(self.imports.copy) else file
         return f"{path.as_posix()}::{node.nodeid.partition('::')[2]}"
-
-    def pytest_addoption(self, parser: Any) -> None:
-        parse = parser.parse_known_args
-
-        def without_coverage(*arguments: Any, **keywords: Any) -> Any:
-            options = parse(*arguments, **keywords)
-            options.cov_source = []
-            return options
-
-        parser.parse_known_args = without_coverage
-
-    def pytest_cmdline_main(self, config: Any) -> None:
-        vars(config.option).update(numprocesses=0, dist="no", tx=[], xmlpath=None, reruns=0, usepdb=False)
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
@@ -337,10 +326,6 @@ def main() -> None:
     imports.start()
     threading.Thread(target=_leave_with_parent, args=(os.getppid(),), daemon=True).start()
     plugin = (Server if order["serve"] else Recorder)(order, imports)
-    status = __import__("pytest").main(order["arguments"], plugins=[plugin])
+    status = __import__("pytest").main(order["arguments"], plugins=[plugin, SingleProcess()])
     plugin.write(**imports.report(), ended=status in (0, 1))
     os._exit(0)  # A test's thread must not keep us.
-
-
-if __name__ == "__main__":
-    main()

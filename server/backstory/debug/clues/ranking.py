@@ -6,11 +6,11 @@ from dataclasses import replace
 from backstory.code.codebase import Codebase
 from backstory.code.files import is_test
 from backstory.code.symbols import Place
-from backstory.debug.coverage_clues import coverage_clues, lines_of, order_clues
-from backstory.debug.hypotheses import Clue, Hypothesis, Signal
-from backstory.debug.spectrum import Spectrum
-from backstory.debug.value_clues import odd_value_clues, origin_clues, stack_clues
-from backstory.debug.word_clues import word_clues
+from backstory.debug.clues.coverage import coverage_clues, lines_of, order_clues
+from backstory.debug.clues.hypotheses import Clue, Hypothesis, Signal
+from backstory.debug.clues.spectrum import Spectrum
+from backstory.debug.clues.values import odd_value_clues, origin_clues, stack_clues
+from backstory.debug.clues.words import word_clues
 from backstory.runner.observed import Line, Result
 
 _MISSED_BY_SIBLING = -1.0

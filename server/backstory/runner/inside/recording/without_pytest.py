@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .probe import OUT_OF_TIME, Session
+from .main import OUT_OF_TIME, Session
 
 NOT_COLLECTED = 4
 NO_PYTEST = 77

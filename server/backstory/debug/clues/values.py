@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from backstory.code.codebase import Codebase
 from backstory.code.symbols import Place
-from backstory.debug.hypotheses import Clue, Signal
-from backstory.debug.spectrum import Spectrum, function_at
+from backstory.debug.clues.hypotheses import Clue, Signal
+from backstory.debug.clues.spectrum import Spectrum, function_at
 from backstory.runner.observed import Call, Line, Sighting
 from backstory.system.markdown import code
 

@@ -8,12 +8,12 @@ from typing import TypeVar
 from backstory.code.module import Module
 from backstory.code.source import Unparsable, decode_source
 from backstory.code.symbols import Place
-from backstory.debug import bug_wording
-from backstory.debug.bug_notes import Basis, Notes, changed_lines, distinct
-from backstory.debug.bug_notes import FailedFix as FailedFix
+from backstory.debug.bugs import wording
+from backstory.debug.bugs.notes import Basis, Notes, changed_lines, distinct
+from backstory.debug.bugs.notes import FailedFix as FailedFix
+from backstory.debug.bugs.recalling import bugs, cause_of, past_bugs
+from backstory.debug.bugs.signature import signature_of
 from backstory.debug.failure import Failure
-from backstory.debug.recalling import bugs, cause_of, past_bugs
-from backstory.debug.signature import signature_of
 from backstory.inquiry.sources import Sources
 from backstory.memory.anchors import State
 from backstory.memory.keeper import Finding, finding_id
@@ -49,7 +49,7 @@ class Bug:
 def remember_bug(sources: Sources, bug: Bug) -> Memory:
     """Write the bug, or strengthen its memory. Call it before a patch is applied: it reads the faulty code."""
     notes = _notes(sources, bug)
-    is_sound = notes.basis is Basis.FIX or (bug.tested and bug.confidence >= bug_wording.GUESS_BELOW)
+    is_sound = notes.basis is Basis.FIX or (bug.tested and bug.confidence >= wording.GUESS_BELOW)
     draft = not (is_sound and _is_committed(sources, bug.cause))
     known = _same_bug(sources, bug, notes)
     if known is None:
@@ -143,11 +143,11 @@ def _is_better(bug: Bug, notes: Notes, known: Memory, old: Notes) -> bool:
 
 
 def _finding(sources: Sources, bug: Bug, notes: Notes, key: str, draft: bool) -> Finding:
-    prose = bug_wording.prose(sources.code, bug.failure, bug.cause, bug.confidence, notes, bug.broken_by)
+    prose = wording.prose(sources.code, bug.failure, bug.cause, bug.confidence, notes, bug.broken_by)
     return Finding(
         key=key,
         type="error",
-        title=bug_wording.title(sources.code, bug.failure, bug.cause, bug.line),
+        title=wording.title(sources.code, bug.failure, bug.cause, bug.line),
         body="\n\n".join([*prose, *notes.sections()]),
         places=[bug.cause],
         source=Source.DEBUG,

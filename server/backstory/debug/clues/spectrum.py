@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from backstory.code.codebase import Codebase
 from backstory.code.files import is_test
 from backstory.code.symbols import Kind, Place
-from backstory.debug.slicing import slice_of
+from backstory.debug.clues.slicing import slice_of
+from backstory.runner.inside.recording.tracer import COMMON
 from backstory.runner.observed import Call, Fact, Line, Result, Sighting
-from backstory.runner.probe_tracer import COMMON
 
 _EARLIER = -1
 """Stands for the failing test's own statements that went well, which count as one more passing test."""

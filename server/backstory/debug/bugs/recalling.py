@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from backstory.code.codebase import Codebase
 from backstory.code.files import is_test
 from backstory.code.symbols import Place
-from backstory.debug.bug_notes import FailedFix as FailedFix
-from backstory.debug.bug_notes import Notes, changed_lines
-from backstory.debug.bug_wording import recollection
+from backstory.debug.bugs.notes import FailedFix as FailedFix
+from backstory.debug.bugs.notes import Notes, changed_lines
+from backstory.debug.bugs.signature import Signature, count_twins, signature_of
+from backstory.debug.bugs.wording import recollection
 from backstory.debug.failure import Failure, place_at
-from backstory.debug.signature import Signature, count_twins, signature_of
 from backstory.inquiry.sources import Sources
 from backstory.memory.anchors import State
 from backstory.memory.record import Memory

@@ -1,0 +1,1 @@
+"""Past bugs: recognising, recalling and remembering them."""

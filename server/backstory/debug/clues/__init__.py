@@ -1,0 +1,1 @@
+"""The evidence on each suspect, and how it makes a ranking."""

@@ -1,0 +1,1 @@
+"""Runs tests or a script, and records their lines, calls and values."""

@@ -1,0 +1,1 @@
+"""Runs a test, a script or a snippet under one of the runtime tools."""

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 import backstory
 from backstory.code.codebase import Codebase
+from backstory.debug.bugs.signature import signature_of
 from backstory.debug.failure import place_at, read_failures
-from backstory.debug.signature import signature_of
 from backstory.system.git import Git
 from failing_shop import FAILED, FILES, TESTS
 from projects import Project

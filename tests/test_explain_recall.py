@@ -6,9 +6,9 @@ import pytest
 
 import backstory
 from backstory.code.symbols import Place
+from backstory.debug.bugs.recalling import FailedFix, past_bugs
+from backstory.debug.bugs.remembering import Bug, remember_bug
 from backstory.debug.failure import Failure
-from backstory.debug.recalling import FailedFix, past_bugs
-from backstory.debug.remembering import Bug, remember_bug
 from backstory.system.redaction import is_secret_name, redact
 
 FILES = {

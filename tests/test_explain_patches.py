@@ -412,3 +412,15 @@ def test_a_patch_stopped_between_two_files_is_taken_back(project, pair, tmp_path
     assert project.status() == ("M a.py" if was_killed else "")
     assert len(applying.recover(project.root, tmp_path)) == was_killed
     assert project.status() == ""
+
+
+def test_a_division_by_zero_gets_a_guard_and_not_other_arithmetic(project):
+    project.write(
+        {
+            "stats.py": "def mean(values):\n    return sum(values) / len(values)\n",
+            "test_stats.py": "from stats import mean\n\ndef test_nothing():\n    assert mean([]) == 0\n",
+        }
+    )
+    with backstory.Workspace(project.root) as ws:
+        ws.explain("test_stats.py::test_nothing", python=sys.executable, yes=True, apply=True)
+    assert project.read("stats.py").endswith("if not values:\n        return 0\n    return sum(values) / len(values)\n")

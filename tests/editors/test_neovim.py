@@ -68,7 +68,7 @@ def test_the_code_action_explains_a_failure_and_the_hover_then_shows_the_bug(neo
         local report = user.report()
         vim.cmd.normal("q")
         user.go_to("billing.py", "average")
-        return { report = report, prompts = user.prompts, hover = user.hover("ZeroDivisionError") }
+        return { report = report, prompts = user.prompts, hover = user.hover("divided by zero") }
     """)
     assert len(seen["prompts"]) == 3
     assert "billing.py#L12" in seen["report"]

@@ -22,7 +22,8 @@ def _guards(site: Site) -> Iterator[Candidate]:
     statement = site.statement
     if not site.function or _is_elif(site, statement):
         return
-    base = 2.2 if site.is_crash else 3.6
+    # Other arithmetic dodges a division by zero too, but spoils the results that were right. A guard does not.
+    base = 0.5 if site.error == "ZeroDivisionError" else 2.2 if site.is_crash else 3.6
     for name in site.subjects()[:5]:
         for test in (f"{name} is None", f"not {name}"):
             for cost, way_out in _ways_out(site, name):

@@ -42,8 +42,8 @@ _NOT_A_REASON = re.compile(
     r"(?:[ ,]*(?:issue )?(?:\S*#\d+|http\S+))+\W*$)",
     re.IGNORECASE,
 )
-_SWEEP_SCORE = -4.5
-"""Below this, a commit changed so much else that its message is not about this symbol."""
+_SWEEP = 600
+"""Symbols times files. A commit this broad has a message that is not about any one symbol."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Change:
     introduced: bool
     score: float
     """How much it explains. Only the order matters."""
+    is_sweep: bool
 
     @property
     def reason(self) -> str:
@@ -76,7 +77,7 @@ class Change:
         """Whether it is worth a line in a hover."""
         subject = self.commit.subject
         has_something_to_say = bool(self.reason or not _VAGUE.match(subject))
-        return has_something_to_say and self.score > _SWEEP_SCORE and not _CHORE.search(subject)
+        return has_something_to_say and not self.is_sweep and not _CHORE.search(subject)
 
 
 def reason_of(commit: Commit) -> str:
@@ -104,17 +105,18 @@ def weigh(touch: Touch, sketch: int, newest: datetime) -> Change:
     # What a commit wrote and still stands explains today's code. What was rewritten since does not.
     surviving = (touch.gained & sketch).bit_count() / touch.gained.bit_count() if touch.gained else 0.6
     written = min(1.0, touch.gained.bit_count() / 12) if touch.gained else 0.5
+    breadth = max(1, touch.neighbours) * max(1, len(commit.edits) - 1)  # One other file is usually its test.
     score = (
-        2.5 * bool(_REVERT.match(subject))
+        # A revert that names what it took back tells what was tried. "Undo the last change" does not.
+        (2.5 if '"' in subject or commit.body else 1.0) * bool(_REVERT.match(subject))
         + 1.5 * _is_fix(commit)
         + 1.5 * bool(reason_of(commit))
         + 0.1 * min(len(subject.split()), 8)
         + surviving * (2.0 + 1.5 * written)
-        - 0.7 * math.log2(max(1, touch.neighbours))
-        - 0.7 * math.log2(max(1, len(commit.edits) - 1))
-        - 0.06 * min(20, (newest - commit.date).days / 365)
+        - 0.7 * math.log2(breadth)
+        - 0.2 * min(12, (newest - commit.date).days / 365)
         - 1.5 * bool(_RESHAPING.search(subject))
         - 3.0 * bool(_VAGUE.match(subject))
         - 8.0 * bool(_CHORE.search(subject))
     )
-    return Change(commit, touch.gained is None, round(score, 3))
+    return Change(commit, touch.gained is None, round(score, 3), is_sweep=breadth > _SWEEP)

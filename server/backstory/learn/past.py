@@ -84,7 +84,7 @@ def _reasons(own: Changes) -> Iterator[Note]:
     pairs = sorted(((s, c) for s, found in own.items() for c in found), key=lambda pair: -pair[1].score)
     best = {change.commit.id: (symbol, change) for symbol, change in reversed(pairs)}
     ranked = sorted(best.values(), key=lambda pair: (not pair[1].reason, -pair[1].score, pair[1].commit.id))
-    chosen = [pair for pair in ranked if _explains(pair[1].reason) and pair[1].score > 1] or ranked[:3]
+    chosen = [pair for pair in ranked if _explains(pair[1].reason) and pair[1].score > 0] or ranked[:3]
     for rank, (symbol, change) in enumerate(chosen[:5]):
         yield told(symbol, change, Topic.HISTORY, (0.78 if change.reason else 0.5) - 0.08 * rank)
 

@@ -55,7 +55,8 @@ function user.hover(expected)
       text = text_of(window)
       vim.api.nvim_win_close(window, true)
     else
-      vim.lsp.buf.hover({ silent = true })
+      -- Several answers can arrive at once, and the second would move the cursor into the window of the first.
+      vim.lsp.buf.hover({ silent = true, focus = false })
     end
     return text:find(expected, 1, true)
   end)

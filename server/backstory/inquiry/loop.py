@@ -4,12 +4,15 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from backstory.system.errors import BackstoryError, Cancelled
 from backstory.system.jobs import Job
 
 _ERRORS_IN_A_ROW = 3
+_REPEATS_IN_A_ROW = 2
+_CHOICES = 3
+_STOP = "Stop here"
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,8 @@ class Outcome:
     summary: str
     """One plain sentence on what the step found."""
     useful: bool = True
+    repeats: bool = False
+    """It only found again what was known."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,8 @@ class Taken:
     failed: bool
     confidence: float
     seconds: float
+    why: str = ""
+    """Set where the loop changed course before this step."""
 
 
 class Strategy(Protocol):
@@ -52,6 +59,14 @@ class Strategy(Protocol):
         """Computed from the evidence so far. It may fall."""
 
 
+@runtime_checkable
+class Turning(Protocol):
+    """A strategy that can plan either for depth or for breadth."""
+
+    def turn(self) -> str:
+        """Switch to the other, and give its name."""
+
+
 class Chooser(Protocol):
     def choose(self, goal: str, taken: Sequence[Taken], options: Sequence[Step]) -> Step: ...
 
@@ -61,7 +76,9 @@ class Stopped(StrEnum):
     NO_MORE_STEPS = "no-more-steps"
     MAX_STEPS = "max-steps"
     TIME = "time"
+    TOKENS = "tokens"
     ERRORS = "errors"
+    REPEATING = "repeating"
 
 
 @dataclass(frozen=True)
@@ -69,6 +86,14 @@ class Limits:
     max_steps: int = 10
     min_confidence: float = 0.9
     seconds: float = 120.0
+    tokens: int = 200_000
+    """Sent to a model and received from it."""
+
+    def __post_init__(self) -> None:
+        if self.max_steps < 1 or not self.min_confidence >= 0:
+            raise BackstoryError("Give at least 1 step, and a confidence from 0 to 1.")
+        if not self.seconds > 0 or self.tokens < 1:
+            raise BackstoryError("The budgets of time and tokens must be above 0.")
 
 
 @dataclass(frozen=True)
@@ -77,10 +102,21 @@ class Trail:
     stopped: Stopped
 
 
-def investigate(strategy: Strategy, limits: Limits, job: Job, chooser: Chooser | None = None) -> Trail:
+def investigate(
+    strategy: Strategy,
+    limits: Limits,
+    job: Job,
+    chooser: Chooser | None = None,
+    spent: Callable[[], int] = lambda: 0,
+) -> Trail:
+    """`spent` gives the model's tokens so far. A run that repeats itself turns once, and from then on asks the user."""
     deadline = time.monotonic() + limits.seconds
     taken: list[Taken] = []
+    repeats, has_turned = 0, False
     while True:
+        why = ""
+        if repeats >= _REPEATS_IN_A_ROW and not has_turned and isinstance(strategy, Turning):
+            why, repeats, has_turned = f"It was repeating itself, so it switched to {strategy.turn()}.", 0, True
         done = {(past.step.tool, past.step.target) for past in taken}
         options = [step for step in strategy.plan() if (step.tool, step.target) not in done]
         reasons = {
@@ -89,15 +125,29 @@ def investigate(strategy: Strategy, limits: Limits, job: Job, chooser: Chooser |
             Stopped.NO_MORE_STEPS: not options,
             Stopped.MAX_STEPS: len(taken) >= limits.max_steps,
             Stopped.TIME: time.monotonic() >= deadline,
+            Stopped.TOKENS: spent() >= limits.tokens,
         }
         if stopped := next((reason for reason, holds in reasons.items() if holds), None):
             return Trail(tuple(taken), stopped)
-        step = chooser.choose(strategy.goal, taken, options) if chooser and len(options) > 1 else options[0]
+        if repeats >= _REPEATS_IN_A_ROW:
+            asked = time.monotonic()
+            if not (step := _ask(options, job) if has_turned else None):
+                return Trail(tuple(taken), Stopped.REPEATING)
+            why, repeats = "It was still repeating itself, and you chose this step.", 0
+            deadline += time.monotonic() - asked
+        else:
+            step = chooser.choose(strategy.goal, taken, options) if chooser and len(options) > 1 else options[0]
         job.progress(step.purpose, len(taken) / min(limits.max_steps, len(taken) + len(options)))
-        taken.append(_take(step, strategy))
+        taken.append(_take(step, strategy, why))
+        repeats = repeats + 1 if taken[-1].outcome.repeats else 0
 
 
-def _take(step: Step, strategy: Strategy) -> Taken:
+def _ask(options: Sequence[Step], job: Job) -> Step | None:
+    offered = {step.purpose: step for step in options[:_CHOICES]}
+    return offered.get(job.ask("The last steps found nothing new. Where should it look next?", [*offered, _STOP]) or "")
+
+
+def _take(step: Step, strategy: Strategy, why: str) -> Taken:
     began = time.monotonic()
     try:
         outcome, failed = step.run(), False
@@ -105,4 +155,4 @@ def _take(step: Step, strategy: Strategy) -> Taken:
         raise
     except BackstoryError as error:
         outcome, failed = Outcome(str(error), useful=False), True
-    return Taken(step, outcome, failed, strategy.confidence(), time.monotonic() - began)
+    return Taken(step, outcome, failed, strategy.confidence(), time.monotonic() - began, why)

@@ -15,6 +15,8 @@ _WHY_STOPPED = {
     Stopped.NO_MORE_STEPS: "there was nothing left to try",
     Stopped.MAX_STEPS: "it reached the limit of steps",
     Stopped.TIME: "its time ran out",
+    Stopped.TOKENS: "its budget of tokens ran out",
+    Stopped.REPEATING: "it was finding nothing new",
     Stopped.ERRORS: "three steps in a row failed",
 }
 

@@ -19,6 +19,8 @@ TEAM_FILE = ".backstory/config.toml"
 
 # A cloned repository may set these freely. All others decide what runs or where data goes.
 _HARMLESS = frozenset({"exclude"})
+_SWITCHES = {"1": True, "true": True, "0": False, "false": False}
+_KINDS = {str: "a string", bool: "true or false", int: "a whole number, 0 or more"}
 _FALLBACK_VARIABLES = {"base_url": "OPENAI_BASE_URL", "api_key": "OPENAI_API_KEY"}
 
 
@@ -27,6 +29,11 @@ class Settings:
     model: str = ""
     base_url: str = ""
     api_key: str = field(default="", repr=False)
+    context: int = 0
+    """The model's context in tokens. 0 means that it is found out."""
+    release_cache: bool = False
+    tools: tuple[str, ...] = ()
+    """The installed custom tools that a model may call."""
     python: str = ""
     suite: str = ""
     exclude: tuple[str, ...] = ()
@@ -84,7 +91,11 @@ def _read(file: Path, problems: list[str]) -> dict[str, Any]:
 
 def _from_environment(name: str) -> object:
     value = os.environ.get(f"BACKSTORY_{name.upper()}")
-    return value.split(",") if value and isinstance(_DEFAULTS[name], tuple) else value
+    if value and isinstance(_DEFAULTS[name], tuple):
+        return value.split(",")
+    if value and isinstance(_DEFAULTS[name], bool):
+        return _SWITCHES.get(value.lower(), value)
+    return int(value) if value and isinstance(_DEFAULTS[name], int) and value.isdecimal() else value
 
 
 def _snake_case(name: str) -> str:
@@ -113,8 +124,8 @@ def _valid(values: Mapping[str, object], source: str, problems: list[str]) -> di
                 problems.append(f"{source}: exclude is ignored, because {bad[0]!r} is no pattern as in .gitignore.")
             else:
                 valid[name] = tuple(value)
-        elif isinstance(value, str):
+        elif type(value) is type(_DEFAULTS[name]) and not (isinstance(value, int) and value < 0):
             valid[name] = value
         else:
-            problems.append(f"{source}: {name} is ignored, because it must be a string.")
+            problems.append(f"{source}: {name} is ignored, because it must be {_KINDS[type(_DEFAULTS[name])]}.")
     return valid

@@ -8,10 +8,10 @@ from backstory.code.symbols import Place
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.loop import Outcome, Step
 from backstory.inquiry.sources import Sources
-from backstory.learn.conventions import read_conventions
 from backstory.learn.notes import Gap, Note, Reading, Topic
 from backstory.learn.outline import read_outline
 from backstory.learn.past import read_history
+from backstory.learn.patterns.reading import read_conventions
 from backstory.learn.subject import Subject
 from backstory.learn.usage import read_callers, read_tests
 from backstory.learn.wording import count, sentence, terms

@@ -1,0 +1,1 @@
+"""Conventions found in the code itself, with their support and exceptions."""

@@ -11,7 +11,7 @@ from backstory.inquiry.reports import save_report
 from backstory.inquiry.sources import Sources
 from backstory.learn.keeping import keep
 from backstory.learn.notes import Note, Topic
-from backstory.learn.question import Question
+from backstory.learn.questions.question import Question
 from backstory.learn.report import page
 from backstory.learn.result import Fact, Learned
 from backstory.learn.study import Study, gaps_of

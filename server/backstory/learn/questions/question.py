@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -31,7 +32,7 @@ _SHOWN = 6
 class Question(Study):
     """Search always returns something, so each hit is weighed by the words it shares. Rare words weigh most."""
 
-    def __init__(self, sources: Sources, question: str, max_steps: int, job: Job) -> None:
+    def __init__(self, sources: Sources, question: str, max_steps: int, job: Job, about: Sequence[Place] = ()) -> None:
         searches = {"memories": self._memories, "code": self._code, "history": self._commits}
         gaps = [Gap(f"Search the {name}", read, is_basic=True) for name, read in searches.items()]
         super().__init__(question, gaps, max_steps)

@@ -1,0 +1,1 @@
+"""Free questions: answering one, and weighing the options that one raises."""

@@ -1,0 +1,33 @@
+"""What thinking gives back. `dataclasses.asdict` of it is the JSON."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Point:
+    """One cited piece of evidence."""
+
+    text: str
+    path: str
+    line: int
+    commit: str
+
+
+@dataclass(frozen=True)
+class Option:
+    title: str
+    pros: tuple[Point, ...]
+    cons: tuple[Point, ...]
+
+
+@dataclass(frozen=True)
+class Thought:
+    answer: str
+    """It starts with "Not determined" where the evidence favours no option."""
+    options: tuple[Option, ...]
+    background: tuple[Point, ...]
+    """What bears on the question without taking a side."""
+    confidence: float
+    report: str
+    """The path of the Markdown report."""
+    notices: tuple[str, ...]

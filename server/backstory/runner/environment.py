@@ -1,0 +1,86 @@
+"""Where an interpreter would import from, read from the disk. Nothing is run."""
+
+import ast
+import contextlib
+import os
+import re
+import sysconfig
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+_MINOR = re.compile(r"\d+\.\d+")
+_FINDER_MAPPING = re.compile(r"^MAPPING\b[^=\n]*= (\{.*\})$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Environment:
+    version: str
+    """Such as "3.12", or "" where the disk does not tell."""
+    standard: Path
+    sites: tuple[Path, ...]
+    editable: Mapping[Path, Path]
+    """Each folder that a .pth file adds, and that file."""
+    mapped: Mapping[str, tuple[Path, Path]]
+    """Each package that setuptools' editable finder places: where it is, without a suffix, and the finder's file."""
+
+
+def read_environment(interpreter: Path) -> Environment:
+    prefix = _prefix(interpreter)
+    pairs = (line.partition("=") for line in read_text(prefix / "pyvenv.cfg").splitlines())
+    config = {key.strip().lower(): value.strip() for key, _, value in pairs}
+    real = Path(os.path.realpath(interpreter))
+    minor = _MINOR.search(config.get("version") or config.get("version_info") or real.name)
+    version = minor[0] if minor else ""
+    bases = [_prefix(real), *([_prefix(Path(config["home"], "python"))] if "home" in config else [])]
+    libraries = (folder for base in bases for folder in _libraries(base, version))
+    # A shim, as pyenv has, tells nothing. Our own standard library is then the nearest there is.
+    standard = next((it for it in libraries if os.path.isfile(it / "os.py")), None)  # noqa: PTH113
+    shared = not config or config.get("include-system-site-packages", "").lower() == "true"
+    prefixes = [*([prefix] if config else []), *(bases if shared else [])]
+    sites = tuple(dict.fromkeys(site for each in prefixes for site in _sites(each, version)))
+    return Environment(
+        version if standard else sysconfig.get_python_version(),
+        standard or Path(sysconfig.get_path("stdlib")),
+        sites,
+        {folder: file for site in sites for file in sorted(site.glob("*.pth")) for folder in _added(file)},
+        {name: (at, file) for site in sites for file in site.glob("__editable__*.py") for name, at in _mapping(file)},
+    )
+
+
+def read_text(file: Path) -> str:
+    try:
+        return file.read_text("utf-8-sig", errors="replace") if file.is_file() else ""
+    except OSError:
+        return ""
+
+
+def _prefix(interpreter: Path) -> Path:
+    return interpreter.parent.parent if interpreter.parent.name in ("bin", "Scripts") else interpreter.parent
+
+
+def _libraries(prefix: Path, version: str) -> list[Path]:
+    # Conda links python3.1 to python3.1x, so the longest name is the real one.
+    found = sorted(prefix.glob(f"lib*/py*{version or '3.'}*"), key=lambda it: (-len(it.name), it))
+    return [*found, prefix / "Lib"]
+
+
+def _sites(prefix: Path, version: str) -> list[Path]:
+    debian = [*_libraries(prefix / "local", version), prefix / "lib/python3"]
+    sites = [it / "site-packages" for it in _libraries(prefix, version)] + [it / "dist-packages" for it in debian]
+    return list(filter(os.path.isdir, sites))
+
+
+def _added(file: Path) -> Iterator[Path]:
+    for line in read_text(file).splitlines():
+        if line.strip() and not line.startswith(("#", "import ", "import\t")):
+            folder = Path(os.path.normpath(file.parent / line.rstrip()))
+            if os.path.isdir(folder):  # noqa: PTH112 - This never raises.
+                yield folder
+
+
+def _mapping(finder: Path) -> list[tuple[str, Path]]:
+    with contextlib.suppress(ValueError, SyntaxError, TypeError):
+        if found := _FINDER_MAPPING.search(read_text(finder)):
+            return [(str(name), Path(at)) for name, at in dict(ast.literal_eval(found[1])).items()]
+    return []

@@ -15,13 +15,26 @@ class Topic(StrEnum):
 
     ANSWERS = "What answers it"
     PURPOSE = "What it is for"
+    API = "Public API"
     KNOWN = "Already remembered"
-    USERS = "How it is driven"
-    HISTORY = "Why it is as it is"
+    USERS = "Who uses it, and how"
+    HISTORY = "Decisions and past bugs"
+    DEBT = "Hot spots and debt"
     CONVENTIONS = "Conventions"
     COMPANIONS = "What changes together"
     DEPENDENCIES = "What it depends on"
     TESTS = "Tests"
+
+
+class Tool(StrEnum):
+    """The kinds of gap. Each names the tool that closes it."""
+
+    MEMORY = "memory"
+    STRUCTURE = "structure"
+    FUNCTION = "function"
+    DEPENDENCIES = "dependencies"
+    HISTORY = "history"
+    BEHAVIOUR = "behaviour"
 
 
 @dataclass(frozen=True)
@@ -34,6 +47,37 @@ class Note:
     """How much it tells a newcomer, from 0 to 1."""
     finding: Finding | None = None
     """Set where the note is worth meeting again in a hover."""
+    confidence: float | None = None
+    """Set where it is inferred, and not read straight from what it cites."""
+
+    @property
+    def sureness(self) -> float:
+        if self.confidence is not None:
+            return round(self.confidence, 2)
+        return round(self.finding.confidence, 2) if self.finding else 1.0
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """A guess that steps can bear out or refute. Its text is its identity."""
+
+    text: str
+    confidence: float
+    """Before any sign is weighed."""
+    cites: tuple[Evidence, ...] = ()
+    why: str = ""
+    """What suggested it."""
+
+
+@dataclass(frozen=True)
+class Sign:
+    """Evidence on a hypothesis, which may be formed before or after it is found."""
+
+    hypothesis: str
+    ratio: float
+    """How many times likelier this is if the hypothesis is true. Under 1, it speaks against."""
+    why: str
+    cites: tuple[Evidence, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,6 +91,8 @@ class Reading:
     unknown: str = ""
     explains: Sequence[Place] = ()
     """The places on which it recalled a memory that still holds."""
+    hypotheses: Sequence[Hypothesis] = ()
+    signs: Sequence[Sign] = ()
 
 
 @dataclass(frozen=True)
@@ -58,6 +104,9 @@ class Gap:
     """Memories come from basic gaps alone, so that they do not depend on which leads were followed."""
     asks_why: Place | None = None
     """A memory on this place closes the gap."""
+    tool: Tool = Tool.STRUCTURE
+    about: str = ""
+    """More words by which a focus finds it."""
 
 
 def at(symbol: Symbol, line: int = 0) -> Evidence:

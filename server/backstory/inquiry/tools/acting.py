@@ -1,0 +1,86 @@
+"""The tools that run or write something, and so ask the user. Their docstrings go to the model."""
+
+from dataclasses import dataclass
+
+from backstory.code.files import is_test
+from backstory.code.module import is_source
+from backstory.code.symbols import Place
+from backstory.inquiry.evidence import Evidence
+from backstory.inquiry.sources import Sources
+from backstory.inquiry.tools.sight import Sight
+from backstory.memory.keeper import Finding
+from backstory.memory.reading import title_and_body
+from backstory.memory.record import Source
+from backstory.runner.tools.probes import Probes
+from backstory.runner.tools.results import Ran
+from backstory.runner.tools.target import Kind, read_target
+from backstory.system.errors import BackstoryError
+from backstory.system.files import unix_newlines
+from backstory.system.jobs import Job
+from backstory.system.redaction import redact
+
+SAVE, DISCARD = "Save as a draft", "Don't save"
+
+_LONGEST_SHOWN = 2000
+_UNCHECKED = 0.5
+"""The confidence of what a model says and nothing has checked."""
+
+
+@dataclass(frozen=True)
+class Acting:
+    sources: Sources
+    sight: Sight
+    job: Job
+    yes: bool
+
+    @property
+    def _probes(self) -> Probes:
+        return Probes(self.sources.root, self.sources.settings, self.sources.code, self.job)
+
+    def run_test(self, test: str) -> list[Evidence]:
+        """Run one test (PATH::NAME) or test file. Asks the user."""
+        file, _, name = test.strip().partition("::")
+        found = self.sight.place(file)
+        name = name or found.symbol
+        target = f"{found.path}::{name}" if name else found.path
+        is_in_tests = self.sight.shows(found.path) and is_source(found.path) and is_test(found.path)
+        # Consent to run the tests is none to run any script that a model picks.
+        if not is_in_tests or read_target(self.sources.code, target, (), "").kind is not Kind.TEST:
+            raise BackstoryError(f"{found.path} is not a test file. Give a pytest id, such as tests/test_a.py::test_b.")
+        place = Place.parse(target.partition("[")[0])
+        symbol = self.sources.code.symbol(place)
+        ran = self._probes.run(target, yes=self.yes)
+        return [Evidence(_told(ran), place.path, place.symbol, symbol.line if symbol else 0)]
+
+    def run_python(self, code: str) -> list[Evidence]:
+        """Run a short snippet in the project. Asks the user."""
+        return [Evidence(_told(self._probes.run(snippet=_showable(code, "code"), by_model=True)))]
+
+    def remember(self, text: str, place: str = "") -> list[Evidence]:
+        """Save a lasting finding about PATH::SYMBOL. Asks the user."""
+        said = redact(_showable(text, "text"))
+        places = [self.sight.place(place)] if place.strip() else []
+        where = f" about {places[0]}" if places else ""
+        if self.job.ask(f"A model wants to remember this{where}:\n\n{said}\n\nSave it?", (SAVE, DISCARD)) != SAVE:
+            raise BackstoryError("Nothing was saved, because the user did not agree. Go on without it.")
+        title, body = title_and_body(said)
+        finding = Finding(f"{said}{where}", "insight", title, body, places, Source.AGENT, _UNCHECKED, draft=True)
+        memory = self.sources.keeper.record(finding)
+        return [Evidence(f"Saved as the private draft {memory.id}.", self.sources.store.label(memory.file), line=1)]
+
+
+def _showable(text: str, name: str) -> str:
+    """The user must see all that they agree to, which control characters or great length would prevent."""
+    text = unix_newlines(text)
+    if not text.strip() or len(text) > _LONGEST_SHOWN:
+        raise BackstoryError(f"Give {name} of 1 to {_LONGEST_SHOWN} characters.")
+    if not text.replace("\n", "").replace("\t", "").replace("\u3000", "").isprintable():
+        raise BackstoryError(f"The {name} has control characters. Leave them out, or write them as escapes.")
+    return text
+
+
+def _told(ran: Ran) -> str:
+    frames = [f"at {frame.path}:{frame.line} in {frame.symbol}" for frame in ran.frames[-4:]]
+    error = "" if ran.error in ran.summary else ran.error
+    value = "" if ran.value is None else f"Value: {ran.value}"
+    return "\n".join(filter(None, (ran.summary, error, *frames, value, *ran.notices, ran.output)))

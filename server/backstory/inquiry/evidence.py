@@ -9,6 +9,22 @@ _WORD = re.compile(r"\w+")
 _NAMED = re.compile(
     r"`[^`]+`|\w*_\w+|\b[A-Z][a-z]+[A-Z]\w*|\w{2,}(?:\.\w{2,})+|\w+\(\)|\b(?=[a-f]*\d)[\da-f]{7,}\b", re.A
 )
+# The parts of a name count as words. Scripts that are written without spaces count by the character.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_PART = re.compile(rf"[{_UNSPACED}]|[A-Z]+(?![^\W\dA-Z_{_UNSPACED}])|[^\W\d_][^\W\dA-Z_{_UNSPACED}]*|\d+")
+_FIGURE = re.compile(r"(?<![\w.])\d{2,9}(?!\w)", re.A)
+_SAYS_NOTHING = frozenset(
+    re.findall(
+        r"\w+",
+        """a about after all also an and any are as at be because been before but by can class code could def do does
+        each else evidence example file for from function has have here how if import in into is it its line may
+        method module more no none not of on one only or other py python question return returns self should so some
+        such than that the their them then there these they this to use used uses was we were what when where which
+        while who why will with would you your""",
+    )
+)
+_STEM = 5
+_RUN = 3
 
 
 @dataclass(frozen=True)
@@ -27,21 +43,70 @@ class Claim:
 
 
 def holds(claim: Claim) -> bool:
-    """Whether a claim cites something, and all that it names is in what it cites. Its reasoning is not checked."""
+    """Whether a claim is about what it cites, and all that it names is there. Its reasoning is not checked."""
     cited = " ".join(f"{item.text} {item.path} {item.symbol} {item.line}" for item in claim.evidence)
-    known = set(_WORD.findall(cited))
+    known = set(_WORD.findall(cited)) | set(re.findall(r"\w+", cited, re.A))
     named = _WORD.findall(" ".join(_NAMED.findall(claim.text)))
-    return bool(claim.text.strip() and claim.evidence) and all(
-        word in known or (len(word) >= 7 and any(item.commit.startswith(word) for item in claim.evidence))
-        for word in named
+    return (
+        bool(claim.evidence)
+        and all(word in known or _is_cited_commit(word, claim.evidence) for word in named)
+        and all(_is_cited_figure(figure, cited, claim.evidence) for figure in _FIGURE.findall(claim.text))
+        and _is_a_statement(claim.text)
+        # A claim in another language than the code's shares nothing with it but names.
+        and (bool(named) or _shares_enough(claim.text, cited))
     )
 
 
-def cite(text: str, numbers: Sequence[object], evidence: Sequence[Evidence]) -> Claim | None:
-    """The claim that cites evidence by its numbers, from 1, or None where that does not hold."""
+def cite(text: str, numbers: Sequence[object], evidence: Sequence[Evidence], asked: str = "") -> Claim | None:
+    """The claim that cites evidence by its numbers, from 1, or None where that does not hold.
+
+    `asked` is the instructions and the question, which a weak model gives back as its answer.
+    """
     by_number = {str(number): item for number, item in enumerate(evidence, 1)}
     wanted = dict.fromkeys(str(number).strip("[] ") for number in numbers)
-    if not wanted.keys() <= by_number.keys():
+    if not wanted.keys() <= by_number.keys() or _parrots(text, asked):
         return None
     claim = Claim(text.strip(), tuple(by_number[number] for number in wanted))
     return claim if holds(claim) else None
+
+
+def _is_cited_commit(word: str, evidence: Sequence[Evidence]) -> bool:
+    return len(word) >= 7 and any(item.commit.startswith(word) for item in evidence)
+
+
+def _is_cited_figure(figure: str, cited: str, evidence: Sequence[Evidence]) -> bool:
+    """One digit may be a count of the model's own, and is not checked."""
+    is_a_line = any(item.line and 0 <= int(figure) - item.line <= item.text.count("\n") for item in evidence)
+    return is_a_line or figure in re.findall(r"\d+", cited) or _is_cited_commit(figure, evidence)
+
+
+def _is_a_statement(text: str) -> bool:
+    """Not a bare name, a question, or a few words going round."""
+    runs = _runs(text)
+    has_prose = _WORD.search(_NAMED.sub("", text)) and (len(text.split()) > 1 or not text.isascii())
+    return bool(has_prose) and not text.rstrip().endswith(("?", "？")) and len(set(runs)) >= len(runs) * 0.6
+
+
+def _shares_enough(text: str, cited: str) -> bool:
+    stems = _stems(text)
+    shared = len(stems & _stems(cited))
+    return shared >= min(2, len(stems)) > 0 and shared * 3 >= len(stems)
+
+
+def _parrots(text: str, asked: str) -> bool:
+    runs, given = _runs(text), set(_runs(asked))
+    return bool(runs) and sum(run in given for run in runs) >= len(runs) * 0.8
+
+
+def _stems(text: str) -> set[str]:
+    words = (word.lower() for word in _PART.findall(text))
+    return {
+        re.sub(r"(?<=\w{3})(?:ing|ie[ds]|e[ds]|[esy])$", "", word)[:_STEM]
+        for word in words
+        if word not in _SAYS_NOTHING
+    }
+
+
+def _runs(text: str) -> list[tuple[str, ...]]:
+    words = re.findall(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+", text.lower())
+    return [tuple(words[start : start + _RUN]) for start in range(len(words) - _RUN + 1)]

@@ -1,55 +1,96 @@
-"""Asking an OpenAI-compatible server for JSON. This is the only code that sends anything to a model."""
+"""Talking to an OpenAI-compatible server, and learning what this one can do."""
 
-import json
-import threading
-from concurrent.futures import Future, wait
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import lru_cache
+from typing import Any
 
-from backstory.model.replies import object_with, text_of
-from backstory.system.errors import BackstoryError
+from backstory.model import refusals, sizes
+from backstory.model.connection import OPENAI_HOST, Connection, Response
+from backstory.model.errors import ModelError, Passing, TooLong, Unusable
+from backstory.model.habits import Calling, Habits, habits_for
+from backstory.model.messages import Message, Role, ToolSpec, Usage
+from backstory.model.replies import Reply, object_with, read_reply
+from backstory.model.requests import Prompt, render, response_format
+from backstory.model.server import Server, describe, erase_slot, idle_slot
 from backstory.system.jobs import Job
-from backstory.system.markdown import shorten
-from backstory.system.redaction import redact
 from backstory.system.settings import Settings
 
-if TYPE_CHECKING:
-    from openai import APIStatusError
+__all__ = ["Client", "ModelError", "TooLong"]
 
 _ATTEMPTS = 3
-_TIMEOUT_SECONDS = 90.0
-_LONGEST_PAUSE_SECONDS = 10.0
-_ADVICE = {
-    401: "Check the api_key setting.",
-    403: "Check the api_key setting.",
-    404: "Check the model and base_url settings.",
-    429: "Check your quota, or try again later.",
-}
-
-
-class ModelError(BackstoryError):
-    """The model gave no usable answer."""
-
-
-class TooLong(ModelError):
-    """The prompt does not fit the model's context."""
-
-
-class _Passing(ModelError):
-    """A fault that another attempt may not meet."""
-
-    def __init__(self, message: str, pause: float = 0.25) -> None:
-        super().__init__(message)
-        self.pause = pause
+_ADAPTATIONS = 6
+_TIMEOUT_SECONDS = 300.0
+_FIRST_PAUSE_SECONDS = 0.25
+_LONGEST_PAUSE_SECONDS = 30.0
+_ANSWER_TOKENS = 1024
+_SHORTEST_ANSWER_TOKENS = 64
+_THINKING_TOKENS = 6144
 
 
 class Client:
-    def __init__(self, settings: Settings, job: Job) -> None:
+    def __init__(self, settings: Settings, job: Job, habits: Mapping[str, Any] | None = None) -> None:
         self._settings = settings
         self._job = job
-        self._json_mode = True
+        self._connection = Connection(settings, job)
+        self._hide = lru_cache(maxsize=1024)(self._connection.hide)
+        self._habits = habits_for(settings, habits)
+        self._described: Server | None = None
+        self.usage = Usage()
+        """Of all requests so far. Where the server gives no counts, they are estimated."""
+        self.last = Usage()
 
-    def ask(self, system: str, prompt: str, key: str) -> dict[str, Any]:
-        """The JSON object with `key` that the model answers. Raises ModelError, with the cause."""
+    @property
+    def habits(self) -> dict[str, Any]:
+        """JSON for another client of the same conversation."""
+        return asdict(self._habits)
+
+    @property
+    def context(self) -> int:
+        """In tokens, for prompt and answer together."""
+        return self._known_context() or self._server().likely_context
+
+    def size(self, messages: Sequence[Message], tools: Sequence[ToolSpec] = ()) -> int:
+        """An estimate of the prompt's tokens, which each count from the server corrects."""
+        self._server()
+        return sizes.tokens(sizes.pieces(render(Prompt(messages, tools), self._habits)), self._habits.scale)
+
+    def chat(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSpec] = (),
+        *,
+        schema: Mapping[str, Any] | None = None,
+        max_tokens: int = _ANSWER_TOKENS,
+    ) -> Message:
+        """The assistant's message: whole calls, or content. Not every server keeps to `schema`.
+
+        Raises TooLong after `context` has shrunk, or ModelError with the cause.
+        """
+        return self._answer(Prompt(messages, tools, schema), max_tokens, lambda content: True)
+
+    def ask(
+        self,
+        system: str,
+        prompt: str,
+        key: str,
+        *,
+        schema: Mapping[str, Any] | None = None,
+        max_tokens: int = _ANSWER_TOKENS,
+    ) -> dict[str, Any]:
+        """The JSON object with `key` that the model answers."""
+        asked = Prompt([Message(Role.SYSTEM, system), Message(Role.USER, prompt)], schema=schema or {})
+        answer = self._answer(asked, max_tokens, lambda content: object_with(key, content) is not None)
+        return object_with(key, answer.content) or {}
+
+    def release(self) -> bool:
+        """Free our cache on a llama.cpp server, if the user has turned that on. It works after a cancel too."""
+        if not self._settings.release_cache or self._habits.slot < 0:
+            return False
+        slot, self._habits = self._habits.slot, replace(self._habits, slot=-1)
+        return erase_slot(Connection(self._settings, Job()), slot)
+
+    def _answer(self, prompt: Prompt, max_tokens: int, accepts: Callable[[str], bool]) -> Message:
         if not self._settings.model:
             raise ModelError("No model is set. Name one in the model setting.")
         if not self._settings.base_url and not self._settings.api_key:
@@ -57,74 +98,119 @@ class Client:
         attempt = 1
         while True:
             try:
-                if found := object_with(key, self._cancellable(self._hide(system), self._hide(prompt))):
-                    return found
-                raise _Passing("The model did not answer with the JSON that was asked for. Try another model.", 0)
-            except _Passing as fault:
-                if attempt == _ATTEMPTS or fault.pause > _LONGEST_PAUSE_SECONDS:
+                return _usable(self._exchange(prompt, max_tokens), accepts)
+            except Passing as fault:
+                pause = _FIRST_PAUSE_SECONDS * attempt**2 if fault.pause is None else fault.pause
+                if pause > _LONGEST_PAUSE_SECONDS:
+                    raise ModelError(f"{fault} It asks for a wait of {pause:.0f} s.") from fault
+                if attempt == _ATTEMPTS:
                     raise
-                self._job.cancelled.wait(fault.pause)
+                if isinstance(fault, Unusable):
+                    prompt, max_tokens = replace(prompt, again=True), max_tokens * (2 if fault.ran_out else 1)
+                self._job.cancelled.wait(pause)
                 attempt += 1
 
-    def _hide(self, text: str) -> str:
-        return redact(text, also=[self._settings.api_key]).encode(errors="replace").decode()
+    def _exchange(self, prompt: Prompt, max_tokens: int) -> Reply:
+        """A fallback becomes a habit only once it has worked: a 400 may have had quite another cause."""
+        self._take_slot(self._server())
+        habits = self._habits
+        for _ in range(_ADAPTATIONS):
+            request = self._request(prompt, habits, max_tokens)
+            url = f"{self._connection.base}/chat/completions"
+            response = self._connection.request(url, request, seconds=_TIMEOUT_SECONDS)
+            if response.status == 200 and (reply := read_reply(response.body, prompt)):
+                self._learn(habits, request, reply)
+                return reply
+            if refusals.is_too_long(response):
+                self._shrink(request, response)
+                # vLLM also refuses a prompt that fits, if the room asked for the answer does not.
+                if self._request(prompt, habits, max_tokens) != request:
+                    continue
+                raise self._too_long()
+            if not (changed := refusals.adapted(habits, request, response)):
+                break
+            habits = changed
+        raise refusals.fault(self._connection, response)
 
-    def _cancellable(self, system: str, prompt: str) -> str:
-        """A blocked read cannot be interrupted on every platform, so it runs in a thread that can be left behind."""
-        self._job.check()
-        reply: Future[str] = Future()
+    def _request(self, prompt: Prompt, habits: Habits, max_tokens: int) -> dict[str, Any]:
+        request = {"model": self._settings.model, **render(prompt, habits, self._hide)}
+        limit = max_tokens + (_THINKING_TOKENS if habits.thinks else 0)
+        if context := self._known_context():
+            room = context - sizes.tokens(sizes.pieces(request), self._habits.scale)
+            if room < min(max_tokens, _SHORTEST_ANSWER_TOKENS):
+                raise self._too_long()
+            limit = min(limit, max(room * 3 // 4, min(room, max_tokens)))
+        request["max_completion_tokens" if habits.max_completion_tokens else "max_tokens"] = limit
+        if wanted := response_format(prompt, habits, self._hide, beside_tools=self._connection.host == OPENAI_HOST):
+            request["response_format"] = wanted
+        if self._settings.release_cache and habits.slot >= 0:
+            request["id_slot"] = habits.slot
+        return request
 
-        def send() -> None:
-            try:
-                reply.set_result(self._send(system, prompt))
-            except ModelError as error:
-                reply.set_exception(error)
-            finally:
-                if not reply.done():
-                    reply.set_exception(ModelError("The request to the model could not be made. Check base_url."))
+    def _learn(self, habits: Habits, request: Mapping[str, Any], reply: Reply) -> None:
+        counted, reported, said = sizes.pieces(request), reply.usage.prompt, reply.message
+        sent = sizes.tokens(counted, self._habits.scale)
+        written = reply.usage.completion or len(f"{said.reasoning}{said.content}{said.calls or ''}") // 4
+        self.last = Usage(reported or sent, reply.usage.cached, written)
+        self.usage += self.last
+        self._habits = replace(
+            habits,
+            calling=Calling.NATIVE if "tools" in request else habits.calling,
+            thinks=habits.thinks
+            or bool(said.reasoning)
+            or (reply.ran_out and not (said.content or reply.has_broken_call)),
+            context=self._habits.context,
+            scale=self._habits.scale,
+        )
+        if self._server().tells_later:
+            self._described = replace(describe(self._connection, self._settings.model), tells_later=False)
+        told = self._server().context
+        if sizes.was_truncated(counted, self._habits.scale, reported):
+            context = told if 0 < told < sent else sizes.context_after_truncation(sent, reported)
+            self._habits = replace(self._habits, context=context)
+            raise self._too_long(f"The server read only {reported} of about {sent} tokens. ")
+        self._habits = replace(self._habits, scale=sizes.calibrated(self._habits.scale, counted, reported))
 
-        threading.Thread(target=send, name="model request", daemon=True).start()
-        while not wait([reply], timeout=0.1).done:
-            self._job.check()
-        return reply.result()
+    def _shrink(self, request: Mapping[str, Any], response: Response) -> None:
+        """Afterwards the refused request no longer seems to fit, so that a caller who trims to `context` gets on."""
+        sent = sizes.tokens(sizes.pieces(request), self._habits.scale)
+        stated, believed = refusals.stated_context(response), self._known_context()
+        is_news = stated and (not believed or stated < believed)
+        self._habits = replace(self._habits, context=stated if is_news else min(self.context * 7 // 8, sent * 7 // 8))
 
-    def _send(self, system: str, prompt: str) -> str:
-        import openai
+    def _too_long(self, cause: str = "") -> TooLong:
+        return TooLong(
+            f"{cause}The prompt does not fit the model's context of {self.context} tokens. "
+            "Give the server a larger context, and raise the context setting if you have one."
+        )
 
-        server = self._hide(self._settings.base_url) or "OpenAI"
-        try:
-            with openai.OpenAI(
-                base_url=self._settings.base_url or None,
-                api_key=self._settings.api_key or "none",  # The package wants a key even where the server does not.
-                timeout=openai.Timeout(_TIMEOUT_SECONDS, connect=5.0),
-                max_retries=0,
-            ) as client:
-                response = client.chat.completions.with_raw_response.create(
-                    model=self._settings.model,
-                    messages=[{"role": "system", "content": system}, {"role": "user", "content": prompt}],
-                    response_format={"type": "json_object"} if self._json_mode else openai.omit,
-                )
-                return text_of(json.loads(response.text))
-        except openai.APITimeoutError as error:
-            raise ModelError(f"The model at {server} did not answer in time. Try a smaller model.") from error
-        except openai.APIConnectionError as error:
-            raise _Passing(f"The connection to {server} failed. Start the server, or check base_url.") from error
-        except openai.APIStatusError as error:
-            raise self._refusal(server, error) from error
-        except json.JSONDecodeError as error:
-            raise ModelError(f"{server} did not answer with JSON. Check base_url: it usually ends in /v1.") from error
+    def _known_context(self) -> int:
+        stated = self._settings.context or self._server().context
+        return min(filter(None, (stated, self._habits.context)), default=0)
 
-    def _refusal(self, server: str, error: "APIStatusError") -> ModelError:
-        status = error.status_code
-        said = error.body.get("message", "") if isinstance(error.body, dict) else error.body or ""
-        detail = shorten(self._hide(str(said)), 160).rstrip(".")
-        message = f'{server} answered {status}: "{detail}". {_ADVICE.get(status, "See the server log.")}'
-        if status == 413 or (status == 400 and "context" in error.message.lower()):
-            return TooLong(message)
-        if status in (400, 422) and self._json_mode:
-            self._json_mode = False
-            return _Passing(message, 0)
-        if status in (408, 429) or status >= 500:
-            pause = error.response.headers.get("retry-after", "")
-            return _Passing(message, float(pause)) if pause.isdecimal() else _Passing(message)
-        return ModelError(message)
+    def _server(self) -> Server:
+        if self._described is None:
+            self._described = describe(self._connection, self._settings.model) if self._settings.model else Server()
+            if self._described.ignores_tools and self._habits.calling is Calling.UNTRIED:
+                self._habits = replace(self._habits, calling=Calling.JSON)
+        return self._described
+
+    def _take_slot(self, server: Server) -> None:
+        """A reply does not say which slot served it, so we name one: erasing another would cost someone their cache."""
+        if self._settings.release_cache and server.slots and not 0 <= self._habits.slot < server.slots:
+            self._habits = replace(self._habits, slot=0 if server.slots == 1 else idle_slot(self._connection))
+
+
+def _usable(reply: Reply, accepts: Callable[[str], bool]) -> Message:
+    said = reply.message
+    if said.calls:
+        return said
+    if reply.has_broken_call:
+        problem = "The model's tool call was cut off or malformed"
+    elif not said.content:
+        problem = "The model used up its tokens before it answered" if reply.ran_out else "The model's answer was empty"
+    elif not accepts(said.content):
+        problem = "The model did not answer with the JSON that was asked for"
+    else:
+        return said
+    raise Unusable(f"{problem}. Try another model.", ran_out=reply.ran_out)

@@ -1,38 +1,147 @@
-"""Finding the JSON in what a model wrote."""
+"""Reading a chat completion: its text, thoughts, tool calls and counts, however the server or the model put them."""
 
+import hashlib
 import json
 import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import Any
 
-_THOUGHTS = re.compile(r"\A.*</think>|<think>.*\Z", re.DOTALL)
+from backstory.model.fields import count_of, field_of
+from backstory.model.messages import Message, Role, ToolCall, Usage
+from backstory.model.requests import Prompt
+
+# A template may open the tag itself, and a reply that is cut off never closes it.
+_THOUGHTS = re.compile(r"\A\s*<think>(.*?)(?:</think>|\Z)|\A(?!\s*(?:\{|```))(.*?)</think>", re.DOTALL)
+_OPENING = re.compile(r'\{\s*"')
+_NAMED = re.compile(r'\{\s*"(?:name|tool)"\s*:\s*"([^"]+)"')
+_BEGINS_CALLS = re.compile(
+    r'\A\s*(?:```\w*\s*)?(?:<tool_call>|\[TOOL_CALLS\]|\{\s*"tool_calls"\s*:(?!\s*(?:\[\s*\]|null)))'
+)
+_DECODER = json.JSONDecoder(strict=False)  # Models put real line breaks in strings.
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message
+    usage: Usage
+    ran_out: bool
+    """It stopped at the limit of tokens."""
+    has_broken_call: bool
+
+
+def read_reply(completion: object, prompt: Prompt) -> Reply | None:
+    """None where this is no chat completion."""
+    match completion:
+        case {"choices": [{"message": dict(said)} as choice, *_]}:
+            ran_out = choice.get("finish_reason") == "length"
+        case _:
+            return None
+    content, thoughts = _without_thoughts(_text(said.get("content")))
+    reasoning = _text(said.get("reasoning_content") or said.get("reasoning")) or thoughts
+    native = said["tool_calls"] if isinstance(said.get("tool_calls"), list) else []
+    found = [_call(entry, may_be_bare=not ran_out) for entry in native]
+    whole = [call for call in found if call]
+    broken = len(whole) < len(found)
+    if not prompt.tools:
+        # With no tool on offer, a call is only the model's way to wrap its JSON.
+        content = "\n".join([content, *(json.dumps(call.arguments) for call in whole)]).strip()
+        whole, broken = [], False
+    elif not native:
+        whole, broken = _calls_in(content, {tool.name for tool in prompt.tools})
+        content = "" if whole else content
+    message = Message(Role.ASSISTANT, content, _with_ids(whole, prompt), reasoning=reasoning)
+    return Reply(message, _usage(completion), ran_out, broken)
 
 
 def object_with(key: str, text: str) -> dict[str, Any] | None:
     """The last whole JSON object that has `key`, past thoughts, prose, fences and tool-call wrappers."""
-    text = _THOUGHTS.sub("", text)
-    decoder = json.JSONDecoder()
-    for start in reversed([brace.start() for brace in re.finditer(r'\{\s*"', text)]):
-        try:
-            found: dict[str, Any] = decoder.raw_decode(text, start)[0]
-        except (ValueError, RecursionError):
-            continue
-        if key in found:
-            return found
+    text = _without_thoughts(text)[0]
+    for start in reversed([brace.start() for brace in _OPENING.finditer(text)]):
+        if (decoded := _decoded(text, start)) and key in decoded[0]:
+            return decoded[0]
     return None
 
 
-def text_of(completion: object) -> str:
-    """All that the model said in a chat completion, whether as content or as a tool call's arguments."""
-    match completion:
-        case {"choices": [{"message": dict(message)}, *_]}:
-            calls = message.get("tool_calls")
-            parts = [message.get("content"), *(map(_arguments, calls) if isinstance(calls, list) else ())]
-            return "\n".join(part if isinstance(part, str) else json.dumps(part) for part in parts if part)
-    return ""
+def _without_thoughts(text: str) -> tuple[str, str]:
+    found = _THOUGHTS.match(text)
+    return (text[found.end() :].strip(), (found[1] or found[2] or "").strip()) if found else (text.strip(), "")
 
 
-def _arguments(call: object) -> object:
-    match call:
-        case {"function": {"arguments": arguments}}:
-            return arguments
-    return None
+def _text(content: object) -> str:
+    if isinstance(content, list):
+        return "".join(_text(part.get("text")) for part in content if isinstance(part, dict))
+    text = json.dumps(content) if isinstance(content, dict) else content if isinstance(content, str) else ""
+    return text.encode(errors="replace").decode()
+
+
+def _decoded(text: str, start: int) -> tuple[dict[str, Any], int] | None:
+    try:
+        return _DECODER.raw_decode(text, start)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _objects(text: str) -> Iterator[dict[str, Any]]:
+    """The outermost whole objects, which are the inner ones where the outer is cut off."""
+    position = 0
+    while brace := _OPENING.search(text, position):
+        decoded = _decoded(text, brace.start())
+        position = decoded[1] if decoded else brace.end()
+        if decoded:
+            yield decoded[0]
+
+
+def _calls_in(content: str, names: Collection[str]) -> tuple[list[ToolCall], bool]:
+    """The whole calls written as text, and whether one was begun and is not among them."""
+    calls: list[ToolCall] = []
+    for found in _objects(content):
+        listed = found.get("tool_calls")
+        if isinstance(listed, list):
+            calls += filter(None, map(_call, listed))
+        elif (call := _call(found)) and call.name in names:
+            calls.append(call)
+    cut = any(name[1] in names and not _decoded(content, name.start()) for name in _NAMED.finditer(content))
+    return calls, cut or (not calls and _BEGINS_CALLS.match(content) is not None)
+
+
+def _call(entry: object, *, may_be_bare: bool = True) -> ToolCall | None:
+    if not isinstance(entry, dict):
+        return None
+    function = entry["function"] if isinstance(entry.get("function"), dict) else entry
+    name = function.get("name") or function.get("tool")
+    arguments = next((function[key] for key in ("arguments", "parameters", "args") if key in function), None)
+    if arguments in (None, "") and may_be_bare and function.keys() <= {"name", "tool", "arguments", "id", "type"}:
+        arguments = {}
+    for _ in range(2):  # Some servers encode them twice.
+        if isinstance(arguments, str):
+            try:
+                arguments = _DECODER.decode(arguments)
+            except (ValueError, RecursionError):
+                return None
+    if not isinstance(name, str) or not isinstance(arguments, dict):
+        return None
+    return ToolCall(_text(entry.get("id")), name, arguments)
+
+
+def _with_ids(calls: list[ToolCall], prompt: Prompt) -> tuple[ToolCall, ...]:
+    """Each with an id of its own. Those made here have nine characters, as Mistral's templates demand."""
+    used = {call.id for message in prompt.messages for call in message.calls} | {""}
+    named = []
+    for call in calls:
+        identity = call.id
+        while identity in used:
+            identity = hashlib.sha256(f"{identity} {len(used)}".encode()).hexdigest()[:9]
+        used.add(identity)
+        named.append(ToolCall(identity, call.name, call.arguments))
+    return tuple(named)
+
+
+def _usage(completion: object) -> Usage:
+    usage = field_of(completion, "usage")
+    cached = (
+        count_of(usage, "prompt_tokens_details", "cached_tokens")
+        or count_of(usage, "prompt_cache_hit_tokens")  # DeepSeek
+        or count_of(completion, "timings", "cache_n")  # Older llama.cpp
+    )
+    return Usage(count_of(usage, "prompt_tokens"), cached, count_of(usage, "completion_tokens"))

@@ -1,0 +1,108 @@
+"""What a server's error means: a prompt too long, something to do differently, a wait, or the end."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+from backstory.model.connection import Connection, Response
+from backstory.model.errors import ModelError, Passing
+from backstory.model.habits import Calling, Format, Habits
+from backstory.system.markdown import shorten
+
+_ADVICE = {
+    401: "Check the api_key setting.",
+    402: "Check the balance of your account.",
+    403: "Check the api_key setting.",
+    404: "Check the model and base_url settings.",
+    429: "Check your quota, or try again later.",
+}
+_TOO_LONG = re.compile(
+    r"context[ _](?:length|size|window)|maximum model length|max_model_len|(?:prompt|input) is too long|too many tokens"
+    r"|input tokens exceed"
+)
+_LIMIT = re.compile(
+    r"""(?:n_ctx\\?": ?|context (?:length|size|window)(?: is| of)?(?: only)? \(?"""
+    r"|model length of |configured limit of )(\d{3,})"
+)
+_OF_FORMAT = re.compile(r"response_format|json_schema|json_object|json schema|grammar|structured output|guided")
+_OF_TOOLS = re.compile(r"tool|function.?call|--jinja")
+_CANNOT_DO = (400, 422, 500, 501)
+"""llama.cpp answers 500 for what a template cannot do."""
+
+
+def is_too_long(response: Response) -> bool:
+    said = _all_said(response)
+    return response.status == 413 or (response.status not in (401, 403, 429) and bool(_TOO_LONG.search(said)))
+
+
+def stated_context(response: Response) -> int:
+    found = _LIMIT.search(_all_said(response))
+    return int(found[1]) if found else 0
+
+
+def adapted(habits: Habits, request: Mapping[str, Any], response: Response) -> Habits | None:
+    """The habits to try next, or None where none would help. Each change goes one way only, so the tries end."""
+    if response.status not in _CANNOT_DO:
+        return None
+    said = _message(response.body).lower() or _all_said(response)
+    if "max_completion_tokens" in said and "max_tokens" in request and "too large" not in said:
+        return replace(habits, max_completion_tokens=True, thinks=True)
+    if re.search(r"max_(?:completion_)?tokens", said) and habits.thinks and "unsupported" not in said:
+        return replace(habits, thinks=False)
+    if "reasoning_content" in said:
+        return None if habits.returns_reasoning else replace(habits, returns_reasoning=True)
+    plainer = in_text = None
+    if "response_format" in request:
+        had_schema = request["response_format"]["type"] == Format.SCHEMA
+        plainer = replace(habits, format=Format.OBJECT if had_schema else Format.PLAIN)
+    if "tools" in request or any(message["role"] == "tool" for message in request["messages"]):
+        in_text = replace(habits, calling=Calling.JSON)
+    if plainer and _OF_FORMAT.search(said):
+        return plainer
+    if in_text and _OF_TOOLS.search(said):
+        return in_text
+    if response.status >= 500:
+        return None
+    return plainer or (in_text if habits.calling is Calling.UNTRIED else None)
+
+
+def fault(connection: Connection, response: Response) -> ModelError:
+    """For an answer that is no chat completion."""
+    status, server = response.status, connection.name
+    said = shorten(connection.hide(_message(response.body)), 160).rstrip(".")
+    detail = f': "{said}"' if said else ""
+    if status == 200 and isinstance(response.body, str) and response.body.strip():
+        kind = "HTML" if "<" in response.body[:100] else "text"
+        return ModelError(f"{server} answered with {kind}, not JSON. Check base_url: it usually ends in /v1.")
+    if status == 200:
+        return Passing(f"{server} answered with no choices{detail}. See the server log.")
+    message = f"{server} answered {status}{detail}. {_ADVICE.get(status, 'See the server log.')}"
+    if (status in (408, 429) or status >= 500) and "insufficient_quota" not in _all_said(response):
+        return Passing(message, _pause(response.headers))
+    return ModelError(message)
+
+
+def _message(body: object) -> str:
+    match body:
+        case {"error": inner} | {"message": inner} | {"detail": inner}:
+            return _message(inner)
+        case str(text) if not text.lstrip().startswith("<"):
+            return text
+    return ""
+
+
+def _all_said(response: Response) -> str:
+    return json.dumps(response.body).lower()
+
+
+def _pause(headers: Mapping[str, str]) -> float | None:
+    """Retry-After holds seconds or a date."""
+    value = headers.get("retry-after", "").strip()
+    if re.fullmatch(r"[0-9]+(?:\.[0-9]+)?", value):
+        return float(value)
+    date = parsedate_tz(value)
+    return max(mktime_tz(date) - time.time(), 0) if date and date[0] < 10_000 else None

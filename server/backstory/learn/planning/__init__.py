@@ -1,0 +1,1 @@
+"""What a proposed change would take."""

@@ -1,0 +1,34 @@
+"""What planning gives. `dataclasses.asdict` of it is its JSON."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Point:
+    """A claim and the line that it rests on. `source` is the id of a commit or a memory, or ""."""
+
+    text: str
+    path: str
+    symbol: str
+    line: int
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class Task(Point):
+    subtasks: tuple["Task", ...] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    change: str
+    tasks: tuple[Task, ...]
+    """In order. Empty where it cannot tell what is affected."""
+    tests: tuple[str, ...]
+    """Arguments for pytest."""
+    past: tuple[Point, ...]
+    risks: tuple[Point, ...]
+    explanation: tuple[Point, ...]
+    """A model's claims that check out."""
+    notices: tuple[str, ...]
+    report: str

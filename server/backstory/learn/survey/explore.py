@@ -1,0 +1,61 @@
+"""Survey the whole workspace, from its files alone."""
+
+from dataclasses import replace
+
+from backstory.code.source import Unparsable
+from backstory.inquiry.reports import save_report
+from backstory.inquiry.sources import Sources
+from backstory.learn.survey import landmarks, stack
+from backstory.learn.survey.folding import fold
+from backstory.learn.survey.graph import Graph
+from backstory.learn.survey.manifests import read_manifests
+from backstory.learn.survey.report import page
+from backstory.learn.survey.result import Cited, Explored
+from backstory.learn.survey.scanning import Scanned, scan
+from backstory.system.errors import BackstoryError
+from backstory.system.jobs import Job
+from backstory.system.redaction import redact
+
+
+def explore(sources: Sources, job: Job) -> Explored:
+    code = sources.code
+    if not code.files():
+        raise BackstoryError(f"{sources.root} holds no files to explore. Give the project's folder as the root.")
+    files: dict[str, Scanned] = {}
+    notices = [] if code.sources() else ["There is no Python code, so only the stack was read."]
+    for done, path in enumerate(code.sources()):
+        job.progress("Reading the code", done / len(code.sources()))
+        try:
+            module = code.parse(path)
+        except Unparsable as reason:
+            notices.append(f"{path} is skipped, because {reason}.")
+            continue
+        files[path] = scan(module)
+        if not module.is_whole:
+            notices.append(f"{path} has a syntax error near line {module.first_error_line()}, so it is read in part.")
+    job.progress("Following the imports")
+    graph, declared = Graph(files, job), read_manifests(code)
+    if graph.outside and not declared.requirements:
+        notices.append(
+            "No declared dependency was found in a pyproject.toml, setup.cfg, setup.py or requirements file."
+        )
+    entries, central = landmarks.entry_points(code, graph, declared), landmarks.central(code, graph)
+    found = Explored(
+        languages=tuple(stack.languages(code.files())),
+        dependencies=tuple(stack.dependencies(declared, graph, code, job)),
+        tools=tuple(stack.tools(declared, code.files())),
+        entry_points=tuple(map(_redacted, entries)),
+        central=tuple(map(_redacted, central)),
+        cycles=tuple(graph.cycles(job)),
+        reading_order=tuple(landmarks.reading_order(code.files(), graph, entries, central)),
+        imports=tuple(link for links in graph.links.values() for link in links.values()),
+        notices=tuple(map(redact, (*declared.problems, *notices))),
+        report="",
+    )
+    markdown = page(sources.root, found, fold(graph))
+    job.check()
+    return replace(found, report=str(save_report(sources.folders, "explore", sources.root.name, markdown)))
+
+
+def _redacted(cited: Cited) -> Cited:
+    return replace(cited, text=redact(cited.text))

@@ -1,0 +1,125 @@
+"""Where a project starts, what it turns on, and in what order to read it."""
+
+import math
+import posixpath
+import re
+from collections.abc import Sequence
+
+from backstory.code.codebase import Codebase
+from backstory.code.files import is_test
+from backstory.code.symbols import Kind, Place
+from backstory.learn.survey.graph import Graph
+from backstory.learn.survey.manifests import Declared
+from backstory.learn.survey.ordering import groups_in_order
+from backstory.learn.survey.result import Cited, When
+from backstory.learn.survey.scanning import exports, is_aside
+from backstory.learn.wording import count, gist, names
+
+_BASES = 6
+_HUBS = 3
+_DRAWS_TOGETHER = 8
+_INTRODUCTION = re.compile(r"(?:docs?/)?(?:readme|architecture)(?:\.\w+)?", re.IGNORECASE)
+
+
+def entry_points(code: Codebase, graph: Graph, declared: Declared) -> list[Cited]:
+    """Commands first. A command is cited at its function, where that can be found."""
+    found = []
+    for script in declared.scripts:
+        module, _, name = script.text.partition(":")
+        path = graph.packages.find(module.strip(), script.path) or ""
+        symbol = code.symbol(Place(path, name.partition("[")[0].strip()))
+        where = (path, symbol.line) if symbol else (script.path, script.line)
+        found.append(Cited(script.name, f"Command that runs `{script.text}`.", *where))
+    for path, file in graph.files.items():
+        if is_test(path):
+            continue
+        found += [Cited(name, f"{protocol} application.", path, line) for name, protocol, line in file.apps]
+        if posixpath.basename(path) == "__main__.py" and _is_package(graph, posixpath.dirname(path)):
+            found.append(Cited(f"python -m {_dotted(graph, path)}", gist(file.doc, 100), path, file.main_guard or 1))
+        elif file.main_guard and all(entry.path != path for entry in found):
+            found.append(Cited(path, f"Script. {gist(file.doc, 100)}".strip(), path, file.main_guard))
+    for path in graph.own:
+        folder = posixpath.dirname(path)
+        is_top = path.endswith("/__init__.py") and not any(
+            _is_package(graph, folder[: step.start()]) for step in re.finditer("/", folder)
+        )
+        if is_top and (package := code.module(path)) and (offered := exports(package)):
+            text = f"Exports {names(offered, 6)}."
+            found.append(Cited(f"import {_dotted(graph, path)}", text, path, min(offered.values())))
+    return sorted(found, key=lambda each: (is_aside(each.path), each.name == each.path))
+
+
+def _is_package(graph: Graph, folder: str) -> bool:
+    return bool(folder) and f"{folder}/__init__.py" in graph.files
+
+
+def _dotted(graph: Graph, path: str) -> str:
+    """The name of the package that a file is in."""
+    top = folder = posixpath.dirname(path)
+    while _is_package(graph, top):
+        top = posixpath.dirname(top)
+    return folder.removeprefix(top).strip("/").replace("/", ".")
+
+
+def central(code: Codebase, graph: Graph) -> list[Cited]:
+    """Those that much is built on, then those that draw the most together.
+
+    Size counts, since a file of three constants that all import explains little.
+    """
+    size = {
+        path: math.sqrt(graph.files[path].lines)
+        for path in graph.own
+        if graph.users[path] and graph.files[path].defined - {"__all__"}
+    }
+    bases = sorted(size, key=lambda path: (-len(graph.users[path]) * size[path], path))[:_BASES]
+    reach = {path: len(graph.links[path]) * math.sqrt(len(graph.users[path])) for path in size if path not in bases}
+    hubs = sorted(reach, key=lambda path: (-reach[path] * size[path], path))[:_HUBS]
+    return [_described(code, graph, path) for path in (*bases, *hubs)]
+
+
+def _described(code: Codebase, graph: Graph, path: str) -> Cited:
+    taken = graph.taken_from(path)
+    use = f"Imported by {count(len(graph.users[path]), 'module')}" + (
+        f", most for {names(taken[:3])}." if taken else "."
+    )
+    use += f" Imports {len(graph.links[path])}." if len(graph.links[path]) >= _DRAWS_TOGETHER else ""
+    if purpose := gist(graph.files[path].doc, 160):
+        return Cited(path, f"{purpose} {use}", path, 1)
+    module = code.module(path)
+    symbols = [symbol for symbol in (module.symbols.values() if module else ()) if symbol.kind is not Kind.CONSTANT]
+    documented = [s for s in symbols if not s.place.owner and not s.name.startswith("_") and gist(s.details.doc)]
+    if not documented:
+        return Cited(path, use, path, 1)
+    # With no word from the module, its weightiest definition speaks for it.
+    wanted = {s: sum(s.name in took for took in graph.users[path].values()) for s in documented}
+    main = max(documented, key=lambda s: (0.5 + wanted[s]) * math.sqrt(s.definitions[0].last - s.line + 1))
+    if main.kind is not Kind.CLASS and main.name not in taken[:1]:  # One function of many stands for none of the rest.
+        return Cited(path, f"Defines {names(symbol.name for symbol in documented)}. {use}", path, documented[0].line)
+    return Cited(path, f"`{main.name}`: {gist(main.details.doc, 160)} {use}", path, main.line)
+
+
+def reading_order(paths: Sequence[str], graph: Graph, entries: Sequence[Cited], core: Sequence[Cited]) -> list[Cited]:
+    """The introduction, the public face, the central modules from the ground up, then the way in that uses them."""
+    introductions = sorted(filter(_INTRODUCTION.fullmatch, paths), key=lambda path: (path.count("/"), len(path)))
+    order = [
+        Cited(path, "What it is." if "readme" in path.lower() else "How it is built.", path, 1)
+        for path in introductions[:2]
+    ]
+    own = [entry for entry in entries if entry.path in graph.links]
+    faces = [entry for entry in own if entry.name.startswith("import ")]
+    order += [Cited(face.path, f"What `{face.name}` offers.", face.path, face.line) for face in faces[:1]]
+    lines = {each.path: each.line for each in core}
+    read: list[str] = []
+    for path in (path for group in groups_in_order(graph.needs(When.IMPORT)) for path in group if path in lines):
+        links = graph.links[path]
+        known = [earlier for earlier in read if earlier in links and links[earlier].when is When.IMPORT]
+        defines = f"For {names(taken[:3])}." if (taken := graph.taken_from(path)) else ""
+        builds = f"Builds on {names(_short(earlier, path) for earlier in reversed(known))}." if known else ""
+        order.append(Cited(path, f"{gist(graph.files[path].doc, 100) or defines} {builds}".strip(), path, lines[path]))
+        read.append(path)
+    order += [Cited(e.path, f"Where `{e.name}` starts.", e.path, e.line) for e in own if e not in faces][:1]
+    return [each for index, each in enumerate(order) if all(each.path != other.path for other in order[:index])]
+
+
+def _short(path: str, beside: str) -> str:
+    return path.removeprefix(posixpath.commonpath([path, beside])).lstrip("/")

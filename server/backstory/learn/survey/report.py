@@ -1,0 +1,70 @@
+"""A survey in words, for the terminal and as a page."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+
+from backstory.inquiry.reports import code_link, diagram
+from backstory.learn.survey.folding import Map
+from backstory.learn.survey.result import Cited, Cycle, Dependency, Explored, When
+from backstory.learn.wording import count
+from backstory.system.markdown import cell, code, escape
+
+_CYCLE_KINDS = {
+    When.IMPORT: "At import time",
+    When.CALL: "Only through an import inside a function",
+    When.TYPING: "Only under TYPE_CHECKING",
+}
+LINK_KINDS = {When.IMPORT: "", When.CALL: " in a function", When.TYPING: " for type checking"}
+
+
+def cycle_title(cycle: Cycle) -> str:
+    tangle = f", the shortest among {len(cycle.modules)} modules" if len(cycle.modules) > len(cycle.shortest) else ""
+    return _CYCLE_KINDS[cycle.when] + tangle
+
+
+def page(root: Path, found: Explored, folded: Map) -> str:
+    def link(each: Cited, label: str = "") -> str:
+        return code_link(root, each.path, each.line, label)
+
+    stack = [f"- Languages: {', '.join(f'{link(it, it.name)} ({it.text})' for it in found.languages) or 'none known'}"]
+    stack += [
+        f"- For {purpose}: {', '.join(link(tool, tool.name) for tool in tools)}"
+        for purpose, tools in groupby(found.tools, lambda tool: tool.text)
+    ]
+    sections: dict[str, Iterable[str]] = {
+        "Stack": stack,
+        "Dependencies": _dependencies(root, found.dependencies),
+        "Entry points": (f"- {link(it, it.name)} {escape(it.text)}" for it in found.entry_points),
+        "Map": _map(folded),
+        "Central modules": (f"- {link(it)} {escape(it.text)}" for it in found.central),
+        "Import cycles": list(_cycles(root, found.cycles)) or (["None."] if found.imports else []),
+        "Reading order": (f"{n}. {link(it)} {escape(it.text)}" for n, it in enumerate(found.reading_order, 1)),
+        "Left out": (f"- {escape(notice)}" for notice in found.notices),
+    }
+    bodies = {title: "\n".join(lines) for title, lines in sections.items()}
+    return "\n\n".join([f"# {escape(root.name)}", *(f"## {title}\n\n{body}" for title, body in bodies.items() if body)])
+
+
+def _dependencies(root: Path, dependencies: tuple[Dependency, ...]) -> Iterator[str]:
+    yield from ["| Package | Declared for | Imported |", "|---|---|---|"] if dependencies else ()
+    for it in dependencies:
+        path, _, line = it.imported_at.rpartition(":")
+        used = f"in {count(it.importers, 'file')}, as at {code_link(root, path, int(line))}" if path else "not seen"
+        row = (code_link(root, it.path, it.line, it.name), escape(it.group) or "not declared", used)
+        yield f"| {' | '.join(map(cell, row))} |"
+
+
+def _map(folded: Map) -> Iterator[str]:
+    if folded.arrows:
+        where = f" in {code(folded.folder)}" if folded.folder else ""
+        less = f" It leaves out {count(folded.left_out, 'arrow')}, light or implied." if folded.left_out else ""
+        yield f"What imports what{where}, without tests and TYPE_CHECKING. A number counts pairs of files.{less}\n"
+        yield diagram(folded.arrows)
+
+
+def _cycles(root: Path, cycles: tuple[Cycle, ...]) -> Iterator[str]:
+    for cycle in cycles:
+        yield f"- {escape(cycle_title(cycle))}:"
+        for link in cycle.shortest:
+            yield f"  - {code_link(root, link.path, link.line)} imports {code(link.target)}{LINK_KINDS[link.when]}"

@@ -1,0 +1,67 @@
+"""What exploring gives. `dataclasses.asdict` of it is its JSON."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class When(StrEnum):
+    """When an import statement runs, the soonest first."""
+
+    IMPORT = "import"
+    CALL = "call"
+    TYPING = "typing"
+
+
+@dataclass(frozen=True)
+class Cited:
+    """A named thing, what there is to say of it, and the line that shows it."""
+
+    name: str
+    text: str
+    path: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Dependency:
+    name: str
+    group: str
+    """"runtime", the name of an extra or a group, or "" for what is imported and not declared."""
+    path: str
+    line: int
+    importers: int
+    imported_at: str
+    """`PATH:LINE` of one import, or ""."""
+
+
+@dataclass(frozen=True)
+class Link:
+    """The file at `path` imports `target`."""
+
+    path: str
+    line: int
+    target: str
+    when: When
+
+
+@dataclass(frozen=True)
+class Cycle:
+    when: When
+    """The latest time that any of its imports runs."""
+    shortest: tuple[Link, ...]
+    modules: tuple[str, ...]
+    """All that can reach each other."""
+
+
+@dataclass(frozen=True)
+class Explored:
+    languages: tuple[Cited, ...]
+    dependencies: tuple[Dependency, ...]
+    tools: tuple[Cited, ...]
+    entry_points: tuple[Cited, ...]
+    central: tuple[Cited, ...]
+    cycles: tuple[Cycle, ...]
+    reading_order: tuple[Cited, ...]
+    imports: tuple[Link, ...]
+    notices: tuple[str, ...]
+    report: str

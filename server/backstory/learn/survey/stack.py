@@ -1,0 +1,97 @@
+"""Languages, tools, and declared dependencies set against what is imported."""
+
+import contextlib
+import re
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.resources import files
+from pathlib import PurePosixPath
+
+from backstory.code.codebase import Codebase
+from backstory.code.source import Unparsable
+from backstory.learn.survey.graph import Graph
+from backstory.learn.survey.manifests import Declared
+from backstory.learn.survey.result import Cited, Dependency
+from backstory.learn.survey.scanning import is_aside
+from backstory.learn.wording import count
+from backstory.system.jobs import Job
+
+_KNOWN = tomllib.loads((files("backstory.learn.survey") / "stack.toml").read_text(encoding="utf-8"))
+_SCRIPT_SUFFIXES = (*_KNOWN["languages"]["JavaScript"], *_KNOWN["languages"]["TypeScript"], ".vue")
+_SCRIPT_IMPORT = re.compile(r"""\b(?:from|import|require)\s*\(?\s*["']((?:@[\w.-]+/)?\w[\w.-]*)""")
+
+_Importers = Mapping[str, int]
+
+
+def languages(paths: Sequence[str]) -> Iterator[Cited]:
+    named = {suffix: language for language, suffixes in _KNOWN["languages"].items() for suffix in suffixes}
+    found = defaultdict(list)
+    for path in paths:
+        if language := named.get(PurePosixPath(path).suffix):
+            found[language].append(path)
+    for language, written in sorted(found.items(), key=lambda pair: -len(pair[1])):
+        yield Cited(language, count(len(written), "file"), min(written, key=is_aside), 1)
+
+
+def tools(declared: Declared, paths: Sequence[str]) -> Iterator[Cited]:
+    shown = [Cited(tool, "", p, 1) for start, tool in _KNOWN["files"].items() for p in paths if p.startswith(start)]
+    first = {_plain(each.name): each for each in reversed([*declared.sections, *shown, *declared.requirements])}
+    for purpose, names in _KNOWN["tools"].items():
+        yield from (Cited(name, purpose, it.path, it.line) for name in names if (it := first.get(_plain(name))))
+
+
+def dependencies(declared: Declared, graph: Graph, code: Codebase, job: Job) -> Iterator[Dependency]:
+    """Those declared, then those that the project's own code imports without declaring them."""
+    in_scripts = _script_imports(code, job) if any(map(_is_npm, declared.requirements)) else {}
+    unclaimed = dict(graph.outside)
+    once = {(_is_npm(each), _plain(each.name)): each for each in reversed(declared.requirements)}
+    for each in sorted(once.values(), key=declared.requirements.index):
+        importers: _Importers = in_scripts.get(each.name, {})
+        if not _is_npm(each):
+            names = _module_names(each.name)
+            modules = [module for module in graph.outside if not names.isdisjoint(_prefixes(module))]
+            importers = {path: line for module in modules for path, line in graph.outside[module].items()}
+            unclaimed = {module: found for module, found in unclaimed.items() if module not in modules}
+        yield Dependency(each.name, each.text, each.path, each.line, len(importers), _example(importers))
+    undeclared: dict[str, dict[str, int]] = defaultdict(dict)
+    for module, found in unclaimed.items():
+        undeclared[module.partition(".")[0]] |= {path: line for path, line in found.items() if path in graph.links}
+    for name, found in sorted(undeclared.items(), key=lambda pair: (-len(pair[1]), pair[0])):
+        if found:
+            yield Dependency(name, "", min(found), found[min(found)], len(found), _example(found))
+
+
+def _is_npm(requirement: Cited) -> bool:
+    return requirement.path.endswith("package.json")
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[-_.]+", "_", name.lower())
+
+
+def _module_names(package: str) -> set[str]:
+    name = _plain(package)
+    bare = re.sub(r"^(?:python_|django_|py_?)|_(?:py|python|binary|cffi)$", "", name)
+    return set(_KNOWN["modules"].get(name) or {name, bare, bare.replace("_", "")})
+
+
+def _prefixes(module: str) -> Iterator[str]:
+    steps = module.lower().split(".")
+    return ("_".join(steps[:length]) for length in range(1, len(steps) + 1))
+
+
+def _example(importers: _Importers) -> str:
+    path = min(importers, key=lambda path: (is_aside(path), path), default="")
+    return path and f"{path}:{importers[path]}"
+
+
+def _script_imports(code: Codebase, job: Job) -> dict[str, _Importers]:
+    found: dict[str, dict[str, int]] = defaultdict(dict)
+    for path in (path for path in code.files() if path.endswith(_SCRIPT_SUFFIXES)):
+        job.check()
+        with contextlib.suppress(Unparsable):
+            for number, line in enumerate(code.text(path).split("\n"), 1):
+                for name in _SCRIPT_IMPORT.findall(line):
+                    found[name].setdefault(path, number)
+    return dict(found)

@@ -38,7 +38,9 @@ def read_environment(interpreter: Path) -> Environment:
     standard = next((it for it in libraries if os.path.isfile(it / "os.py")), None)  # noqa: PTH113
     shared = not config or config.get("include-system-site-packages", "").lower() == "true"
     prefixes = [*([prefix] if config else []), *(bases if shared else [])]
-    sites = tuple(dict.fromkeys(site for each in prefixes for site in _sites(each, version)))
+    found = [site for each in prefixes for site in _sites(each, version)]
+    reals = [os.path.realpath(site) for site in found]  # lib64 is usually a link to lib.
+    sites = tuple(found[reals.index(each)] for each in dict.fromkeys(reals))
     return Environment(
         version if standard else sysconfig.get_python_version(),
         standard or Path(sysconfig.get_path("stdlib")),

@@ -19,7 +19,7 @@ STANDARD = "Python"
 """The distribution of the standard library."""
 
 _SUFFIXES = (".py", ".pyi")
-_MAX_HOPS = 200
+_MAX_HOPS = 100
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Definition:
     """Its dotted name within the file."""
     members: tuple[str, ...] = ()
     """The public names in a module or a class."""
+    first: int = 1
+    """The line on which `source` starts, decorators included."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,7 @@ class Libraries:
             "\n".join(module.lines[symbol.definitions[-1].first - 1 : symbol.definitions[-1].last]),
             symbol.name,
             _public([member.place.leaf for member in module.members(symbol)]),
+            symbol.definitions[-1].first,
         )
 
     def _resolve(self, dotted: str, seen: set[str]) -> _Found | None:

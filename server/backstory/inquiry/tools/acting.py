@@ -1,5 +1,6 @@
 """The tools that run or write something, and so ask the user. Their docstrings go to the model."""
 
+import re
 from dataclasses import dataclass
 
 from backstory.code.files import is_test
@@ -49,6 +50,11 @@ class Acting:
             raise BackstoryError(f"{found.path} is not a test file. Give a pytest id, such as tests/test_a.py::test_b.")
         place = Place.parse(target.partition("[")[0])
         symbol = self.sources.code.symbol(place)
+        # A test may be inherited or imported, so only a name that the file never spells is surely wrong.
+        outermost = place.symbol.partition(".")[0]
+        if outermost and not re.search(rf"\b{re.escape(outermost)}\b", self.sources.code.text(place.path)):
+            advice = self.sources.code.nearest(place) or " Call outline for its tests."
+            raise BackstoryError(f"{place.path} has no test {place.symbol}.{advice}")
         ran = self._probes.run(target, yes=self.yes)
         return [Evidence(_told(ran), place.path, place.symbol, symbol.line if symbol else 0)]
 

@@ -1,27 +1,22 @@
 """The tools that only read. Their docstrings go to the model in every prompt, so each word costs."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
-from backstory.code.files import FOREIGN_FOLDERS, is_test
-from backstory.code.symbols import Kind, Place, Symbol
+from backstory.code.files import is_test
+from backstory.code.symbols import Definition, Kind, Place, Symbol
 from backstory.history.commits import Commit
 from backstory.index.entries import Hit, Within
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.sources import Sources
-from backstory.inquiry.tools.excerpts import MAX_CHARACTERS, excerpt
-from backstory.inquiry.tools.sight import Sight, is_secret_file, redacted_lines, split_lines
+from backstory.inquiry.tools.excerpts import MAX_CHARACTERS, brief, excerpt, size
+from backstory.inquiry.tools.sight import Sight, split_lines
 from backstory.memory.record import Memory
 from backstory.recall.story import remarks
-from backstory.runner.libraries import Libraries
-from backstory.system.errors import BackstoryError, suggestion
+from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
-from backstory.system.markdown import shorten
-from backstory.system.redaction import redact
 
 _HITS = 6
 _TOLD = 4
@@ -66,35 +61,35 @@ class Reading:
         # A constant's signature is cut short, maybe within a secret.
         is_value = symbol.kind is Kind.CONSTANT
         text = self.sight.lines(symbol.place.path)[symbol.line - 1] if is_value else symbol.details.signature
-        return _short(text, 160)
+        return brief(text, 160)
 
     def _memory(self, memory: Memory, notes: Sequence[str]) -> Evidence:
         label = ", ".join(filter(None, (memory.type, memory.date, f"source {memory.source}", *notes)))
         about = "".join(f" on {anchor.place}" for anchor in memory.anchors[:1])
-        text = f"Memory{about} ({label}): {_short(memory.text, 320)}"
+        text = f"Memory{about} ({label}): {brief(memory.text, 320)}"
         return Evidence(text, self.sources.store.label(memory.file), line=1)
 
-    def outline(self, path: str) -> list[Evidence]:
+    def outline(self, place: str) -> list[Evidence]:
         """List the symbols of a file or class, or the files of a folder ("." is the root)."""
-        place = self.sight.place(path)
-        if not self.sight.shows(place.path):
-            inside = (file.removeprefix(f"{place.path}/").partition("/") for file in self.sight.files(place.path))
-            return [Evidence(" ".join(dict.fromkeys(name + slash for name, slash, _ in inside)), place.path)]
-        module = self.sources.code.module(place.path)
+        found = self.sight.place(place)
+        if not self.sight.shows(found.path):
+            inside = (file.removeprefix(f"{found.path}/").partition("/") for file in self.sight.files(found.path))
+            return [Evidence(" ".join(dict.fromkeys(name + slash for name, slash, _ in inside)), found.path)]
+        module = self.sources.code.module(found.path)
         if module is None:
-            raise BackstoryError(f"{place.path} has no symbols that can be made out. Call read.")
-        symbols = [symbol for symbol in module.symbols.values() if place.contains(symbol.place)]
-        outer = [symbol for symbol in symbols if not symbol.place.owner or symbol.place == place]
+            raise BackstoryError(f"{found.path} has no symbols that can be made out. Call read.")
+        symbols = [symbol for symbol in module.symbols.values() if found.contains(symbol.place)]
+        outer = [symbol for symbol in symbols if not symbol.place.owner or symbol.place == found]
         # The fullest form that fits.
         for listed in (
             [f"{it.line} {'  ' * it.name.count('.')}{self._signature(it)}" for it in symbols],
             [f"{it.line} {'  ' * it.name.count('.')}{it.place.leaf}" for it in symbols],
-            [f"{it.line} {it.kind} {it.name}" for it in (symbols if place.symbol else outer)],
+            [f"{it.line} {it.kind} {it.name}" for it in (symbols if found.symbol else outer)],
         ):
-            text = "\n".join(["" if place.symbol else _gist(module.doc), *listed]).strip()
+            text = "\n".join(["" if found.symbol else _gist(module.doc), *listed]).strip()
             if len(text) <= MAX_CHARACTERS:
                 break
-        return [Evidence(text or "It defines nothing.", place.path, place.symbol, outer[0].line if place.symbol else 1)]
+        return [Evidence(text or "It defines nothing.", found.path, found.symbol, outer[0].line if found.symbol else 1)]
 
     def _signature(self, symbol: Symbol) -> str:
         return symbol.place.leaf if symbol.kind is Kind.CONSTANT else self._heading(symbol)
@@ -115,18 +110,15 @@ class Reading:
             spans = [(first, last) if last else (max(1, first - _AROUND), first + _AROUND)]
         elif symbol := self.sources.code.symbol(found):
             real = [it for it in symbol.definitions if "overload" not in "".join(lines[it.first - 1 : it.line - 1])]
-            spans = [(it.first, it.last) for it in real or symbol.definitions]
+            spans = [span for it in real or symbol.definitions for span in _past_doc(it, symbol, lines)]
         else:
             spans = [(1, len(lines))]
-        return [
-            Evidence(
-                excerpt(lines[start - 1 : end], start, lambda a, b: f"read {found.path}:{a}-{b}") or "It is empty.",
-                found.path,
-                found.symbol,
-                start,
-            )
-            for start, end in spans
-        ]
+        told: list[Evidence] = []
+        for start, end in spans:
+            room = MAX_CHARACTERS - sum(map(size, told))
+            text = excerpt(lines[start - 1 : end], start, lambda a, b: f"read {found.path}:{a}-{b}", room)
+            told.append(Evidence(text or "It is empty.", found.path, found.symbol, start))
+        return told
 
     def uses(self, place: str) -> list[Evidence]:
         """Find where PATH::SYMBOL is called or used."""
@@ -138,7 +130,7 @@ class Reading:
         for use in [it for it in sure if not it.is_import] or sure:
             lines[use.within][use.line] = use.text
         told = [
-            Evidence(_short(texts[min(texts)], 160), within.path, within.symbol, min(texts))
+            Evidence(brief(texts[min(texts)], 160), within.path, within.symbol, min(texts))
             for within, texts in lines.items()
         ]
         if found.owner:
@@ -159,7 +151,7 @@ class Reading:
                 name = module.name_at(number, column)
                 if name and name.text == member.leaf.encode() and not code.use_at(path, number, column):
                     holder = module.symbol_at(number)
-                    text = f"Maybe (same name, type unknown): {_short(line, 160)}"
+                    text = f"Maybe (same name, type unknown): {brief(line, 160)}"
                     found.append(Evidence(text, path, holder.name if holder else "", number))
         return found
 
@@ -174,47 +166,22 @@ class Reading:
         commits = [_commit(change.commit, change.reason, found) for change in changes[:_TOLD]]
         return memories[:_TOLD] + commits or [Evidence("No memory or commit tells of it.", found.path, found.symbol)]
 
-    def library(self, name: str, line: int = 0) -> list[Evidence]:
-        """Docstring and source of an installed library's dotted name, such as json.dumps."""
-        libraries = Libraries(self.sources.root, self.sources.settings.python)
-        found = libraries.find(name.strip().removesuffix("()"))
-        if found is None:
-            parent, _, leaf = name.rpartition(".")
-            above = libraries.find(parent)
-            near = suggestion(leaf, above.members) if above and self._is_open(above.file, libraries) else ""
-            raise BackstoryError(f"No Python source of {name} is installed.{near or ' Give its full import path.'}")
-        if not self._is_open(found.file, libraries):
-            raise BackstoryError(f"{name} is in a file that is ignored or secret.")
-        path, owner = self.sources.store.label(found.file), f"{found.distribution} {found.version}".strip()
-        if found.members and not line and len(found.source) > MAX_CHARACTERS:
-            text = f"{found.signature}\n{_short(found.doc, 900)}\nMembers: {' '.join(found.members)}".strip()
-        else:
-            lines, start = redacted_lines(found.source), max(1, line)
-            if start > len(lines):
-                raise BackstoryError(f"{name} has {len(lines)} lines. Leave line out to start at its first.")
-            text = excerpt(lines[start - 1 :], start, lambda a, _: f"call again with line={a}")
-        return [Evidence(f"{found.name} ({owner})\n{text}", path, found.symbol, found.line)]
 
-    def _is_open(self, file: Path, libraries: Libraries) -> bool:
-        """An editable install leads into a project, maybe this one, whose hidden files stay hidden."""
-        environment, real = libraries.environment, Path(os.path.realpath(file))
-        assert environment
-        if any(real.is_relative_to(folder.resolve()) for folder in (*environment.sites, environment.standard)):
-            return True
-        if real.is_relative_to(self.sources.root):
-            return self.sight.shows(real.relative_to(self.sources.root).as_posix())
-        is_linked_out = real != file.parent.resolve() / file.name and FOREIGN_FOLDERS.isdisjoint(real.parts)
-        return not is_linked_out and not is_secret_file(real.name)
+def _past_doc(definition: Definition, symbol: Symbol, lines: Sequence[str]) -> list[tuple[int, int]]:
+    """Where it will not fit, a long docstring gives way to the code."""
+    whole, doc = (definition.first, definition.last), symbol.details.doc.strip().split("\n")
+    if len(doc) < _AROUND or sum(map(len, lines[definition.first - 1 : definition.last])) <= MAX_CHARACTERS:
+        return [whole]
+    quoted = [n for n in range(definition.line, definition.last) if '"""' in lines[n - 1] or "'''" in lines[n - 1]]
+    if len(quoted) < 2 or quoted[1] - quoted[0] < _AROUND:
+        return [whole]
+    return [(definition.first, quoted[0] + 2), (quoted[1] + 1, definition.last)]
 
 
 def _commit(commit: Commit, reason: str, place: Place) -> Evidence:
-    text = f"Commit {commit.short} ({commit.day}): {_short(commit.subject, 120)}\n{_short(reason, 240)}"
+    text = f"Commit {commit.short} ({commit.day}): {brief(commit.subject, 120)}\n{brief(reason, 240)}"
     return Evidence(text.strip(), place.path, place.symbol, commit=commit.id)
 
 
 def _gist(doc: str) -> str:
-    return _short(doc.strip().partition("\n\n")[0], 160)
-
-
-def _short(text: str, width: int) -> str:
-    return shorten(" ".join(redact(text).split()), width)
+    return brief(doc.strip().partition("\n\n")[0], 160)

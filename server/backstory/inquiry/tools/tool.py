@@ -62,7 +62,10 @@ class Tool:
 
 
 def _terse(schema: Any) -> Any:
-    """Without pydantic's titles, which cost tokens and say nothing. A property that is named "title" is a dict."""
+    """Without titles and "or null", which cost tokens and say nothing. A property named "title" is a dict."""
     if isinstance(schema, dict):
+        match schema:
+            case {"anyOf": [only, {"type": "null"}]}:
+                return _terse(only)
         return {key: _terse(it) for key, it in schema.items() if not (key == "title" and isinstance(it, str))}
     return [_terse(it) for it in schema] if isinstance(schema, list) else schema

@@ -10,6 +10,7 @@ from backstory.inquiry.sources import Sources
 from backstory.inquiry.tools.acting import Acting
 from backstory.inquiry.tools.custom import load_custom
 from backstory.inquiry.tools.excerpts import bounded
+from backstory.inquiry.tools.installed import Installed
 from backstory.inquiry.tools.reading import Reading
 from backstory.inquiry.tools.sight import Sight, split_lines
 from backstory.inquiry.tools.tool import Tool
@@ -20,6 +21,8 @@ from backstory.system.errors import BackstoryError, Cancelled
 from backstory.system.files import stamp
 from backstory.system.jobs import Job
 from backstory.system.redaction import redact
+
+_Function = Callable[..., object]
 
 _THREADS = 4
 _LONGEST_ERROR = 600
@@ -53,16 +56,14 @@ class _Kept:
 class Toolbox:
     """For one caller at a time. `extra` are further typed functions; `yes` is consent to run the tests."""
 
-    def __init__(
-        self, sources: Sources, job: Job, extra: Sequence[Callable[..., object]] = (), *, yes: bool = False
-    ) -> None:
+    def __init__(self, sources: Sources, job: Job, extra: Sequence[_Function] = (), *, yes: bool = False) -> None:
         self._sources = sources
         self._job = job
         self._sight = Sight(sources.code)
         reading, acting = Reading(sources, self._sight, job), Acting(sources, self._sight, job, yes)
-        readers = (reading.search, reading.outline, reading.read, reading.uses, reading.why, reading.library)
-        askers = (acting.run_test, acting.run_python, acting.remember)
-        own = [Tool(function) for function in (*readers, *askers, *extra)]
+        readers: Sequence[_Function] = (reading.search, reading.outline, reading.read, reading.uses, reading.why)
+        askers: Sequence[_Function] = (acting.run_test, acting.run_python, acting.remember)
+        own = [Tool(function) for function in (*readers, Installed(sources, self._sight).library, *askers, *extra)]
         custom, notices = load_custom(sources.settings.tools, [tool.name for tool in own], sources.root)
         self._tools = {tool.name: tool for tool in (*own, *custom)}
         self._asking = {function.__name__ for function in askers}
@@ -122,8 +123,7 @@ class Toolbox:
         """None where they cannot be known, as for anything that runs code."""
         match name:
             case "read" | "outline":
-                (written,) = arguments.values()
-                path = self._sight.place(split_lines(str(written))[0]).path
+                path = self._sight.place(split_lines(str(arguments["place"]))[0]).path
                 return path, self._sources.code.version(path) if self._sight.shows(path) else self._sight.files(path)
             case "uses":
                 return self._state.code

@@ -1,0 +1,155 @@
+"""`backstory plan`, through the command and the Python API."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import backstory
+from backstory.system.errors import Cancelled
+from backstory.system.jobs import Job
+from scripted_model import scripted_model
+
+SHOP = {
+    "CHANGES.md": "# Changes\n",
+    "shop/__init__.py": "from .billing import Gateway as Gateway\n",
+    "shop/billing.py": '''
+        class Gateway:
+            def charge(self, amount, max_tries=1):
+                return amount * 1
+
+
+        class Sandbox(Gateway):
+            def charge(self, amount, max_tries=1):
+                return 0
+
+
+        def shipping(parcel):
+            """The postage for a parcel, by its weight."""
+            return parcel.weight * 3
+    ''',
+    "shop/checkout.py": """
+        from shop.billing import Gateway
+
+
+        def pay(gateway: Gateway):
+            return gateway.charge(5)
+    """,
+    "shop/ledger.py": "def entry():\n    return 1\n",
+    "tests/test_billing.py": """
+        from shop import Gateway
+
+
+        def test_charge():
+            assert Gateway().charge(1)
+    """,
+}
+CHARGE = "shop/billing.py::Gateway.charge"
+
+
+@pytest.fixture
+def shop(project):
+    project.commit("Open the shop", SHOP)
+    with backstory.Workspace(project.root) as workspace:
+        yield workspace
+
+
+def changed(plan):
+    return [task.symbol for task in plan.tasks if task.text.startswith("Change")]
+
+
+def test_a_named_symbol_brings_its_overrides_callers_and_tests(shop):
+    plan = shop.plan("Make Gateway.charge idempotent")
+    assert changed(plan) == ["Gateway.charge"]
+    assert [(it.symbol, it.path, it.line) for it in plan.tasks[0].subtasks] == [
+        ("Sandbox.charge", "shop/billing.py", 7),
+        ("pay", "shop/checkout.py", 5),
+    ]
+    assert plan.tests == ("tests/test_billing.py::test_charge",)
+    assert [(it.path, it.line) for it in plan.risks] == [("shop/__init__.py", 1)]
+
+
+def test_what_is_called_comes_before_its_caller(shop):
+    plan = shop.plan("Pass a currency", at=["shop/checkout.py::pay", CHARGE])
+    assert changed(plan) == ["Gateway.charge", "pay"]
+    assert "It needs `Gateway.charge`" in plan.tasks[1].text
+
+
+def test_an_override_keeps_to_its_base_and_shares_its_callers(shop):
+    texts = [it.text for it in shop.plan("Log it", at="shop/billing.py::Sandbox.charge").tasks[0].subtasks]
+    assert texts == ["Keep to `Gateway.charge`, which it overrides.", "Check `pay`, which may call it."]
+
+
+def test_a_parameter_leads_to_the_functions_that_have_it(shop):
+    assert changed(shop.plan("Rename max_tries")) == ["Gateway.charge", "Sandbox.charge"]
+
+
+def test_search_finds_what_is_only_described_and_admits_what_it_cannot(shop):
+    plan = shop.plan("Round the postage of heavy parcels by weight")
+    assert changed(plan) == ["shipping"]
+    assert "a guess" in plan.tasks[0].text
+    assert plan.tasks[1].text.startswith("Add a test")
+    assert [it.text[:34] for it in plan.risks] == ["No test was found for `shipping`, "]
+    unknown = shop.plan("Stream audit events to Kafka")
+    assert (unknown.tasks, unknown.risks) == ((), ())
+    assert "--at" in unknown.notices[-1]
+
+
+def test_history_and_decisions_give_companions_and_risks(project, shop):
+    for number, fault in enumerate(("a double charge", "rounding of cents", "a crash on refunds"), 1):
+        project.replace("shop/billing.py", f"amount * {number}", f"amount * {number + 1}")
+        project.replace("shop/ledger.py", f"return {number}", f"return {number + 1}")
+        project.commit(f"Fix {fault}", {"CHANGES.md": fault})
+    project.replace("shop/billing.py", "amount * 4", "amount * 4 + self.fee()")
+    project.commit("Take a fee on each charge")
+    project.git("revert", "--no-edit", "HEAD")
+    decision = shop.remember("Retry a charge once only", at=CHARGE, type="decision").id
+
+    plan = shop.plan("Change the rounding of cents", at=CHARGE)
+    assert "`entry`, which changed with it in 3 of" in plan.tasks[0].subtasks[-1].text
+    assert plan.tasks[-1].path == "CHANGES.md"
+    assert plan.past[0].source == decision
+    assert "Fix rounding of cents" in plan.past[1].text
+    risks = " ".join(it.text for it in plan.risks)
+    assert all(words in risks for words in ("will go stale", "Take a fee", "fixed 3 times"))
+
+
+def test_many_callers_are_a_risk_and_a_short_list(project, shop):
+    user = "from shop.ledger import entry\n\n\ndef use():\n    return entry()\n"
+    project.write({f"shop/user{number}.py": user for number in range(9)})
+    plan = shop.plan("Date it", at="shop/ledger.py::entry")
+    assert "`entry` has 9 users in 9 files." in [it.text for it in plan.risks]
+    assert "4 more users" in plan.tasks[0].subtasks[-1].text
+
+
+def test_only_the_models_claims_that_check_out_are_shown(shop, monkeypatch):
+    claims = [{"text": "`charge` takes `max_tries`.", "evidence": [1]}, {"text": "It calls `refund`.", "evidence": [1]}]
+    with scripted_model(json.dumps({"claims": claims})) as (url, _):
+        monkeypatch.setenv("BACKSTORY_MODEL", "scripted")
+        monkeypatch.setenv("BACKSTORY_BASE_URL", url)
+        plan = shop.plan("Retry twice", at=CHARGE)
+    assert [(it.text, it.line) for it in plan.explanation] == [(claims[0]["text"], 2)]
+    assert any("Left out 1" in notice for notice in plan.notices)
+
+
+def test_the_command_leaves_the_workspace_as_it_was(project, shop):
+    assert (
+        "Check the override `Sandbox.charge`.  (shop/billing.py:7)" in project.run("plan", "x", "--at", CHARGE).stdout
+    )
+    page = Path(project.json("plan", "Drop <b>tips</b>", "--at", CHARGE)["report"]).read_text(encoding="utf-8")
+    assert "pytest tests/test_billing.py::test_charge" in page
+    assert "Drop \\<b>" in page
+    assert project.status() == ""
+
+
+def test_bad_input_names_the_way_out(shop):
+    with pytest.raises(backstory.BackstoryError, match="Describe it"):
+        shop.plan(" ")
+    with pytest.raises(backstory.BackstoryError, match="Did you mean"):
+        shop.plan("Retry", at="shop/billing.py::Gateway.charg")
+
+
+def test_it_can_be_cancelled_at_its_first_progress(shop):
+    job = Job(on_progress=lambda *_: job.cancelled.set())
+    with pytest.raises(Cancelled):
+        shop._for(job).plan("Retry", at=CHARGE)

@@ -1,6 +1,7 @@
 """The index as the rest of Backstory sees it. LanceDB stays in a child, so its slow import and its crashes do too."""
 
 import threading
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
@@ -68,6 +69,15 @@ class Index:
             raise BackstoryError(f"The limit is {limit}, but must be 1 or more.")
         self.update(job)
         return list(self._call("search", text, within, limit, job=job))
+
+    def spread(self, words: Collection[str], job: Job) -> dict[str, int]:
+        """How many files and symbols hold each word in any of its forms, counted up to a limit."""
+        self.update(job)
+        return dict(self._call("spread", list(words), job=job))
+
+    def synonyms(self, words: Collection[str], among: Collection[str], job: Job) -> dict[str, list[str]]:
+        """For each word, those among some others that mean nearly the same."""
+        return dict(self._call("synonyms", list(words), list(among), job=job)) if words and among else {}
 
     def related(self, path: str, job: Job) -> dict[str, list[str]]:
         """For each symbol of a file, the ids of the memories that are strongly related to it."""

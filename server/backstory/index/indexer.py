@@ -136,6 +136,13 @@ class Indexer:
         )
         return ranking.fuse(vector, *found, limit)
 
+    def spread(self, words: Sequence[str], *, job: Job) -> dict[str, int]:
+        return self._with_table(lambda table: {word: table.count_holding(word, Within.CODE) for word in words})
+
+    def synonyms(self, words: Sequence[str], among: Sequence[str], *, job: Job) -> dict[str, list[str]]:
+        similarities = self._embedder.embed(words) @ self._embedder.embed(among).T
+        return {word: ranking.synonyms(among, row) for word, row in zip(words, similarities, strict=True)}
+
     def related(self, path: str, *, job: Job) -> dict[str, list[str]]:
         return self._with_table(
             lambda table: ranking.strongly_related(

@@ -19,6 +19,8 @@ _PARAPHRASE = 0.3
 _RELATED_WITH_NAME = 0.4
 _RELATED_ALONE = 0.66
 _MAX_RELATED = 2
+_SYNONYM = 0.58
+"""Between two single words, such as "photo" and "image". Words that are merely of one field stay well below."""
 
 
 def fuse(query: Vectors, by_words: Sequence[_Row], by_vector: Sequence[_Row], limit: int) -> list[Hit]:
@@ -32,6 +34,10 @@ def fuse(query: Vectors, by_words: Sequence[_Row], by_vector: Sequence[_Row], li
             shown = (row[name] for name in ("kind", "title", "path", "symbol", "line"))
             hits.append(Hit(*shown, round(score, 4), row["id"], round(similarity, 4)))  # type: ignore[call-arg]
     return sorted(hits, key=lambda hit: (-hit.score, hit.id, hit.line))[:limit]
+
+
+def synonyms(words: Sequence[str], similarities: Vectors) -> list[str]:
+    return [words[index] for index in np.flatnonzero(similarities >= _SYNONYM)]
 
 
 def strongly_related(

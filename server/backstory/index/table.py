@@ -17,6 +17,7 @@ _NAME = "entries"
 _TEXT_COLUMNS = ("key", "version", "kind", "id", "title", "path", "symbol", "words")
 _SHOWN = ["kind", "id", "title", "path", "symbol", "line", "vector"]
 _COMPACT_AFTER_WRITES = 12
+_COUNTED = 2000
 
 
 class Table:
@@ -63,6 +64,10 @@ class Table:
 
     def by_words(self, words: str, kind: str | None, limit: int) -> list[Row]:
         return _run(self._table.search(words, query_type="fts").select([*_SHOWN, "_score"]), kind, limit)
+
+    def count_holding(self, word: str, kind: str) -> int:
+        query = self._table.search(word, query_type="fts").select(["line", "_score"]).where(f"kind = {_quoted(kind)}")
+        return int(query.limit(_COUNTED).to_arrow().num_rows)
 
     def by_vector(self, vector: Vectors, kind: str | None, limit: int) -> list[Row]:
         return _run(self._table.search(vector).distance_type("dot").select([*_SHOWN, "_distance"]), kind, limit)

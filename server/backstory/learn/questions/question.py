@@ -1,156 +1,229 @@
-"""Answering a question from the code, the commits and the memories."""
+"""Answering a question: guess where the answer is, weigh the guesses, then ask the best for what was wanted."""
 
-import contextlib
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from backstory.code.files import is_test
-from backstory.code.source import Unparsable
 from backstory.code.symbols import Kind, Place, Symbol
+from backstory.history.changes import Change
 from backstory.history.commits import Commit
-from backstory.index.entries import Hit, Within
-from backstory.index.index import IndexUnavailable
+from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.sources import Sources
-from backstory.learn.notes import Gap, Note, Reading, Topic, at
-from backstory.learn.past import history_gap, told
+from backstory.learn.notes import Gap, Hypothesis, Note, Reading, Sign, Tool, Topic
+from backstory.learn.past import told
+from backstory.learn.questions import answers, weighing
+from backstory.learn.questions.asking import Wants, understand
+from backstory.learn.questions.matching import stems
+from backstory.learn.questions.searching import Candidate, Search, is_aside
+from backstory.learn.questions.weighing import DROPPED, claim
 from backstory.learn.study import Study, remembered
 from backstory.learn.subject import Subject
-from backstory.learn.usage import callers_gap
-from backstory.learn.wording import gist, names, terms
+from backstory.learn.wording import gist, names
 from backstory.system.jobs import Job
 from backstory.system.markdown import shorten
 
 _ANSWERS = 0.5
-"""The share of a question's weight that one function, commit or memory must hold to be called an answer."""
-_HINTS = 0.3
+_A_MEMORY_ANSWERS = 0.55
+_A_COMMIT_ANSWERS = 0.7
+_WHILE_STEPS_REMAIN = 0.8
 _SHOWN = 6
+_TARGETS = 3
+_MEMORIES, _COMMITS = "Search the memories", "Search the history"
+_FOLLOW_UP = {
+    Wants.CALLERS: ("Find who uses it", Tool.DEPENDENCIES),
+    Wants.CALLEES: ("Find what it calls", Tool.DEPENDENCIES),
+    Wants.TESTS: ("Find its tests", Tool.BEHAVIOUR),
+    Wants.WHEN: ("Read when it changed", Tool.HISTORY),
+    Wants.WHY: ("Look for the reason", Tool.HISTORY),
+}
 
 
 class Question(Study):
-    """Search always returns something, so each hit is weighed by the words it shares. Rare words weigh most."""
+    """`about` is what a conversation has been about so far, the latest first: the "it" of "who calls it?"."""
 
     def __init__(self, sources: Sources, question: str, max_steps: int, job: Job, about: Sequence[Place] = ()) -> None:
-        searches = {"memories": self._memories, "code": self._code, "history": self._commits}
-        gaps = [Gap(f"Search the {name}", read, is_basic=True) for name, read in searches.items()]
+        self._sources, self._job, self._about = sources, job, about
+        self._asked = understand(question)
+        self._search = Search(sources, self._asked.topic, job)
+        self._guesses: dict[Candidate, Hypothesis] = {}
+        gaps = [
+            Gap(_MEMORIES, self._memories, is_basic=True, tool=Tool.MEMORY),
+            Gap("Search the code", self._code, is_basic=True),
+        ]
+        if self._asked.wants in (Wants.WHERE, Wants.WHY, Wants.WHEN):
+            gaps.append(Gap(_COMMITS, self._commits, is_basic=True, tool=Tool.HISTORY))
         super().__init__(question, gaps, max_steps)
-        self._sources, self._job, self._terms = sources, job, terms(question)
-        self.notices: list[str] = []
+
+    @property
+    def notices(self) -> list[str]:
+        if self._asked.points_back and not self._about and not stems(self._asked.topic):
+            return ["The question does not say what it is about. Name a function, or say what it does."]
+        return self._search.notices
 
     @property
     def is_answered(self) -> bool:
-        return self._supports[0] >= _ANSWERS
-
-    @property
-    def _supports(self) -> list[float]:
-        found = (self.readings.get(gap.purpose) for gap in self.gaps if gap.is_basic)
-        return sorted((reading.support if reading else 0.0 for reading in found), reverse=True)
+        return self.confidence() >= _ANSWERS
 
     def confidence(self) -> float:
-        """Shared words alone never make it sure: that takes a second kind of source that agrees."""
-        best, second, _ = self._supports
-        return 0.8 * best + (0.15 * second if second >= _ANSWERS and not self.open else 0.0)
+        """That of the best answer. Callers, tests and reasons are no surer than the symbol that they belong to."""
+        wants = self._asked.wants
+        found = max(self._standing().values(), default=0.0)
+        if wants is not Wants.WHERE:
+            found = min(found, self._support(_FOLLOW_UP[wants][0]))
+        if wants in (Wants.WHERE, Wants.WHY):
+            found = max(found, 0.8 * self._support(_MEMORIES))
+        if wants in (Wants.WHY, Wants.WHEN):
+            found = max(found, 0.7 * self._support(_COMMITS))
+        return min(found, _WHILE_STEPS_REMAIN) if self.open else found
+
+    @property
+    def notes(self) -> list[Note]:
+        standing = list(self._standing().items())[:_SHOWN] if self._asked.wants is Wants.WHERE else self._targets()
+        best = standing[0][1] if standing else 0.0
+        found = [
+            self._pointer(candidate, belief, 0.4 + 0.5 * best - 0.01 * rank)
+            for rank, (candidate, belief) in enumerate(standing)
+        ]
+        return sorted([*found, *super().notes], key=lambda note: -note.worth)
+
+    def _support(self, purpose: str) -> float:
+        return self.readings[purpose].support if purpose in self.readings else 0.0
+
+    def _standing(self) -> dict[Candidate, float]:
+        """The hypotheses that are not dropped, the likeliest first."""
+        signs = [sign for reading in self.readings.values() for sign in reading.signs]
+        beliefs = {}
+        for found, guess in self._guesses.items():
+            odds = guess.confidence / (1 - guess.confidence)
+            odds *= math.prod(sign.ratio for sign in signs if sign.hypothesis == guess.text)
+            beliefs[found] = odds / (1 + odds)
+        return {
+            found: beliefs[found] for found in sorted(beliefs, key=lambda f: -beliefs[f]) if beliefs[found] >= DROPPED
+        }
+
+    def _targets(self) -> list[tuple[Candidate, float]]:
+        return list(self._standing().items())[: _TARGETS if self._given else 1]
 
     @cached_property
-    def _files(self) -> dict[str, set[str]]:
-        """The question's words that each source file holds."""
-        found = {}
-        for path in self._sources.code.sources():
-            self._job.check()
-            with contextlib.suppress(Unparsable):
-                words = " ".join(set(self._sources.code.text(path).split()))
-                found[path] = terms(f"{path} {words}").keys() & self._terms.keys()
-        return found
-
-    @cached_property
-    def _weights(self) -> dict[str, float]:
-        spread = Counter(term for held in self._files.values() for term in held)
-        return {term: math.log(1 + (len(self._files) + 1) / (spread[term] + 0.5)) for term in self._terms}
-
-    def _share(self, text: str) -> float:
-        held = terms(text)
-        return sum(weight for term, weight in self._weights.items() if term in held) / (
-            sum(self._weights.values()) or 1
-        )
-
-    def _hits(self, within: Within) -> list[Hit]:
-        try:
-            return self._sources.index.search(self.goal, within=within, limit=12, job=self._job)
-        except IndexUnavailable as error:
-            self.notices.append(f"Only the question's own words were looked for. {error}")
+    def _given(self) -> list[Candidate]:
+        """The symbols that need no guessing: those that the question names, or that its "it" stands for."""
+        asked = self._asked
+        if not (asked.points_back and self._about):
+            return self._search.named
+        place = self._about[0]
+        if not self._sources.code.exists(place.path):
             return []
-
-    def _memories(self) -> Reading:
-        notes = []
-        for memory in (memory for memory in self._sources.store.all() if memory.is_current):
-            places = [found.place for found in self._sources.recall.located(memory)]
-            share = self._share(" ".join([memory.text, *memory.tags, *(place.symbol for place in places)]))
-            if share >= _ANSWERS:
-                notes.append(remembered(self._sources, memory, next(iter(places), None), Topic.ANSWERS, share))
-        notes.sort(key=lambda note: -note.worth)
-        return Reading(notes[:3], notes[0].worth if notes else 0.0)
+        places = [place] if place.symbol else [s.place for s in Subject(self._sources, place, self._job).api[:_TARGETS]]
+        meant = list(filter(None, map(self._search.candidate, places)))
+        if asked.wants is Wants.WHERE and stems(asked.topic):
+            return [found for found in meant if self._search.words.share(found.label, found.source) >= 0.75]
+        return meant
 
     def _code(self) -> Reading:
-        ranks = {Place(hit.path, hit.symbol): rank for rank, hit in enumerate(self._hits(Within.CODE))}
-        likely = sorted(
-            self._files, key=lambda path: (is_test(path), -sum(self._weights[t] for t in self._files[path]))
+        why = "The question names it, or goes on about it."
+        self._guesses = {found: weighing.certain(found, why) for found in self._given} or weighing.guesses(self._search)
+        if not self._guesses:
+            return Reading([], 0.0, unknown=self._unheard_of())
+        leads = [Gap("Read the likeliest symbols", self._read, tool=Tool.FUNCTION)]
+        return Reading(
+            [],
+            max(guess.confidence for guess in self._guesses.values()),
+            self._follow_up() if self._given else leads,
+            "" if self._given else self._unheard_of(),
+            hypotheses=list(self._guesses.values()),
         )
-        scored: list[tuple[float, float, Symbol, int]] = []
-        for path in dict.fromkeys([*(place.path for place in ranks), *likely[:8]]):
-            module = self._sources.code.module(path)
-            for symbol in module.symbols.values() if module else ():
-                assert module
-                share = self._share(f"{symbol.name} {module.source(symbol, with_members=False)}")
-                if share >= _HINTS:
-                    found = 0.45 / (1 + ranks[symbol.place] / 3) if symbol.place in ranks else 0.0
-                    worth = (0.4 * share + 0.25 * self._share(symbol.name) + found) * (0.3 if is_test(path) else 1)
-                    part = symbol.definitions[0]
-                    lines = range(
-                        part.line, min(part.last, len(module.lines)) + 1 if symbol.kind is Kind.FUNCTION else 0
-                    )
-                    line = max(lines, key=lambda number: self._share(module.lines[number - 1]), default=part.line)
-                    scored.append((worth, share, symbol, line))
-        best = sorted(scored, key=lambda entry: -entry[0])[:_SHOWN]
-        absent = [word for term, word in self._terms.items() if not any(term in held for held in self._files.values())]
-        unknown = f"No source file mentions {names(absent)}." if absent else ""
-        support = max((share for _, share, _, _ in best), default=0.0)
-        if support < _ANSWERS and absent:
-            return Reading([], support, unknown=unknown)
-        leads = []
-        if support >= _ANSWERS:
-            subject = Subject(self._sources, best[0][2].place, self._job)
-            symbol = subject.all_symbols[subject.place]
-            leads = [history_gap(subject, symbol), callers_gap(subject, symbol)]
-        notes = [self._answer(symbol, line, 0.5 + worth / 2) for worth, _, symbol, line in best]
-        return Reading(notes, support, leads, unknown)
 
-    def _answer(self, symbol: Symbol, line: int, worth: float) -> Note:
-        module = self._sources.code.parse(symbol.place.path)
-        said = gist(symbol.details.doc) or f"`{shorten(module.lines[line - 1], 120)}`"
-        cite = replace(at(symbol, line), text=module.source(symbol, with_members=False))
-        return Note(Topic.ANSWERS, f"`{symbol.name}`: {said}", (cite,), worth)
+    def _unheard_of(self) -> str:
+        words = self._search.words
+        absent = [word for stem, word in words.spelled.items() if not (words.spread[stem] or words.synonyms.get(stem))]
+        return f"No code mentions {names(absent)}." if absent else ""
+
+    def _read(self) -> Reading:
+        words = self._search.words
+        signs = [sign for found in self._standing() for sign in weighing.from_reading(self._sources, found, words)]
+        return Reading([], 1.0, [Gap("Follow their calls", self._calls, tool=Tool.DEPENDENCIES)], signs=signs)
+
+    def _calls(self) -> Reading:
+        rivals, words = list(self._standing()), self._search.words
+        signs = [sign for found in rivals for sign in weighing.from_calls(self._sources, found, rivals, words)]
+        return Reading([], 1.0, self._follow_up(), signs=signs)
+
+    def _follow_up(self) -> list[Gap]:
+        if self._asked.wants is Wants.WHERE:
+            return []
+        purpose, tool = _FOLLOW_UP[self._asked.wants]
+        return [Gap(purpose, self._wanted, tool=tool)]
+
+    def _wanted(self) -> Reading:
+        readings = [self._ask(found.symbol) for found, _ in self._targets()]
+        return Reading(
+            [note for reading in readings for note in reading.notes],
+            max((reading.support for reading in readings), default=0.0),
+            unknown=" ".join(reading.unknown for reading in readings).strip(),
+        )
+
+    def _ask(self, symbol: Symbol) -> Reading:
+        words, own = self._search.words, stems(str(symbol.place))
+        detail = replace(words, spelled={stem: word for stem, word in words.spelled.items() if stem not in own})
+        match self._asked.wants:
+            case Wants.CALLERS:
+                return answers.callers(self._sources, symbol, self._job)
+            case Wants.CALLEES:
+                return answers.callees(self._sources, symbol, self._job)
+            case Wants.TESTS:
+                return answers.tests(self._sources, symbol, self._job)
+            case Wants.WHEN:
+                return answers.changes(self._sources, symbol, self._job, detail)
+            case _:
+                return answers.reasons(self._sources, symbol, self._job, detail)
+
+    def _pointer(self, found: Candidate, belief: float, worth: float) -> Note:
+        symbol = found.symbol
+        _, cite = weighing.passage(self._sources, found, self._search.words)
+        line = self._sources.code.parse(symbol.place.path).lines[cite.line - 1]
+        text = f"`{symbol.name}`: {gist(symbol.details.doc) or f'`{shorten(line, 120)}`'}"
+        if not self._given and (lacking := self._search.lacking(found)):
+            text += f" It does not mention {names(lacking)}."
+        return Note(Topic.ANSWERS, text, (cite,), worth, confidence=belief)
+
+    def _memories(self) -> Reading:
+        found = [pair for pair in self._search.memories(_A_MEMORY_ANSWERS) if pair[1].is_current][:3]
+        notes, signs = [], []
+        for share, memory in found if not self._is_settled else ():
+            places = [located.place for located in self._sources.recall.located(memory)]
+            worth = share * (1 if self._asked.wants in (Wants.WHERE, Wants.WHY) else 0.4)
+            note = remembered(self._sources, memory, next(iter(places), None), Topic.ANSWERS, worth)
+            notes.append(replace(note, confidence=0.8 * share))
+            signs += self._bearing_out(places, 2.0, "A memory that answers is anchored there.", note.cites)
+        return Reading(notes, found[0][0] if notes else 0.0, signs=signs)
+
+    @property
+    def _is_settled(self) -> bool:
+        """A follow-up's few words mean little away from the symbol that it is about."""
+        return self._asked.points_back and bool(self._about) and self._asked.wants is not Wants.WHERE
 
     def _commits(self) -> Reading:
-        found = {hit.id for hit in self._hits(Within.HISTORY)}
-        commits = [c for c in self._sources.history.commits(self._job) if c.edits and (c.id in found or not found)]
-        shares = {commit: self._share(f"{commit.subject} {commit.body[:600]}") for commit in commits}
-        best = sorted((commit for commit in commits if shares[commit] >= 0.7), key=lambda commit: -shares[commit])
-        notes = {commit: note for commit in best[:3] if (note := self._traced(commit, shares[commit]))}
-        return Reading(list(notes.values()), max((shares[commit] for commit in notes), default=0.0))
+        notes, signs, support = [], [], 0.0
+        is_needless = self._is_settled or (self._search.named and self._asked.wants is not Wants.WHERE)
+        for share, commit in () if is_needless else list(self._search.commits(_A_COMMIT_ANSWERS))[:3]:
+            if changed := list(changed_by(self._sources, commit, self._job)):
+                symbol, change = max(changed, key=lambda pair: pair[1].score)
+                worth = share * (0.55 if self._asked.wants is Wants.WHERE else 0.9)
+                notes.append(replace(told(symbol, change, Topic.ANSWERS, worth), confidence=0.7 * share))
+                support = max(support, share if change.reason or self._asked.wants is Wants.WHEN else 0.6 * share)
+                places = [symbol.place for symbol, _ in changed]
+                signs += self._bearing_out(places, 1.5, "A commit on this changed it.", notes[-1].cites)
+        return Reading(notes, support, signs=signs)
 
-    def _traced(self, commit: Commit, share: float) -> Note | None:
-        """A commit answers only where something that it changed still stands."""
-        for path in sorted((path for path in commit.paths if path in self._files), key=is_test)[:2]:
-            module = self._sources.code.module(path)
-            changed = [
-                (module.symbols[name], change)
-                for name, changes in self._sources.history.of_file(path, self._job).items()
-                for change in changes
-                if module and name and change.commit.id == commit.id
-            ]
-            if changed:
-                symbol, change = max(changed, key=lambda pair: (pair[0].kind is Kind.FUNCTION, pair[1].score))
-                return told(symbol, change, Topic.ANSWERS, 0.85 * share)
-        return None
+    def _bearing_out(self, places: Sequence[Place], ratio: float, why: str, cites: tuple[Evidence, ...]) -> list[Sign]:
+        return [Sign(claim(found), ratio, why, cites) for found in filter(None, map(self._search.candidate, places))]
+
+
+def changed_by(sources: Sources, commit: Commit, job: Job) -> Iterator[tuple[Symbol, Change]]:
+    """The functions that a commit changed and that still stand, in the first of its files."""
+    modules = (sources.code.module(path) for path in commit.paths if not is_aside(path))
+    for module in [module for module in modules if module][:2]:
+        for name, changes in sources.history.of_file(module.path, job).items():
+            if name and module.symbols[name].kind is not Kind.CLASS:
+                yield from ((module.symbols[name], change) for change in changes if change.commit.id == commit.id)

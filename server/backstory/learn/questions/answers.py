@@ -1,0 +1,158 @@
+"""Once the symbol is known: who calls it, what it calls, what tests it, when it changed, and why."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from backstory.code.files import is_test
+from backstory.code.symbols import Kind, Place, Reference, Symbol
+from backstory.history.changes import Change
+from backstory.inquiry.evidence import Evidence
+from backstory.inquiry.sources import Sources
+from backstory.learn.notes import Note, Reading, Topic, at, at_use
+from backstory.learn.past import told
+from backstory.learn.questions.matching import Words
+from backstory.learn.study import remembered
+from backstory.learn.subject import Subject, Use
+from backstory.learn.wording import names, sentence
+from backstory.system.jobs import Job
+from backstory.system.markdown import shorten
+
+_SHOWN = 8
+_WORTH = 0.98
+"""These are the answer itself, so they come before the symbol that they are about."""
+_NONE_FOUND = 0.4
+"""Python can reach code in ways that no reading sees, so finding nothing proves little."""
+_BY_NAME = 0.7
+_MENTIONS = 0.5
+
+
+def callers(sources: Sources, symbol: Symbol, job: Job) -> Reading:
+    uses = [use for use in _uses(Subject(sources, symbol.place, job), symbol) if not is_test(use.within.path)]
+    notes = [
+        _used(use, f"`{use.within.symbol or use.within.path}` uses `{symbol.name}`: `{shorten(use.text, 100)}`")
+        for use in uses
+    ]
+    return _listing(notes, f"No use of `{symbol.name}` outside tests was found. It may be for outside callers.")
+
+
+def tests(sources: Sources, symbol: Symbol, job: Job) -> Reading:
+    subject = Subject(sources, symbol.place, job)
+    uses = _uses(subject, symbol)
+    notes = [_used(use, f"`{use.within.symbol}` uses `{symbol.name}`") for use in uses if _is_in_a_test(use)]
+    users = {use.within for use in uses if use.within.symbol and not is_test(use.within.path)}
+    for user, found in sources.code.references(sorted(users)[:_SHOWN] if not notes else ()).items():
+        for use in {use.within: use for use in found if _is_in_a_test(use)}.values():
+            text = f"`{use.within.symbol}` uses `{user.symbol}`, which uses `{symbol.name}`."
+            notes.append(Note(Topic.ANSWERS, text, (at_use(use),), _WORTH, confidence=0.6))
+    if not notes:
+        for hit in sources.index.search(symbol.place.leaf, within="code", limit=30, job=job):
+            if is_test(hit.path) and hit.symbol.rpartition(".")[2].startswith("test") and len(notes) < 3:
+                text = f"`{hit.symbol}` has words in common with `{symbol.name}`, but does not use it."
+                cite = Evidence("", hit.path, hit.symbol, hit.line)
+                notes.append(Note(Topic.TESTS, text, (cite,), 0.3, confidence=_NONE_FOUND))
+    return _listing(notes, f"No test names `{symbol.name}` or one of its callers. None was run.")
+
+
+def callees(sources: Sources, symbol: Symbol, job: Job) -> Reading:
+    notes = [
+        Note(Topic.ANSWERS, f"`{symbol.name}` calls `{callee.name}`.", (at(callee), at(symbol, line)), _WORTH)
+        for callee, line in called_by(sources, symbol)
+    ]
+    if not notes and symbol.details.calls:
+        notes = [Note(Topic.ANSWERS, f"`{symbol.name}` calls {names(symbol.details.calls, 8)}.", (at(symbol),), _WORTH)]
+    return _listing(notes, f"`{symbol.name}` calls nothing.")
+
+
+def called_by(sources: Sources, symbol: Symbol) -> list[tuple[Symbol, int]]:
+    """The workspace's own functions and classes that a symbol calls, each with the line of its first call."""
+    leaves = {call.rpartition(".")[2] for call in symbol.details.calls}
+    module = sources.code.module(symbol.place.path)
+    uses = sources.code.uses(module, "|".join(map(re.escape, sorted(leaves)))) if module and leaves else ()
+    lines: dict[Place, int] = {}
+    for place, use in uses:
+        if symbol.place.contains(use.within) and place != symbol.place:
+            lines.setdefault(place, use.line)
+    found = ((sources.code.symbol(place), line) for place, line in lines.items())
+    return [(callee, line) for callee, line in found if callee and callee.kind is not Kind.CONSTANT]
+
+
+def changes(sources: Sources, symbol: Symbol, job: Job, detail: Words) -> Reading:
+    """`detail` is what the question says besides the symbol's name."""
+    found = sorted(sources.history.of(symbol.place, job), key=lambda change: change.commit.date, reverse=True)
+    telling = [change for change in found if change.is_telling or change.introduced] or found
+    matching = [change for change in telling if _share(change, detail) >= _MENTIONS]
+    shown = matching[:5] or [*telling[:4], *telling[4:][-1:]]
+    notes = [told(symbol, change, Topic.ANSWERS, _WORTH) for change in shown]
+    if not notes:
+        return Reading([], 0.0, unknown=f"`{symbol.name}` has no history here.")
+    return Reading(notes, 1.0 if matching or not detail.spelled else 0.6)
+
+
+def reasons(sources: Sources, symbol: Symbol, job: Job, detail: Words) -> Reading:
+    """Only a memory, a commit's body or a comment gives a reason, and only one that speaks of what was asked."""
+
+    def bears(text: str) -> float:
+        return detail.share(text) if detail.spelled else 0.8
+
+    found: list[tuple[float, Note]] = []
+    for each in sources.recall.memories(symbol.place):
+        if each.place.symbol:
+            note = remembered(sources, each.memory, each.place, Topic.ANSWERS, _WORTH)
+            found.append((bears(each.memory.text), note))
+    history = [change for change in sources.history.of(symbol.place, job) if change.is_telling]
+    for change in history:
+        share = bears(f"{change.commit.subject} {change.reason}") * (1 if change.reason else 0.6)
+        found.append((share, told(symbol, change, Topic.ANSWERS, _WORTH - 0.01)))
+    for line, comment in _comments(sources, symbol):
+        text = f"A comment in `{symbol.name}`: {sentence(shorten(comment, 320))}"
+        found.append((0.9 * bears(comment), Note(Topic.ANSWERS, text, (at(symbol, line),), _WORTH - 0.02)))
+    best = sorted((pair for pair in found if pair[0] >= _MENTIONS), key=lambda pair: -pair[0])[:5]
+    if best:
+        return Reading([note for _, note in best], best[0][0])
+    notes = [told(symbol, change, Topic.HISTORY, 0.4) for change in history[:3]]
+    unknown = f"No memory, commit or comment on `{symbol.name}` gives the reason."
+    return Reading(notes, _NONE_FOUND if notes else 0.3, unknown=unknown)
+
+
+def _comments(sources: Sources, symbol: Symbol) -> Iterator[tuple[int, str]]:
+    """Runs of comment lines in a symbol or just above it, where they are long enough to explain something."""
+    lines = [line.strip() for line in sources.code.parse(symbol.place.path).lines]
+    first, last = symbol.definitions[0].first, symbol.definitions[-1].last
+    while first > 1 and lines[first - 2].startswith("#"):
+        first -= 1
+    for is_comment, run in groupby(enumerate(lines[first - 1 : last], first), lambda pair: pair[1].startswith("#")):
+        numbered = list(run)
+        text = " ".join(line.lstrip("#: ") for _, line in numbered)
+        if is_comment and len(text) >= (40 if text.isascii() else 10):
+            yield max(numbered[0][0], symbol.definitions[0].first), text
+
+
+def _share(change: Change, detail: Words) -> float:
+    return detail.share(change.commit.subject, change.reason)
+
+
+def _uses(subject: Subject, symbol: Symbol) -> list[Use]:
+    """One for each user, the sure ones first."""
+    uses = sorted(subject.uses(symbol), key=lambda use: not use.is_sure)
+    first: dict[Place, Use] = {}
+    for use in uses:
+        if not symbol.place.contains(use.within):
+            first.setdefault(use.within, use)
+    return list(first.values())
+
+
+def _is_in_a_test(use: Reference) -> bool:
+    return is_test(use.within.path) and bool(use.within.symbol)
+
+
+def _used(use: Use, text: str) -> Note:
+    if use.is_sure:
+        return Note(Topic.ANSWERS, f"{text}.", (at_use(use),), _WORTH)
+    return Note(Topic.ANSWERS, f"{text} (matched by method name).", (at_use(use),), _WORTH, confidence=_BY_NAME)
+
+
+def _listing(notes: Sequence[Note], otherwise: str) -> Reading:
+    support = max((note.sureness for note in notes), default=_NONE_FOUND)
+    more = f"{len(notes) - _SHOWN} more are not listed." if len(notes) > _SHOWN else ""
+    return Reading(notes[:_SHOWN], support, unknown=more if support > _NONE_FOUND else otherwise)

@@ -1,0 +1,53 @@
+"""How much of a question a text holds. Search always returns something, so this is what can say "not found"."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from backstory.learn.wording import terms
+
+_FOR_A_SYNONYM = 0.8
+
+
+@lru_cache(maxsize=4096)
+def stems(text: str) -> frozenset[str]:
+    return frozenset(terms(text))
+
+
+@dataclass(frozen=True)
+class Words:
+    """A question's words by stem. The fewer symbols hold a word, the more it weighs."""
+
+    spelled: Mapping[str, str]
+    spread: Mapping[str, int]
+    symbols: int
+    synonyms: Mapping[str, Collection[str]] = field(default_factory=dict)
+
+    def weight(self, stem: str) -> float:
+        return math.log(1 + (self.symbols + 1) / (self.spread[stem] + 1))
+
+    def share(self, *texts: str) -> float:
+        """From 0 to 1, by weight."""
+        held = self._held(texts)
+        return sum(self.weight(stem) * held[stem] for stem in held) / (sum(map(self.weight, held)) or 1)
+
+    def missing(self, *texts: str) -> list[str]:
+        """The stems that the texts hold in no form, the rarest first."""
+        return sorted((stem for stem, held in self._held(texts).items() if not held), key=self.weight, reverse=True)
+
+    def lacks_the_point(self, *texts: str) -> bool:
+        """Redis is the point of "How is the session stored in Redis?", however much is said of storing sessions."""
+        rarest = max(map(self.weight, self.spelled), default=0.0)
+        return any(stem.isascii() and self.weight(stem) >= rarest for stem in self.missing(*texts))
+
+    def _held(self, texts: Collection[str]) -> dict[str, float]:
+        held = frozenset[str]().union(*map(stems, texts))
+        # Chinese comes as overlapping pairs, and a pair that straddles two words is held where both words are.
+        letters = {letter for stem in held & self.spelled.keys() if not stem.isascii() for letter in stem}
+        return {
+            stem: 1.0
+            if stem in held or letters.issuperset(stem)
+            else _FOR_A_SYNONYM * (not held.isdisjoint(self.synonyms.get(stem, ())))
+            for stem in self.spelled
+        }

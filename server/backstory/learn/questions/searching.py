@@ -1,0 +1,185 @@
+"""The symbols, memories and commits that may answer a question. Only the files that the index names are read."""
+
+import contextlib
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from backstory.code.files import is_test
+from backstory.code.source import Unparsable
+from backstory.code.symbols import Kind, Place, Symbol
+from backstory.history.commits import Commit
+from backstory.index.entries import Hit, Within
+from backstory.index.index import IndexUnavailable
+from backstory.inquiry.sources import Sources
+from backstory.learn.questions.asking import names_in
+from backstory.learn.questions.matching import Words, stems
+from backstory.learn.wording import terms
+from backstory.memory.record import Memory
+from backstory.system.jobs import Job
+
+_HITS = 100
+_READ = 40
+_FILES_WITHOUT_THE_INDEX = 8
+_LINES_OF_REAL_WORK = 60
+_DOCSTRING = re.compile(r'""".*?"""', re.DOTALL)
+_ASIDE = re.compile(r"(?:^|/)(?:examples?|docs?|benchmarks)/")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    symbol: Symbol
+    source: str
+    score: float
+    """Only the order and the ratios matter."""
+
+    @property
+    def label(self) -> str:
+        """The words of its name and of its file's."""
+        return f"{PurePosixPath(self.symbol.place.path).stem} {self.symbol.name}"
+
+
+class Search:
+    def __init__(self, sources: Sources, topic: str, job: Job) -> None:
+        self._sources, self._topic, self._job = sources, topic, job
+        self._terms, self._names = terms(topic), names_in(topic)
+        self.notices: list[str] = []
+
+    def _hits(self, within: Within, limit: int) -> list[Hit] | None:
+        """None without the index."""
+        try:
+            return self._sources.index.search(self._topic, within=within, limit=limit, job=self._job)
+        except IndexUnavailable as error:
+            self.notices[:] = [f"Only the question's own words were looked for. {error}"]
+            return None
+
+    @cached_property
+    def _code_hits(self) -> list[Hit] | None:
+        return self._hits(Within.CODE, _HITS)
+
+    @cached_property
+    def _files(self) -> dict[str, frozenset[str]]:
+        """The question's words in each source file: the slow way, for when there is no index."""
+        found = {}
+        for path in self._sources.code.sources():
+            self._job.check()
+            with contextlib.suppress(Unparsable):
+                words = " ".join(set(self._sources.code.text(path).split()))
+                found[path] = frozenset(terms(f"{path} {words}").keys() & self._terms.keys())
+        return found
+
+    @cached_property
+    def _found(self) -> list[Candidate]:
+        """Scored by the search alone, the best at 1."""
+        if self._code_hits is None:
+            paths = sorted(self._files, key=lambda path: (is_test(path), -len(self._files[path])))
+            modules = filter(None, map(self._sources.code.module, paths[:_FILES_WITHOUT_THE_INDEX]))
+            scores = {symbol.place: 1.0 for module in modules for symbol in module.symbols.values()}
+        else:
+            hits = sorted((hit for hit in self._code_hits if hit.symbol), key=lambda hit: is_aside(hit.path))
+            read = [*hits[:_READ], *(hit for hit in hits[_READ:] if self._is_named(Place(hit.path, hit.symbol)))]
+            scores = {Place(hit.path, hit.symbol): hit.score / (hits[0].score or 1) for hit in read}
+        scores |= {Place.parse(name): 1.0 for name in self._names if "::" in name}
+        return [found for place, score in scores.items() if (found := self.candidate(place, score))]
+
+    def candidate(self, place: Place, score: float = 1.0) -> Candidate | None:
+        module = self._sources.code.module(place.path)
+        symbol = module.symbols.get(place.symbol) if module else None
+        return Candidate(symbol, module.source(symbol, with_members=False), score) if module and symbol else None
+
+    @cached_property
+    def words(self) -> Words:
+        if self._code_hits is None:
+            held = Counter(stem for found in self._files.values() for stem in found)
+            return Words(self._terms, {stem: held[stem] for stem in self._terms}, len(self._files))
+        index, job = self._sources.index, self._job
+        asked = {stem: word if word.isascii() else stem for stem, word in self._terms.items()}
+        counted = index.spread(asked.values(), job)
+        vocabulary = {word: stem for found in self._found for stem, word in terms(found.source).items()}
+        vocabulary = {word: stem for word, stem in vocabulary.items() if word.isascii()}
+        # The embedder knows English, and an acronym or a name only by its letters.
+        plain = [word for word in self._terms.values() if re.search(rf"\b{word}\b", self._topic, re.ASCII)]
+        alike = index.synonyms(plain, vocabulary, job)
+        return Words(
+            self._terms,
+            {stem: counted[word] for stem, word in asked.items()},
+            index.update(job).symbols,
+            {stem: {vocabulary[other] for other in alike.get(word, ())} for stem, word in self._terms.items()},
+        )
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        """The best first."""
+        scored = (replace(found, score=self._score(found)) for found in self._found)
+        return sorted(scored, key=lambda found: (-found.score, found.symbol.place))
+
+    def _score(self, found: Candidate) -> float:
+        """Search's score, and half as much again for each sign that this is where the thing is done."""
+        symbol, code = found.symbol, _DOCSTRING.sub("", found.source)
+        signs = (
+            self.words.share(found.label, found.source),
+            self.words.share(symbol.name, code),
+            self.words.share(symbol.name),
+            # Search favours short texts, and so a stub or a wrapper over the function that does the work.
+            min(1.0, math.log(1 + code.count("\n"), _LINES_OF_REAL_WORK)),
+            self._is_named(symbol.place),
+        )
+        is_wanted = symbol.kind is Kind.FUNCTION or self._is_named(symbol.place)
+        return (found.score + sum(signs) / 2) * (1 if is_wanted else 0.7) * (0.4 if is_aside(symbol.place.path) else 1)
+
+    def _is_named(self, place: Place) -> bool:
+        dotted = f".{'.'.join(PurePosixPath(place.path).with_suffix('').parts)}.{place.symbol}"
+        alone = re.sub(r"^(?:is|are|was|does|do|did|of) (?:the )?", "", self._topic)
+        return any(dotted.endswith(f".{name}") or name == str(place) for name in (*self._names, alone))
+
+    @cached_property
+    def named(self) -> list[Candidate]:
+        """The symbols whose name is all that the question is about."""
+        named = [found for found in self.candidates if self._is_named(found.symbol.place)]
+        named = [found for found in named if self._terms.keys() <= stems(str(found.symbol.place))]
+        return [found for found in named if not is_aside(found.symbol.place.path)] or named
+
+    def lacking(self, found: Candidate) -> list[str]:
+        """What the question turns on and a symbol does not mention: a name, or else the rarest word."""
+        text = f"{found.symbol.place} {found.source}"
+        if names := [name for name in self._names if re.split(r"[.:]", name)[-1] not in text]:
+            return names
+        if self.words.lacks_the_point(found.label, found.source):
+            return [self.words.spelled[self.words.missing(found.label, found.source)[0]]]
+        return []
+
+    def memories(self, at_least: float) -> list[tuple[float, Memory]]:
+        """Those that hold enough of the question, whatever their status, the best first."""
+        store = self._sources.store
+        hits = self._hits(Within.MEMORY, 20) if store.all() else []
+        found = store.all() if hits is None else filter(None, (store.get(hit.id) for hit in hits))
+        shares = [(self._memory_share(memory), memory) for memory in found]
+        return sorted((pair for pair in shares if pair[0] >= at_least), key=lambda pair: -pair[0])
+
+    def _memory_share(self, memory: Memory) -> float:
+        """A long record holds most words somewhere, so what it opens with counts as much as all of it."""
+        head = " ".join([memory.title, memory.summary, *memory.tags, *(a.place.symbol for a in memory.anchors)])
+        share = (self.words.share(head) + self.words.share(head, memory.body)) / 2
+        return share * (0.6 if self.words.lacks_the_point(head, memory.body) else 1)
+
+    def commits(self, at_least: float) -> Iterator[tuple[float, Commit]]:
+        """Those whose message holds enough of the question, in search's order."""
+        commits: Sequence[Commit] = self._sources.history.commits(self._job)
+        hits = self._hits(Within.HISTORY, 30) if commits else []
+        if hits is not None:
+            ranks = {hit.id: rank for rank, hit in enumerate(hits)}
+            commits = sorted((commit for commit in commits if commit.id in ranks), key=lambda commit: ranks[commit.id])
+        for commit in commits:
+            body = commit.body[:600]
+            share = (self.words.share(commit.subject) + 2 * self.words.share(commit.subject, body)) / 3
+            if share >= at_least and not self.words.lacks_the_point(commit.subject, body):
+                yield share, commit
+
+
+def is_aside(path: str) -> bool:
+    """Tests and examples talk of a thing without being where it is done."""
+    return is_test(path) or _ASIDE.search(path) is not None

@@ -39,7 +39,7 @@ class Acting:
         return Probes(self.sources.root, self.sources.settings, self.sources.code, self.job)
 
     def run_test(self, test: str) -> list[Evidence]:
-        """Run one test (PATH::NAME) or test file. Asks the user."""
+        """Run the test PATH::NAME."""
         file, _, name = test.strip().partition("::")
         found = self.sight.place(file)
         name = name or found.symbol
@@ -59,11 +59,11 @@ class Acting:
         return [Evidence(_told(ran), place.path, place.symbol, symbol.line if symbol else 0)]
 
     def run_python(self, code: str) -> list[Evidence]:
-        """Run a short snippet in the project. Asks the user."""
+        """Run a snippet, if the user agrees."""
         return [Evidence(_told(self._probes.run(snippet=_showable(code, "code"), by_model=True)))]
 
     def remember(self, text: str, place: str = "") -> list[Evidence]:
-        """Save a lasting finding about PATH::SYMBOL. Asks the user."""
+        """Save a finding, if the user agrees."""
         said = redact(_showable(text, "text"))
         places = [self.sight.place(place)] if place.strip() else []
         where = f" about {places[0]}" if places else ""

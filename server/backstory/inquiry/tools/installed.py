@@ -19,7 +19,7 @@ class Installed:
     sight: Sight
 
     def library(self, name: str, line: int = 0) -> list[Evidence]:
-        """Docstring and source of an installed library's dotted name, such as json.dumps."""
+        """Read installed code, such as json.dumps."""
         name = name.strip().removesuffix("()")
         libraries = Libraries(self.sources.root, self.sources.settings.python)
         if (environment := libraries.environment) is None:
@@ -29,7 +29,8 @@ class Installed:
             parent, _, leaf = name.rpartition(".")
             above = libraries.find(parent)
             near = suggestion(leaf, above.members) if above and self._is_open(above.file, environment) else ""
-            raise BackstoryError(f"No installed source of {name} can be read.{near or ' Give its full import path.'}")
+            advice = near or " It may be compiled or not installed; or else give its full import path."
+            raise BackstoryError(f"No installed source of {name} can be read.{advice}")
         owner, start = f"{found.distribution} {found.version}".strip(), line or found.first
         if found.members and not line and len(found.source) > MAX_CHARACTERS:
             text = f"{found.signature}\n{brief(found.doc, 900)}\nMembers: {' '.join(found.members)}".strip()

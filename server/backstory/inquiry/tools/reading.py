@@ -1,11 +1,14 @@
 """The tools that only read. Their docstrings go to the model in every prompt, so each word costs."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from backstory.code.files import is_test
+from backstory.code.module import is_source
 from backstory.code.symbols import Definition, Kind, Place, Symbol
 from backstory.history.commits import Commit
 from backstory.index.entries import Hit, Within
@@ -32,13 +35,28 @@ class Reading:
     job: Job
 
     def search(self, query: str, within: Literal["code", "memory", "history"] | None = None) -> list[Evidence]:
-        """Find code, team memories and commits by keywords."""
+        """Search by keywords."""
         if not query.strip():
             raise BackstoryError("The query is empty. Give a few keywords.")
         hits = self.sources.index.search(query, within=within, limit=5 * _HITS, job=self.job)
         commits = {commit.id: commit for commit in self.sources.history.commits(self.job)}
         found = [item for hit in hits if (item := self._hit(hit, commits))]
-        return found[:_HITS] or [Evidence("Nothing was found.")]
+        # Commits outnumber all else, and would crowd out the code.
+        surplus = [] if within else [item for item in found if item.commit][_HITS // 3 :]
+        best = sorted(found, key=lambda item: item in surplus)[:_HITS]
+        if not best:
+            return [Evidence("Nothing was found.")]
+        absent = [] if within in ("memory", "history") else self._absent(query, best)
+        return best + [Evidence(f"Neither these nor any searched Python file has: {', '.join(absent)}.")] * bool(absent)
+
+    def _absent(self, query: str, found: Sequence[Evidence]) -> list[str]:
+        """Search gives the nearest however far it is, which a model would take for an answer."""
+        words = list(dict.fromkeys(re.findall(r"[a-z_]{4,}", query.lower())))
+        code = (f"{path} {self.sight.text(path)}" for path in self.sight.files() if is_source(path))
+        for text in map(str.lower, chain((item.text for item in found), code)):
+            if not (words := [word for word in words if word not in text]):
+                break
+        return words
 
     def _hit(self, hit: Hit, commits: dict[str, Commit]) -> Evidence | None:
         if hit.kind == Within.MEMORY:
@@ -48,7 +66,8 @@ class Reading:
             return self._memory(memory, () if memory.is_current else (memory.status,))
         if hit.kind == Within.HISTORY:
             commit = commits.get(hit.id)
-            return _commit(commit, commit.body, Place(hit.path)) if commit and self.sight.shows_commit(commit) else None
+            place = Place(hit.path if self.sight.shows(hit.path) else "")
+            return _commit(commit, commit.body, place) if commit and self.sight.shows_commit(commit) else None
         module = self.sources.code.module(hit.path) if self.sight.shows(hit.path) else None
         if module is None:
             return None
@@ -70,7 +89,7 @@ class Reading:
         return Evidence(text, self.sources.store.label(memory.file), line=1)
 
     def outline(self, place: str) -> list[Evidence]:
-        """List the symbols of a file or class, or the files of a folder ("." is the root)."""
+        """List what a folder, file or class holds."""
         found = self.sight.place(place)
         if not self.sight.shows(found.path):
             inside = (file.removeprefix(f"{found.path}/").partition("/") for file in self.sight.files(found.path))
@@ -89,13 +108,16 @@ class Reading:
             text = "\n".join(["" if found.symbol else _gist(module.doc), *listed]).strip()
             if len(text) <= MAX_CHARACTERS:
                 break
+        if not symbols and module.imports:
+            names = (f"{it.module}:{it.name}".rstrip(":") for it in module.imports)
+            text = f"{text}\nIt imports {' '.join(names)}".strip()
         return [Evidence(text or "It defines nothing.", found.path, found.symbol, outer[0].line if found.symbol else 1)]
 
     def _signature(self, symbol: Symbol) -> str:
         return symbol.place.leaf if symbol.kind is Kind.CONSTANT else self._heading(symbol)
 
     def read(self, place: str) -> list[Evidence]:
-        """Read source. place is PATH::SYMBOL, PATH:FIRST-LAST (lines) or PATH."""
+        """Read a place: PATH::SYMBOL or PATH:10-20."""
         written, first, last = split_lines(place)
         found = self.sight.place(written)
         if not self.sight.shows(found.path):
@@ -107,7 +129,9 @@ class Reading:
             module = self.sources.code.module(found.path)
             holder = module.symbol_at(first) if module else None
             found = holder.place if holder and holder.covers(last or first) else Place(found.path)
-            spans = [(first, last) if last else (max(1, first - _AROUND), first + _AROUND)]
+            parts = [(it.first, it.last) for it in holder.definitions if it.first <= first] if holder else []
+            top, bottom = max(parts, default=(1, len(lines)))
+            spans = [(first, last) if last else (max(top, first - _AROUND), min(bottom, first + _AROUND))]
         elif symbol := self.sources.code.symbol(found):
             real = [it for it in symbol.definitions if "overload" not in "".join(lines[it.first - 1 : it.line - 1])]
             spans = [span for it in real or symbol.definitions for span in _past_doc(it, symbol, lines)]
@@ -121,7 +145,7 @@ class Reading:
         return told
 
     def uses(self, place: str) -> list[Evidence]:
-        """Find where PATH::SYMBOL is called or used."""
+        """Find a symbol's uses."""
         found = self.sight.place(place)
         if not found.symbol:
             raise BackstoryError(f"{found.path} is no symbol. Give PATH::SYMBOL; outline lists them.")
@@ -135,7 +159,8 @@ class Reading:
         ]
         if found.owner:
             told += self._alike(found, {(it.within.path, it.line) for it in sure})
-        told.sort(key=lambda item: is_test(item.path))
+        top = found.path.partition("/")[0]
+        told.sort(key=lambda item: (is_test(item.path), not item.path.startswith(top)))
         return told or [Evidence(f"No use of {found.symbol} was found in the workspace.", found.path, found.symbol)]
 
     def _alike(self, member: Place, known: set[tuple[str, int]]) -> list[Evidence]:
@@ -143,7 +168,7 @@ class Reading:
         found, spelled = [], f".{member.leaf}"
         code = self.sources.code
         for path in code.sources():
-            module = code.module(path) if self.sight.mentions(path, spelled) else None
+            module = code.module(path) if spelled in self.sight.text(path) else None
             for number, line in enumerate(module.lines if module else (), 1):
                 column = line.find(spelled) + 1
                 if not (module and column) or (path, number) in known:
@@ -156,7 +181,7 @@ class Reading:
         return found
 
     def why(self, place: str) -> list[Evidence]:
-        """The decisions, past bugs and commits behind PATH::SYMBOL or PATH."""
+        """The decisions, bugs and commits behind a place."""
         found, recall = self.sight.place(place), self.sources.recall
         recalled = {each.memory.id: each for each in (*recall.memories(found), *recall.within(found))}
         memories = [

@@ -79,10 +79,11 @@ class Sight:
     def shows_memory(self, memory: Memory) -> bool:
         return not any(self.hides(anchor.place.path) for anchor in memory.anchors)
 
-    def mentions(self, path: str, word: str) -> bool:
+    def text(self, path: str) -> str:
+        """Only for looking through, since it is not redacted. Empty where it is hidden or cannot be read."""
         with contextlib.suppress(Unparsable):
-            return word in self._code.text(path) and self.shows(path)
-        return False
+            return self._code.text(path) if self.shows(path) else ""
+        return ""
 
     def lines(self, path: str) -> list[str]:
         try:
@@ -121,7 +122,7 @@ class Sight:
         found: list[Place] = []
         leaf = name.rpartition(".")[2]
         for path in filter(is_source, self.files()) if leaf.isidentifier() and not is_source(name) else ():
-            if self.mentions(path, leaf) and (module := self._code.module(path)):
+            if leaf in self.text(path) and (module := self._code.module(path)):
                 dotted = path.rpartition(".")[0].removesuffix("/__init__").replace("/", ".")
                 found += [Place(path, it) for it in module.symbols if f".{dotted}.{it}".endswith(f".{name}")]
         return [place for place in found if place.symbol == name] or found

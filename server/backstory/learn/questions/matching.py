@@ -1,18 +1,21 @@
 """How much of a question a text holds. Search always returns something, so this is what can say "not found"."""
 
 import math
+import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from backstory.learn.wording import terms
 
 _FOR_A_SYNONYM = 0.8
+_DIRECTIVE = re.compile(r"\.\. [\w-]+::|:(?:param|returns?|raises|class|meth|func|attr|ref|data|exc|mod)\b")
+"""Sphinx's markup, whose words are not the author's."""
 
 
 @lru_cache(maxsize=4096)
 def stems(text: str) -> frozenset[str]:
-    return frozenset(terms(text))
+    return frozenset(terms(_DIRECTIVE.sub(" ", text)))
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,9 @@ class Words:
 
     def weight(self, stem: str) -> float:
         return math.log(1 + (self.symbols + 1) / (self.spread[stem] + 1))
+
+    def only(self, kept: Collection[str]) -> "Words":
+        return replace(self, spelled={stem: word for stem, word in self.spelled.items() if stem in kept})
 
     def share(self, *texts: str) -> float:
         """From 0 to 1, by weight."""
@@ -47,7 +53,7 @@ class Words:
         letters = {letter for stem in held & self.spelled.keys() if not stem.isascii() for letter in stem}
         return {
             stem: 1.0
-            if stem in held or letters.issuperset(stem)
+            if not held.isdisjoint((stem, f"{stem}er", stem.removesuffix("er"))) or letters.issuperset(stem)
             else _FOR_A_SYNONYM * (not held.isdisjoint(self.synonyms.get(stem, ())))
             for stem in self.spelled
         }

@@ -135,8 +135,7 @@ class Question(Study):
         )
 
     def _unheard_of(self) -> str:
-        words = self._search.words
-        absent = [word for stem, word in words.spelled.items() if not (words.spread[stem] or words.synonyms.get(stem))]
+        absent = self._search.unheard_of
         return f"No code mentions {names(absent)}." if absent else ""
 
     def _read(self) -> Reading:
@@ -153,9 +152,9 @@ class Question(Study):
         if self._asked.wants is Wants.WHERE:
             return []
         purpose, tool = _FOLLOW_UP[self._asked.wants]
-        return [Gap(purpose, self._wanted, tool=tool)]
+        return [Gap(purpose, self._what_was_wanted, tool=tool)]
 
-    def _wanted(self) -> Reading:
+    def _what_was_wanted(self) -> Reading:
         readings = [self._ask(found.symbol) for found, _ in self._targets()]
         return Reading(
             [note for reading in readings for note in reading.notes],
@@ -164,8 +163,8 @@ class Question(Study):
         )
 
     def _ask(self, symbol: Symbol) -> Reading:
-        words, own = self._search.words, stems(str(symbol.place))
-        detail = replace(words, spelled={stem: word for stem, word in words.spelled.items() if stem not in own})
+        words = self._search.words
+        detail = words.only(words.spelled.keys() - stems(str(symbol.place)))
         match self._asked.wants:
             case Wants.CALLERS:
                 return answers.callers(self._sources, symbol, self._job)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Point:
-    """One cited piece of evidence."""
+    """One piece of evidence. It cites a line of a file, or else a commit."""
 
     text: str
     path: str
@@ -27,6 +27,8 @@ class Thought:
     options: tuple[Option, ...]
     background: tuple[Point, ...]
     """What bears on the question without taking a side."""
+    summary: tuple[Point, ...]
+    """A model's claims that check out. Empty without a model."""
     confidence: float
     report: str
     """The path of the Markdown report."""

@@ -111,6 +111,13 @@ class Search:
             {stem: {vocabulary[other] for other in alike.get(word, ())} for stem, word in self._terms.items()},
         )
 
+    @property
+    def unheard_of(self) -> list[str]:
+        """The question's words that no code holds in any form."""
+        words = self.words
+        absent = (word for stem, word in words.spelled.items() if not (words.spread[stem] or words.synonyms.get(stem)))
+        return [word for word in absent if word.isascii()]
+
     @cached_property
     def candidates(self) -> list[Candidate]:
         """The best first."""

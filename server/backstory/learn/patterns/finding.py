@@ -27,6 +27,7 @@ _PRIOR = (0.5, 5.0)
 
 _IN_ONE_FILE = (Kin.METHODS, Kin.PUBLIC)
 _CLASSES = (Kin.SUBCLASSES, Kin.CLASSES_NAMED)
+_LAST_RESORTS = (Kin.NAMED, Kin.FUNCTIONS)
 _LOOSE = (Kin.NAMED, Kin.TAKING, Kin.FUNCTIONS, Kin.CALLERS, Kin.SUBCLASSES, Kin.CLASSES_NAMED)
 
 
@@ -42,7 +43,7 @@ def find_patterns(modules: Sequence[Module], known: Collection[Rule] = ()) -> li
     for pattern in sorted(found, key=_preference):
         if not is_obvious(pattern) and not is_up_to_the_base(pattern, modules) and not _is_said(pattern, chosen):
             chosen.append(pattern)
-    return sorted(chosen, key=lambda pattern: pattern.rule)
+    return sorted((each for each in chosen if not _is_implied(each, chosen)), key=lambda pattern: pattern.rule)
 
 
 def _found_in(scope: str, modules: Sequence[Module]) -> Iterator[Pattern]:
@@ -99,10 +100,11 @@ def _chance(hits: int, tries: int, rate: float) -> float:
 def _preference(pattern: Pattern) -> tuple[object, ...]:
     """Of patterns that say the same: the best supported, then the most recognisable peers and the strictest habit."""
     rule = pattern.rule
-    support = len(pattern.followers) - 2 * len(pattern.exceptions)
+    support = len(pattern.followers) - len(pattern.exceptions)
     # A fair share of lapses in `finally` says more than the bare pairing that they all keep.
     support = pattern.size if rule.habit.way is Way.FINALLY else support
-    return -support, list(Kin).index(rule.peers.kin), list(Way).index(rule.habit.way), -len(rule.scope), rule
+    kinds = list(Kin).index(rule.peers.kin), list(Way).index(rule.habit.way)
+    return rule.peers.kin in _LAST_RESORTS, -support, kinds, -len(rule.scope), rule
 
 
 def _is_said(pattern: Pattern, chosen: Sequence[Pattern]) -> bool:
@@ -110,6 +112,12 @@ def _is_said(pattern: Pattern, chosen: Sequence[Pattern]) -> bool:
     followers = _places(pattern.followers)
     covered = {place for other in chosen if _is_alike(pattern, other) for place in _places(other.followers)}
     return 2 * len(followers & covered) > len(followers)
+
+
+def _is_implied(pattern: Pattern, chosen: Sequence[Pattern]) -> bool:
+    """That all subclasses define a method goes without saying, beside a rule on how they do."""
+    overrides = Peers(Kin.OVERRIDES, f"{pattern.rule.peers.name}.{pattern.rule.habit.name}")
+    return not pattern.exceptions and any(other.rule.peers == overrides for other in chosen)
 
 
 def _is_alike(pattern: Pattern, other: Pattern) -> bool:

@@ -1,7 +1,7 @@
 """Patterns as notes for the report, and as memories."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from backstory.code.files import is_test
@@ -14,6 +14,7 @@ from backstory.learn.patterns.finding import find_patterns
 from backstory.learn.patterns.rules import Kin, Pattern, Rule, folder_of
 from backstory.learn.patterns.wording import body, title
 from backstory.learn.subject import Subject
+from backstory.memory.record import Memory
 
 _RULE = "pattern"
 """The key under which a memory holds its rule."""
@@ -26,19 +27,21 @@ _WITHOUT_EXCEPTIONS = 5
 
 def read_conventions(subject: Subject) -> Reading:
     paths = {module.path for module in subject.modules}
-    known = {
-        rule
-        for memory in subject.sources.store.all()
-        if memory.is_current and (rule := Rule.from_data(memory.extra.get(_RULE))) and any(map(rule.covers, paths))
-    }
+    known = {rule for rule in _rules(subject.sources.store.all()) if any(map(rule.covers, paths))}
+    # A rule that has lost its last member here may hold in the other files. Left out, it would be retired.
+    shown_here = _rules(each.memory for path in paths for each in subject.sources.recall.within(Place(path)))
     alike: dict[object, list[Pattern]] = defaultdict(list)
     for pattern in (pattern for modules in _neighbourhoods(subject) for pattern in find_patterns(modules, known)):
         rule = pattern.rule
-        if any(member.place.path in paths for member in (*pattern.exceptions, *pattern.followers)):
+        if rule in shown_here or any(each.place.path in paths for each in (*pattern.exceptions, *pattern.followers)):
             alike[rule.scope, rule.peers, rule.habit.way, pattern.followers, pattern.exceptions].append(pattern)
     notes = [_note(patterns, known, paths) for patterns in alike.values()]
     # A file that does not parse may hide the exceptions, or the support.
     return Reading(notes, 1.0 if all(module.is_whole for module in subject.modules) else 0.5)
+
+
+def _rules(memories: Iterable[Memory]) -> set[Rule]:
+    return {rule for memory in memories if memory.is_current and (rule := Rule.from_data(memory.extra.get(_RULE)))}
 
 
 def _neighbourhoods(subject: Subject) -> Iterator[list[Module]]:

@@ -153,3 +153,25 @@ def test_it_can_be_cancelled_at_its_first_progress(shop):
     job = Job(on_progress=lambda *_: job.cancelled.set())
     with pytest.raises(Cancelled):
         shop._for(job).plan("Retry", at=CHARGE)
+
+
+def test_a_part_that_fits_the_description_and_tests_named_like_it_are_found(project, shop):
+    project.write(
+        {
+            "shop/receipt.py": "def _vat(n):\n    return round(n / 5)\n\n\ndef receipt(net):\n    return _vat(net)\n",
+            "tests/test_web.py": "def test_receipt_shows_vat(client):\n    assert client.get('/')\n",
+        }
+    )
+    plan = shop.plan("Round the vat down", at="shop/receipt.py::receipt")
+    assert [it.symbol for it in plan.tasks[0].subtasks] == ["_vat"]
+    assert plan.tests == ("tests/test_web.py::test_receipt_shows_vat",)
+
+
+def test_a_plain_word_that_ends_the_description_may_be_a_name(shop):
+    assert changed(shop.plan("Handle a declined card in pay")) == ["pay"]
+
+
+def test_a_file_narrows_the_search(shop):
+    assert changed(shop.plan("Lower the postage", at="shop/billing.py")) == ["shipping"]
+    assert changed(shop.plan("Tidy up", at="shop/ledger.py")) == ["entry"]
+    assert "No Python symbol in CHANGES.md" in shop.plan("Tidy up", at="CHANGES.md").notices[0]

@@ -92,6 +92,11 @@ def _risks(sources: Sources, impact: Impact) -> Iterator[Point]:
     if len(sure) >= _MANY_CALLERS:
         files = count(len({use.within.path for use in sure}), "file")
         yield _point(impact, f"`{name}` has {len(sure)} users in {files}.")
-    is_tested = impact.tests or impact.near_tests[1] or any(is_test(path) for path, _ in impact.companion_files())
+    is_tested = (
+        impact.tests
+        or impact.named_tests
+        or impact.near_tests[1]
+        or any(is_test(path) for path, _ in impact.companion_files())
+    )
     if not is_tested and not is_test(impact.place.path) and impact.symbol.kind is not Kind.CONSTANT:
         yield _point(impact, f"No test was found for `{name}`, by its name, its nearest callers or its history.")

@@ -9,7 +9,7 @@ from backstory.code.files import is_test
 from backstory.code.symbols import Kind, Place, Reference, Symbol
 from backstory.history.changes import Change
 from backstory.history.commits import Commit
-from backstory.learn.planning.targets import Target
+from backstory.learn.planning.targets import Finder, Target
 from backstory.learn.subject import Subject, Use, base_name
 from backstory.learn.survey.scanning import exports, is_aside
 
@@ -19,7 +19,8 @@ _RECENT = 20
 
 
 class Impact:
-    def __init__(self, target: Target, subject_of: Callable[[str], Subject]) -> None:
+    def __init__(self, target: Target, finder: Finder, subject_of: Callable[[str], Subject]) -> None:
+        self.named_tests, self.parts = finder.tests_like(target.symbol), finder.parts_like(target.symbol)
         self.target, self.symbol, self.place = target, target.symbol, target.symbol.place
         self._subject_of, self._subject = subject_of, subject_of(self.place.path)
         self._sources, self._job = self._subject.sources, self._subject.job
@@ -128,7 +129,7 @@ class Impact:
         for path in paths[:4]:
             for name, changes in self._history(path).items():
                 shared = [change.commit for change in changes if change.commit.id in own and not change.introduced]
-                if name and self._is_often(len(shared)) and len(shared) >= len(changes) / 4:
+                if name and self._is_often(len(shared)) and len(shared) >= max(3, len(changes) / 4):
                     together[Place(path, name)] = shared
         for place in sorted(together, key=lambda place: -len(together[place])):
             symbol = self._code.symbol(place)

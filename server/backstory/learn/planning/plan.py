@@ -30,14 +30,14 @@ def plan(sources: Sources, change: str, at: Sequence[Place], job: Job) -> Plan:
     targets = finder.find(at)
     subject_of = cache(lambda path: Subject(sources, Place(path), job))
     job.progress("Finding callers and overrides")
-    impacts = tasks.in_order([Impact(target, subject_of) for target in targets])
+    impacts = tasks.in_order([Impact(target, finder, subject_of) for target in targets])
     job.progress("Reading their history")
     testing, arguments = tasks.testing(impacts)
     notices = finder.notices + [flaw.strip() for impact in impacts if (flaw := sources.code.flaw(impact.place.path))]
     if not targets:
         notices.append("It cannot tell what this change affects. Name a symbol in it, or give --at PATH::SYMBOL.")
     elif all(target.is_guess for target in targets):
-        notices.append("These symbols were found by the description's words. If they are wrong, give --at.")
+        notices.append("These symbols are guesses. If they are wrong, give --at.")
     result = Plan(
         change=redact(change),
         tasks=_redacted([*tasks.changes(impacts), *testing, *tasks.upkeep(impacts)]),

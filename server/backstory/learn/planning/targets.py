@@ -3,16 +3,19 @@
 import contextlib
 import math
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from backstory.code.files import is_test
 from backstory.code.source import Unparsable
-from backstory.code.symbols import Kind, Place, Symbol
+from backstory.code.symbols import Kind, Place, Reference, Symbol
 from backstory.index.entries import Within
 from backstory.index.index import IndexUnavailable
 from backstory.inquiry.sources import Sources
+from backstory.learn.subject import Subject
 from backstory.learn.survey.scanning import is_aside
 from backstory.learn.wording import names, terms
 from backstory.system.jobs import Job
@@ -20,9 +23,14 @@ from backstory.system.jobs import Job
 _MOST = 4
 _COVERS = 0.5
 """The share of the description's weight that a symbol must hold to be taken on search's word."""
-_CLOSE = 0.85
+_HINTS = 0.3
+_CLOSE = 0.8
+_CLASS_WEIGHT = 0.8
+"""A class's docstring speaks of all that its methods do."""
 _NAME = re.compile(r"(`*)(?<![\w/-])([^\W\d]\w*(?:\.[^\W\d]\w*)*)(\(\))?", re.A)
 _LIKE_CODE = re.compile(r"_|\.|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
+_LAST_NAME = re.compile(r"\b(?:in|of|from) (\w+)\W*$")
+"""As in "Fix the rounding in charge"."""
 _FILE = re.compile(r"[\w./-]+\.pyw?\b(?:::[\w.]*\w)?")
 _VERBS = terms(
     """add allow change fix make new remove update better improve refactor rename deprecate deprecated drop avoid
@@ -50,10 +58,48 @@ class Finder:
         found = [Target(symbol, "you pointed at it", symbol.line) for symbol in symbols if symbol]
         for scope in [place for place in places if not place.symbol] if places else [Place(".")]:
             inside = self._inside(scope)
-            if places and not inside:
-                self.notices.append(f"Nothing in {scope} fits the description. Give --at PATH::SYMBOL.")
-            found += inside
+            found += inside or (self._most_used(scope) if places else [])
         return list({target.symbol.place: target for target in reversed(found)}.values())[::-1]
+
+    def _most_used(self, scope: Place) -> list[Target]:
+        module = self._code.module(scope.path)
+        if module is None or not module.symbols:
+            self.notices.append(f"No Python symbol in {scope} fits the description.")
+            return []
+        chosen = Subject(self._sources, scope, self._job).api[:3]
+        why = "a guess, as the description singles out nothing in its file, where it is among the most used"
+        return [Target(symbol, why, symbol.line, is_guess=True) for symbol in chosen]
+
+    def parts_like(self, symbol: Symbol) -> list[Target]:
+        """What a function relies on and the description also fits. The change may belong one level down."""
+        module = self._code.parse(symbol.place.path)
+        words = set(re.findall(r"[^\W\d]\w*", module.source(symbol))) if symbol.kind is Kind.FUNCTION else set()
+        uses = self._code.uses(module, "|".join(words)) if words else ()
+        places = dict.fromkeys(place for place, use in uses if use.within == symbol.place != place)
+        parts = [part for place in places if (part := self._code.symbol(place)) and part.kind is not Kind.CLASS]
+        rest = self._terms.keys() - terms(symbol.name).keys()
+        fitting = [p for p in parts if self._share(text := self._source(p)) >= _HINTS and rest & set(self._held(text))]
+        return [Target(part, self._mentions(part), part.line, is_guess=True) for part in self._best(fitting, 2)]
+
+    def tests_like(self, symbol: Symbol) -> list[Reference]:
+        """Tests whose names speak of both the symbol and the change. They find what is only reached indirectly."""
+        own = terms(symbol.name).keys()
+        shares = {
+            Place(path, name): share
+            for path, words in self._words.items()
+            if is_test(path)
+            for name in sorted(word for word in words if word.startswith("test"))
+            if len((held := terms(name).keys()) & (own | self._terms.keys())) >= 2 and held & own
+            if (share := self._share(name)) >= _HINTS
+        }
+        best = sorted(shares, key=lambda place: -shares[place])[:_MOST]
+        modules = ((self._code.module(place.path), place.symbol) for place in best)
+        return [
+            Reference(test.place, test.line, "", False)
+            for module, name in modules
+            for test in (module.symbols.values() if module else ())
+            if test.place.leaf == name
+        ]
 
     def _written_places(self) -> Iterator[Place]:
         for written in map(Place.parse, _FILE.findall(self._change)):
@@ -79,10 +125,16 @@ class Finder:
         return {term: math.log(1 + (len(self._words) + 1) / max(spread[term], 2)) for term in self._terms}
 
     def _share(self, text: str) -> float:
-        held = terms(text)
-        return sum(weight for term, weight in self._weights.items() if term in held) / (
-            sum(self._weights.values()) or 1
-        )
+        return sum(self._weights[term] for term in self._held(text)) / (sum(self._weights.values()) or 1)
+
+    def _held(self, text: str) -> list[str]:
+        """The description's terms in a text, the rarest first. Its first word is a name, which may run together."""
+        words, name = terms(text), text.partition(" ")[0].lower()
+        held = (term for term, word in self._terms.items() if term in words or (len(word) > 3 and word in name))
+        return sorted(held, key=lambda term: -self._weights[term])
+
+    def _mentions(self, symbol: Symbol) -> str:
+        return "mentions " + ", ".join(f"“{self._terms[term]}”" for term in self._held(self._source(symbol))[:4])
 
     @cached_property
     def _hits(self) -> dict[Place, float]:
@@ -98,7 +150,7 @@ class Finder:
 
     def _fit(self, symbol: Symbol) -> float:
         shared = 0.4 * self._share(self._source(symbol)) + 0.4 * self._share(symbol.name)
-        return self._hits.get(symbol.place, 0.0) + shared
+        return (self._hits.get(symbol.place, 0.0) + shared) * (_CLASS_WEIGHT if symbol.kind is Kind.CLASS else 1)
 
     def _best(self, symbols: Sequence[Symbol], most: int) -> list[Symbol]:
         fits = {symbol: self._fit(symbol) for symbol in symbols}
@@ -115,9 +167,9 @@ class Finder:
             modules = [m for path in paths if leaf in self._words[path] and (m := self._code.module(path))]
             symbols = [symbol for module in modules for symbol in module.symbols.values()]
             defined = _defining(name, symbols)
-            if defined and (is_code or any(symbol.kind is Kind.CLASS for symbol in defined)):
+            if defined and (is_code or len(defined) <= 2 or any(symbol.kind is Kind.CLASS for symbol in defined)):
                 found += self._named(name, defined)
-            elif is_code:
+            elif is_code and not _is_pythons(name):
                 found += (using := self._using(name, symbols))
                 absent += [] if using else [name]
         if absent:
@@ -126,7 +178,7 @@ class Finder:
 
     def _names(self) -> dict[str, bool]:
         """Words that may be names, and whether each is surely code. A capital within the sentence may be a class."""
-        found = {}
+        found = dict.fromkeys(_LAST_NAME.findall(self._change), False)
         for match in _NAME.finditer(_FILE.sub("", self._change)):
             is_code = bool(match[1] or match[3] or _LIKE_CODE.search(match[2]))
             if match[2] not in ("e.g", "i.e") and (is_code or (match[2].istitle() and match.start())):
@@ -173,18 +225,28 @@ class Finder:
         if is_file and (module := self._code.module(scope.path)):
             symbols = list(module.symbols.values())
         else:
-            symbols = [symbol for place in self._hits if place.path in paths and (symbol := self._code.symbol(place))]
-        needed = _COVERS if scope.path == "." else _COVERS / 2
+            hits = [place for place in self._hits if place.path in paths]
+            modules = filter(None, map(self._code.module, dict.fromkeys(place.path for place in hits[:3])))
+            places = dict.fromkeys([*hits, *(symbol.place for it in modules for symbol in it.symbols.values())])
+            symbols = [symbol for place in places if (symbol := self._code.symbol(place))]
+        needed = _COVERS if scope.path == "." else _HINTS
         fitting = [symbol for symbol in symbols if self._share(self._source(symbol)) >= needed]
-        if len(self._terms) < 2 and not is_file:  # One word says too little, unless it is a name.
+        if len(self._terms) < 2 and not is_file:  # One word says too little, unless the code itself has it.
+            if not any(self._share(symbol.place.leaf) for symbol in fitting):
+                return [target for word in self._terms.values() for target in self._using(word, fitting)]
             fitting = [symbol for symbol in fitting if self._share(symbol.place.leaf)]
+        near = [symbol for symbol in symbols if self._share(self._source(symbol)) >= _HINTS]
+        if near and not fitting and not is_file:
+            nearest = names(str(symbol.place) for symbol in self._best(near, 3))
+            self.notices.append(f"Nothing holds enough of the description. The nearest: {nearest}.")
         return [self._guess(symbol) for symbol in self._best(fitting, 3)]
 
     def _guess(self, symbol: Symbol, also: str = "") -> Target:
-        held = terms(self._source(symbol))
-        shared = sorted((term for term in self._terms if term in held), key=lambda term: -self._weights[term])
-        words = ", ".join(f"“{self._terms[term]}”" for term in shared[:4])
-        return Target(symbol, f"a guess, as it {also}mentions {words}", symbol.line, is_guess=True)
+        return Target(symbol, f"a guess, as it {also}{self._mentions(symbol)}", symbol.line, is_guess=True)
+
+
+def _is_pythons(name: str) -> bool:
+    return "." in name and name.partition(".")[0] in sys.stdlib_module_names
 
 
 def _defining(name: str, symbols: Sequence[Symbol]) -> list[Symbol]:
@@ -197,6 +259,6 @@ def _defining(name: str, symbols: Sequence[Symbol]) -> list[Symbol]:
             by_closeness[0].append(symbol)
         elif owner.rpartition(".")[2] in steps:
             by_closeness[1 + bool(symbol.place.owner)].append(symbol)
-        elif symbol.place.owner and name[0].islower():  # `ctx.invoke`, on some variable.
+        elif symbol.place.owner and name[0].islower() and not _is_pythons(name):  # `ctx.invoke`, on some variable.
             by_closeness[3].append(symbol)
     return by_closeness[min(by_closeness)] if by_closeness else []

@@ -36,12 +36,19 @@ def changes(impacts: Sequence[Impact]) -> Iterator[Task]:
             if impact.place in (*(use.within for use in earlier.callers), *(heir.place for heir in earlier.heirs))
         ]
         text = f"Change `{impact.symbol.name}`: {impact.target.why}." + (f" It needs {names(first)}." if first else "")
-        subtasks = (*_kin(impact, seen), *_callers(impact, seen), *_companions(impact, seen))
+        subtasks = (*_parts(impact, seen), *_kin(impact, seen), *_callers(impact, seen), *_companions(impact, seen))
         yield Task(text, impact.place.path, impact.symbol.name, impact.target.line, "", subtasks)
 
 
 def _at(symbol: Symbol, text: str, source: str = "") -> Task:
     return Task(text, symbol.place.path, symbol.name, symbol.line, source)
+
+
+def _parts(impact: Impact, seen: set[Place]) -> Iterator[Task]:
+    for part in impact.parts:
+        if part.symbol.place not in seen:
+            seen.add(part.symbol.place)
+            yield _at(part.symbol, f"Look at `{part.symbol.name}`, which it relies on and which {part.why}.")
 
 
 def _kin(impact: Impact, seen: set[Place]) -> Iterator[Task]:
@@ -92,13 +99,14 @@ def upkeep(impacts: Sequence[Impact]) -> Iterator[Task]:
 
 def testing(impacts: Sequence[Impact]) -> tuple[list[Task], tuple[str, ...]]:
     """The tasks, and pytest's arguments for them."""
-    runs: dict[str, Task] = {}
+    runs: list[Task] = []
     arguments: list[str] = []
     additions = []
     for impact in impacts:
         found = list(_runs(impact))
         for task, ids in found:
-            runs.setdefault(task.path, task)
+            if task.path not in arguments and not set(ids) <= set(arguments):
+                runs.append(task)
             arguments += ids
         if not impact.tests and not is_test(impact.place.path) and impact.symbol.kind is not Kind.CONSTANT:
             additions.append((impact, found[0][0].path if found else ""))
@@ -106,24 +114,40 @@ def testing(impacts: Sequence[Impact]) -> tuple[list[Task], tuple[str, ...]]:
     for home in dict.fromkeys(home for _, home in additions):
         symbols = [impact.symbol for impact, path in additions if path == home]
         where = f" to `{home}`" if home else ""
-        tasks.append(_at(symbols[0], f"Add a test{where}: none names {names(symbol.name for symbol in symbols)}."))
-    if listed := tuple(runs.values()):
+        tasks.append(
+            _at(symbols[0], f"Add a test{where}: none calls {names(symbol.name for symbol in symbols)} directly.")
+        )
+    if listed := tuple(runs):
         first = listed[0]
-        tasks.append(Task(f"Run the tests in {count(len(listed), 'file')}.", first.path, "", first.line, "", listed))
+        tasks.append(
+            Task(
+                f"Run the tests in {count(len({task.path for task in runs}), 'file')}.",
+                first.path,
+                "",
+                first.line,
+                "",
+                listed,
+            )
+        )
     whole = {id for id in arguments if "::" not in id}
     return tasks, tuple(dict.fromkeys(id for id in arguments if id in whole or id.partition("::")[0] not in whole))
 
 
 def _runs(impact: Impact) -> Iterator[tuple[Task, list[str]]]:
     name = impact.symbol.name
-    yield from _by_file(impact.tests, f"`{name}`", 2 * _LISTED)
+    yield from _by_file(impact.tests, f"For `{name}`", 2 * _LISTED)
+    yield from _by_file(
+        [use for use in impact.named_tests if all(use.within != u.within for u in impact.tests)],
+        "Named like the change",
+        2,
+    )
     for path, commits in impact.companion_files():
         if is_test(path) and _is_runnable(path) and all(use.within.path != path for use in impact.tests):
             text = f"`{path}` changed in {len(commits)} of {len(impact.commits)} commits to `{name}`."
             yield Task(text, path, "", 1, commits[0].id), [path]
-    if not impact.tests:
+    if not impact.tests and not impact.named_tests:
         between, tests = impact.near_tests
-        yield from _by_file(tests, f"`{between}`, and so may reach `{name}`", 2)
+        yield from _by_file(tests, f"For `{between}`, which may reach `{name}`", 2)
 
 
 def _by_file(uses: Sequence[Reference], what: str, most: int) -> Iterator[tuple[Task, list[str]]]:
@@ -137,8 +161,7 @@ def _by_file(uses: Sequence[Reference], what: str, most: int) -> Iterator[tuple[
         are_few = len(users) <= _WHOLE_FILE and all(user.leaf.startswith("test") for user in users)
         ids = [f"{path}::{user.symbol.replace('.', '::')}" for user in users] if are_few else [path]
         who = names(user.symbol for user in users) if are_few else f"`{path}`"
-        verb = "use" if are_few and len(users) > 1 else "uses"
-        yield Task(f"{who} {verb} {what}.", path, found[0].within.symbol, found[0].line), ids
+        yield Task(f"{what}: {who}.", path, found[0].within.symbol, found[0].line), ids
 
 
 def _is_runnable(path: str) -> bool:

@@ -1,7 +1,7 @@
 """The import graph made small enough to read."""
 
 import posixpath
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from backstory.learn.survey.graph import Graph
@@ -9,7 +9,9 @@ from backstory.learn.survey.ordering import shortest_paths
 from backstory.learn.survey.result import When
 
 _BOXES = 25
-_ARROWS = 40
+_ARROWS = 22
+
+_Arrow = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -21,23 +23,34 @@ class Map:
 
 
 def fold(graph: Graph) -> Map:
-    links = [link for found in graph.links.values() for link in found.values() if link.when is not When.TYPING]
+    links = [link for found in graph.links.values() for link in found.values() if link.when is When.IMPORT]
     paths = sorted({end for link in links for end in (link.path, link.target)})
     folder = posixpath.commonpath(paths) if paths else ""
     box = _boxes({path: path.removeprefix(folder).lstrip("/").split("/") for path in paths})
     weights = Counter((box[link.path], box[link.target]) for link in links if box[link.path] != box[link.target])
     kept = sorted(weights, key=lambda pair: (-weights[pair], pair))
-    # The lightest arrows go first, and only those that a chain of other arrows stands for.
-    for start, end in reversed(kept[:] if len(kept) < _BOXES**2 else []):
-        if len(kept) <= _BOXES:
-            break
-        others: dict[str, list[str]] = {}
-        for one, other in kept:
-            others.setdefault(one, []).extend([other] if (one, other) != (start, end) else [])
-        if weights[start, end] < 10 and end in shortest_paths(others, start):
-            kept.remove((start, end))
-    arrows = tuple((*pair, str(weights[pair]) if weights[pair] > 1 else "") for pair in kept[:_ARROWS])
+    if len(kept) > _ARROWS:
+        kept = _heaviest(kept) if max(weights.values()) > 1 else _unimplied(kept)
+    arrows = tuple((*pair, str(weights[pair]) if weights[pair] > 1 else "") for pair in kept[: 2 * _ARROWS])
     return Map(folder, arrows, len(weights) - len(arrows))
+
+
+def _heaviest(ranked: list[_Arrow]) -> list[_Arrow]:
+    """Each box keeps the heaviest arrow that touches it."""
+    own = {end: arrow for arrow in reversed(ranked) for end in arrow}.values()
+    return [arrow for rank, arrow in enumerate(ranked) if rank < _ARROWS or arrow in own]
+
+
+def _unimplied(arrows: list[_Arrow]) -> list[_Arrow]:
+    """Without those that a chain of other arrows stands for."""
+    needs: dict[str, set[str]] = defaultdict(set)
+    for start, end in arrows:
+        needs[start].add(end)
+    for start, end in arrows:
+        needs[start].remove(end)
+        if end not in shortest_paths(needs, start):
+            needs[start].add(end)
+    return [(start, end) for start, end in arrows if end in needs[start]]
 
 
 def _boxes(steps: dict[str, list[str]]) -> dict[str, str]:

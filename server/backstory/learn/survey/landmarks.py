@@ -3,6 +3,7 @@
 import math
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from backstory.code.codebase import Codebase
@@ -86,16 +87,20 @@ def _described(code: Codebase, graph: Graph, path: str) -> Cited:
     if purpose := gist(graph.files[path].doc, 160):
         return Cited(path, f"{purpose} {use}", path, 1)
     module = code.module(path)
-    symbols = [symbol for symbol in (module.symbols.values() if module else ()) if symbol.kind is not Kind.CONSTANT]
-    documented = [s for s in symbols if not s.place.owner and not s.name.startswith("_") and gist(s.details.doc)]
-    if not documented:
+    symbols = [
+        s for s in (module.symbols.values() if module else ()) if s.kind is not Kind.CONSTANT and not s.place.owner
+    ]
+    symbols = [symbol for symbol in symbols if not symbol.name.startswith("_")] or symbols
+    if not symbols:
         return Cited(path, use, path, 1)
-    # With no word from the module, its weightiest definition speaks for it.
-    wanted = {s: sum(s.name in took for took in graph.users[path].values()) for s in documented}
-    main = max(documented, key=lambda s: (0.5 + wanted[s]) * math.sqrt(s.definitions[0].last - s.line + 1))
-    if main.kind is not Kind.CLASS and main.name not in taken[:1]:  # One function of many stands for none of the rest.
-        return Cited(path, f"Defines {names(symbol.name for symbol in documented)}. {use}", path, documented[0].line)
-    return Cited(path, f"`{main.name}`: {gist(main.details.doc, 160)} {use}", path, main.line)
+    # With no word from the module, its weightiest definition speaks for it: a class, or the function most wanted.
+    wanted = Counter(name for took in graph.users[path].values() for name in took)
+    wanted.update(base for symbol in symbols for base in symbol.details.bases)
+    symbols.sort(key=lambda s: -(0.5 + wanted[s.name]) * (s.definitions[0].last - s.line + 1))
+    main = symbols[0]
+    if (purpose := gist(main.details.doc, 160)) and (main.kind is Kind.CLASS or main.name in taken[:1]):
+        return Cited(path, f"`{main.name}`: {purpose} {use}", path, main.line)
+    return Cited(path, f"Defines {names(symbol.name for symbol in symbols)}. {use}", path, main.line)
 
 
 def reading_order(paths: Sequence[str], graph: Graph, entries: Sequence[Cited], core: Sequence[Cited]) -> list[Cited]:

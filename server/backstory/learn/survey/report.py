@@ -59,7 +59,7 @@ def _map(folded: Map) -> Iterator[str]:
     if folded.arrows:
         where = f" in {code(folded.folder)}" if folded.folder else ""
         less = f" It leaves out {count(folded.left_out, 'arrow')}, light or implied." if folded.left_out else ""
-        yield f"What imports what{where}, without tests and TYPE_CHECKING. A number counts pairs of files.{less}\n"
+        yield f"What imports what{where} at import time, without tests. A number counts pairs of files.{less}\n"
         yield diagram(folded.arrows)
 
 

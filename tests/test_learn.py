@@ -25,13 +25,12 @@ def stored(project):
     return {file.name: file.read_bytes() for file in project.root.glob(".backstory/memory/*/*.md")}
 
 
-def test_an_exception_to_a_convention_is_remembered_there_until_it_is_fixed(ws, project):
+def test_an_exception_to_a_convention_is_remembered_there_while_it_holds(ws, project):
     learned = ws.learn("views.py")
     assert learned.facts[0].text == "`export`: Write the `Ledger` as a spreadsheet."
     assert all(fact.line >= 1 for fact in learned.facts)
     assert ws.why("views.py::export").memories[0].title.startswith("3 of 4 public functions")
-    assert not ws.why("views.py::pay").memories
-    project.replace("views.py", "def export", "@login_required\ndef export")
+    project.write({"views.py": VIEWS.replace("@login_required\n", "")})
     assert "Retired" in ws.learn("views.py").notices[0]
     assert not ws.why("views.py::export").memories
     project.write({"views.py": VIEWS})

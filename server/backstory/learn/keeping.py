@@ -1,51 +1,112 @@
 """Which findings become memories, and retiring those that no longer hold."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from backstory.code.symbols import Place
-from backstory.learn.notes import Note
+from backstory.inquiry.sources import Sources
+from backstory.learn.notes import HISTORY_TAG, Note
 from backstory.learn.subject import Subject
-from backstory.memory.keeper import finding_id
-from backstory.memory.record import Memory, Source, Status
+from backstory.memory.keeper import Finding, finding_id
+from backstory.memory.record import Home, Link, Memory, Source, Status
 
-_MEMORIES = 5
+_MEMORIES, _OF_A_KIND, _ON_A_SYMBOL, _LINKS = 5, 2, 2, 3
 _OUTDATED = "outdated"
 """A key that tells a memory which learning retired, and may bring back, from one that a person superseded."""
 
 
 def keep(subject: Subject, notes: Sequence[Note]) -> tuple[list[Memory], list[Memory]]:
     """The memories that were written or confirmed, and those that were retired."""
-    store, keeper = subject.sources.store, subject.sources.keeper
-    ranked = sorted((-note.worth, note.finding.key, index) for index, note in enumerate(notes) if note.finding)
-    findings = [found for _, _, index in ranked if (found := notes[index].finding)]
-    kept: list[Memory] = []
-    taken: set[Place] = set()
-    for found in findings:
-        known = store.get(finding_id(found.key))
-        is_chosen = len(kept) < _MEMORIES and found.places[0] not in taken
-        if is_chosen and known and _OUTDATED in known.extra and known.status is Status.SUPERSEDED:
-            store.change(known.id, _revived)
-        if is_chosen:
-            taken.add(found.places[0])
-            kept.append(keeper.record(found))
-        elif known:
-            keeper.record(found)
-    holding = {finding_id(found.key) for found in findings}
-    paths = {module.path for module in subject.modules}
-    outdated = {
-        each.memory.id
-        for each in subject.sources.recall.within(subject.place)
-        if each.memory.source is Source.LEARN and each.place.path in paths and each.memory.id not in holding
-        # Without history, or with only part of it, what was learned from history cannot be judged.
-        if each.memory.type == "pattern" or _has_whole_history(subject)
+    sources = subject.sources
+    findings = [note.finding for note in sorted(notes, key=_rank) if note.finding]
+    outdated = _outdated(subject, {finding_id(found.key) for found in findings})
+    retired = [sources.store.change(id, _retired) for id in outdated]
+    neighbours = {
+        memory.id: [found.place for found in sources.recall.located(memory)]
+        for memory in sources.store.all()
+        if memory.is_current and memory.home is not Home.DRAFT  # The project cannot link to what one person has.
     }
-    return [memory for memory in kept if memory.is_current], [store.change(id, _retired) for id in sorted(outdated)]
+    chosen, kept = _chosen([note.finding for note in sorted(notes, key=_rank) if note.finding and note.is_shown]), []
+    for found in findings:
+        known = sources.store.get(finding_id(found.key))
+        if found not in chosen:
+            if known:
+                sources.keeper.record(found)
+            continue
+        is_back = known is not None and _OUTDATED in known.extra and known.status is Status.SUPERSEDED
+        if known and is_back:
+            _revive(sources, known)
+        memory = sources.keeper.record(found if known else replace(found, links=_related(found, neighbours)))
+        for old in retired if is_back or not known else ():
+            if (old.type, set(found.tags) - set(old.tags)) == (found.type, set()) and outdated[old.id] & {
+                *found.places
+            }:
+                memory = sources.store.change(memory.id, partial(_linked, Link("supersedes", old.id)))
+        if memory.is_current:
+            kept.append(memory)
+            neighbours[memory.id] = list(found.places)
+    return kept, retired
 
 
-def _has_whole_history(subject: Subject) -> bool:
-    git = subject.sources.git
-    return bool(git.head()) and git.text("rev-parse", "--is-shallow-repository") == "false"
+def _rank(note: Note) -> tuple[float, str]:
+    return -note.worth, note.finding.key if note.finding else ""
+
+
+def _chosen(findings: Sequence[Finding]) -> list[Finding]:
+    """The best few, spread over kinds and symbols. Conventions are of many kinds, and have no tag to tell them by."""
+    chosen: list[Finding] = []
+    kinds: Counter[tuple[str, ...]] = Counter()
+    places: Counter[Place] = Counter()
+    for found in findings:
+        kind = tuple(found.tags)
+        if (found.type == "pattern" or kinds[kind] < _OF_A_KIND) and places[found.places[0]] < _ON_A_SYMBOL:
+            chosen.append(found)
+            kinds[kind] += 1
+            places[found.places[0]] += 1
+    return chosen[:_MEMORIES]
+
+
+def _related(found: Finding, neighbours: dict[str, list[Place]]) -> list[Link]:
+    """The memories on its symbols, on their classes, and on the symbols of the file that it names.
+
+    Only a new memory is linked, so a link that a person removes stays away.
+    """
+
+    def distance(place: Place) -> int | None:
+        is_named = place.path == found.places[0].path and f"`{place.symbol}`" in f"{found.title} {found.body}"
+        is_around = any(place.contains(own) or own.contains(place) for own in found.places)
+        return 0 if place in found.places else 1 if place.symbol and (is_named or is_around) else None
+
+    near = {(gap, id) for id, places in neighbours.items() for place in places if (gap := distance(place)) is not None}
+    return [*found.links, *[Link("related", id) for id in dict.fromkeys(id for _, id in sorted(near))][:_LINKS]]
+
+
+def _outdated(subject: Subject, holding: set[str]) -> dict[str, set[Place]]:
+    """Learned memories that were not found again, with the places where their anchors are now."""
+    git, recall = subject.sources.git, subject.sources.recall
+    paths = {module.path for module in subject.modules}
+    # Without history, or with only part of it, what was learned from history cannot be judged.
+    has_history = bool(git.head()) and not git.is_shallow()
+    return {
+        memory.id: {found.place for found in recall.located(memory)}
+        for memory in sorted((each.memory for each in recall.within(subject.place)), key=lambda memory: memory.id)
+        if memory.source is Source.LEARN and memory.id not in holding
+        if recall.located(memory)[0].place.path in paths and (has_history or HISTORY_TAG not in memory.tags)
+    }
+
+
+def _linked(link: Link, memory: Memory) -> Memory:
+    return replace(memory, links=tuple(dict.fromkeys((*memory.links, link))))
+
+
+def _revive(sources: Sources, memory: Memory) -> None:
+    link = Link("supersedes", memory.id)
+    for other in sources.store.all():
+        if other.source is Source.LEARN and link in other.links:
+            sources.store.change(other.id, lambda old: replace(old, links=tuple(k for k in old.links if k != link)))
+    sources.store.change(memory.id, _revived)
 
 
 def _retired(memory: Memory) -> Memory:

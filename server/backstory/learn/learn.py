@@ -1,26 +1,34 @@
 """Learn about a file, a folder, a symbol or a question."""
 
 import re
+import time
 from dataclasses import replace
 
 from backstory.code.symbols import Place
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.guide import guide_for
-from backstory.inquiry.loop import Limits, investigate
-from backstory.inquiry.reports import save_report
+from backstory.inquiry.loop import Limits, Stopped, investigate
+from backstory.inquiry.reflection import reflect
+from backstory.inquiry.reports import save_log, save_report
 from backstory.inquiry.sources import Sources
+from backstory.learn.basics import BASIC_STEPS, gaps_of
+from backstory.learn.behaviour import Permit
 from backstory.learn.keeping import keep
-from backstory.learn.notes import Note, Topic
+from backstory.learn.notes import Note, Tool, Topic
+from backstory.learn.patience import impatient
 from backstory.learn.questions.question import Question
-from backstory.learn.report import page
+from backstory.learn.report import Report, log, page
 from backstory.learn.result import Fact, Learned
-from backstory.learn.study import Study, gaps_of
+from backstory.learn.study import Study
 from backstory.learn.subject import Subject
 from backstory.memory.record import Memory
+from backstory.runner.consent import Level, has_consent
 from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
 from backstory.system.redaction import redact
 
+_PATIENCE = 15.0
+"""Seconds to wait for an answer, at most."""
 _LIKE_A_PATH = re.compile(r"\S*(?:[/\\]|::|\.pyw?\b)\S*")
 
 
@@ -33,6 +41,9 @@ def learn(
     min_confidence: float = 0.9,
     focus: str = "",
     strategy: str = "breadth",
+    budget: float = Limits.seconds,
+    max_tokens: int = Limits.tokens,
+    yes: bool = False,
 ) -> Learned:
     target = target.strip()
     if max_steps < 1 or not 0 <= min_confidence <= 1:
@@ -41,21 +52,29 @@ def learn(
         raise BackstoryError(f"There is no strategy {strategy}. Choose breadth or depth.")
     if not target:
         raise BackstoryError("There is nothing to learn about. Give a path, PATH::SYMBOL or a question.")
-    subject = None
+    limits, subject = Limits(max_steps, min_confidence, budget, max_tokens), None
+    job = impatient(job, min(_PATIENCE, budget / 4))
     if _LIKE_A_PATH.fullmatch(target) or sources.code.exists(target.partition("::")[0]):
         subject = Subject(sources, sources.code.find(target), job)
-        study = Study(
-            f"Learn about {subject.place}", gaps_of(subject), max_steps, focus=focus, deep=strategy == "depth"
+        # The user is not asked for a run that there is no step left for.
+        permit = Permit(
+            lambda question: max_steps > BASIC_STEPS and has_consent(sources.root, Level.TESTS, question, job, yes=yes),
+            time.monotonic() + budget,
         )
+        gaps = gaps_of(subject, permit, focus)
+        study = Study(f"Learn about {subject.place}", gaps, max_steps, focus=focus, deep=strategy == "depth")
     else:
         study = Question(sources, f"{target} {focus}".strip(), max_steps, job)
 
     guide = guide_for(sources.settings, job)
-    trail = investigate(study, Limits(max_steps, min_confidence), job, guide)
-    notes = [note for note in study.notes if _is_about(subject, note) and _checks_out(sources, note)]
+    trail = investigate(study, limits, job, guide, lambda: guide.tokens if guide else 0)
+    found = [note for note in study.notes if _is_about(subject, note) and _checks_out(sources, note)]
+    notes = [note for note in found if note.is_shown]
     question = f"{study.goal} {focus if subject else ''}".strip()
-    claims = guide.explain(question, [_evidence(note) for note in notes]) if guide else []
+    is_spent = guide is not None and (guide.tokens >= max_tokens or trail.stopped is Stopped.TIME)
+    claims = guide.explain(question, [_evidence(note) for note in notes]) if guide and not is_spent else []
     notices = [*(past.outcome.summary for past in trail.taken if past.failed), *(guide.notices if guide else ())]
+    notices += ["The budget was spent, so the model wrote no summary."] * is_spent
     job.check()
 
     kept: list[Memory] = []
@@ -63,13 +82,22 @@ def learn(
         notices += study.notices[:1]
         notices += [] if study.is_answered else ["Not found: no code, commit or memory answers this."]
     elif subject:
-        kept = _remember(subject, study, notes, notices)
-    markdown = page(sources, study, notes, trail, claims, kept, notices)
+        kept = _remember(subject, study, found, notices)
+        if focus.strip() and not any(map(study.in_focus, notes)):
+            notices.append(f"No fact has the words of the focus “{focus}”.")
+    spots = [reading.blind_spot for reading in study.readings.values() if reading.blind_spot]
+    reflection = reflect(trail, [tool for tool in Tool if any(gap.tool is tool for gap in study.gaps)], spots)
+    name = str(subject.place) if subject else target
+    report = Report(study, notes, trail, reflection, claims, kept, notices, focus.strip() if subject else "", name)
+    file = save_report(sources.folders, "learn", name, page(sources, report))
+    save_log(file, trail, log(report))
     return Learned(
-        facts=tuple(Fact(redact(n.text), n.cites[0].path, n.cites[0].symbol, n.cites[0].line) for n in notes),
+        facts=tuple(
+            Fact(redact(n.text), n.cites[0].path, n.cites[0].symbol, n.cites[0].line, n.sureness) for n in notes
+        ),
         confidence=round(study.confidence(), 2),
         stopped=trail.stopped.value,
-        report=str(save_report(sources.folders, "learn", str(subject.place) if subject else target, markdown)),
+        report=str(file),
         memories=tuple(memory.id for memory in kept),
         notices=tuple(notices),
     )

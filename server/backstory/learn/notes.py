@@ -1,13 +1,16 @@
 """What a step of learning writes down, and what it leaves open."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from backstory.code.symbols import Place, Reference, Symbol
 from backstory.inquiry.evidence import Evidence
 from backstory.memory.keeper import Finding
 from backstory.memory.record import Source
+
+HISTORY_TAG = "history"
+"""On a memory that only the whole history can confirm or refute."""
 
 
 class Topic(StrEnum):
@@ -18,6 +21,7 @@ class Topic(StrEnum):
     API = "Public API"
     KNOWN = "Already remembered"
     USERS = "Who uses it, and how"
+    INSIDE = "A closer look"
     HISTORY = "Decisions and past bugs"
     DEBT = "Hot spots and debt"
     CONVENTIONS = "Conventions"
@@ -49,6 +53,10 @@ class Note:
     """Set where the note is worth meeting again in a hover."""
     confidence: float | None = None
     """Set where it is inferred, and not read straight from what it cites."""
+    library: Evidence | None = None
+    """A line of an installed library, by its absolute path."""
+    is_shown: bool = True
+    """False for a finding that holds, and so must not be retired, but has no room in the report."""
 
     @property
     def sureness(self) -> float:
@@ -93,6 +101,24 @@ class Reading:
     """The places on which it recalled a memory that still holds."""
     hypotheses: Sequence[Hypothesis] = ()
     signs: Sequence[Sign] = ()
+    edges: Sequence[tuple[str, str, str]] = ()
+    """For the map: from, to and a label."""
+    blind_spot: str = ""
+    """What this way of looking cannot see."""
+
+    def plus(self, *others: "Reading") -> "Reading":
+        """With what others found in the same step. The support stays its own."""
+        every = (self, *others)
+        return replace(
+            self,
+            notes=[note for each in every for note in each.notes],
+            opens=[gap for each in every for gap in each.opens],
+            unknown=" ".join(each.unknown for each in every if each.unknown),
+            hypotheses=[guess for each in every for guess in each.hypotheses],
+            signs=[sign for each in every for sign in each.signs],
+            edges=[edge for each in every for edge in each.edges],
+            blind_spot=" ".join(each.blind_spot for each in every if each.blind_spot),
+        )
 
 
 @dataclass(frozen=True)
@@ -107,6 +133,8 @@ class Gap:
     tool: Tool = Tool.STRUCTURE
     about: str = ""
     """More words by which a focus finds it."""
+    tests: tuple[str, ...] = ()
+    """The hypotheses that it is there to test. It is passed over once all are dropped."""
 
 
 def at(symbol: Symbol, line: int = 0) -> Evidence:
@@ -117,5 +145,7 @@ def at_use(use: Reference) -> Evidence:
     return Evidence(use.text, use.within.path, use.within.symbol, use.line)
 
 
-def finding(key: str, type: str, title: str, body: str, places: Sequence[Place], confidence: float) -> Finding:
-    return Finding(key, type, title, body, places, Source.LEARN, confidence)
+def finding(
+    key: str, type: str, title: str, body: str, places: Sequence[Place], confidence: float, *tags: str
+) -> Finding:
+    return Finding(key, type, title, body, places, Source.LEARN, confidence, tags)

@@ -1,13 +1,13 @@
-"""What the subject is for, and what it depends on."""
+"""What the subject is for, and what it offers."""
 
 import re
-import sys
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from backstory.code.symbols import Kind, Symbol
 from backstory.inquiry.evidence import Evidence
-from backstory.learn.notes import Gap, Note, Reading, Topic, at
+from backstory.learn.hypotheses import way_in
+from backstory.learn.notes import Gap, Hypothesis, Note, Reading, Topic, at
 from backstory.learn.subject import Subject
 from backstory.learn.wording import count, gist, names
 
@@ -23,13 +23,30 @@ def read_outline(subject: Subject) -> Reading:
     ][:_SHOWN]
     top = [s for s in subject.api if not s.place.owner or s.place == subject.place] or subject.api
     top.sort(key=lambda symbol: -_reach(subject, symbol))
-    notes += [_described(subject, symbol, 0.95 - 0.2 * rank) for rank, symbol in enumerate(top[:_SHOWN])]
+    described = [_described(subject, symbol, 0.95 - 0.12 * rank) for rank, symbol in enumerate(top[:_SHOWN])]
+    if described and not notes:  # With no docstring of its own, its most used part speaks for it.
+        best = max(described, key=lambda note: note.worth)
+        described[described.index(best)] = replace(best, topic=Topic.PURPOSE)
+    notes += [*described, *_offered(subject, top)]
+    largest = sorted(top, key=lambda symbol: len(subject.module(symbol).source(symbol)))[-1:] if len(top) > 2 else []
+    guesses = [Hypothesis(way_in(symbol), 0.5, (at(symbol),), "it is the largest public part") for symbol in largest]
     bases = [symbol for symbol in top if symbol.kind is Kind.CLASS and _duties(subject, symbol)]
     opens = [_overriders_gap(subject, base) for base in bases[:1]]
     bare = [symbol.name for symbol in top if not symbol.details.doc]
     support = 1 - 0.5 * len(bare) / len(top) if top else 0.5 * bool(notes)
     unknown = f"No docstring gives the purpose of {names(bare)}." if bare else ""
-    return Reading([*notes, *_imports(subject), *_settings(subject)], support, opens, unknown)
+    return Reading([*notes, *_settings(subject)], support, opens, unknown, hypotheses=guesses)
+
+
+def _offered(subject: Subject, top: Sequence[Symbol]) -> Iterator[Note]:
+    if rest := top[_SHOWN:]:
+        yield Note(Topic.API, f"Also public: {names((symbol.name for symbol in rest), 16)}.", (at(rest[0]),), 0.3)
+    if passed := [symbol for symbol in top if symbol.name in subject.exported]:
+        package, kept = subject.exported[passed[0].name], [symbol.name for symbol in top if symbol not in passed]
+        what = names((symbol.name for symbol in passed), 8)
+        if len(passed) > max(2, len(kept)):
+            what = f"all of these except {names(kept, 6)}" if kept else "all of these"
+        yield Note(Topic.API, f"The package exports {what}.", (Evidence("", package, line=1),), 0.29)
 
 
 def settings_read(subject: Subject, symbol: Symbol) -> dict[str, int]:
@@ -57,19 +74,14 @@ def _described(subject: Subject, symbol: Symbol, worth: float) -> Note:
         text += f" has {names(methods, 5)}." if methods else f" calls {names(calls, 5)}."
     else:
         text = f"Defines `{details.signature}`."
-    return Note(Topic.PURPOSE, text, (at(symbol),), max(0.1, worth if summary else worth / 2))
+    return Note(Topic.API, text, (at(symbol),), max(0.1, worth if summary else worth / 2))
 
 
 def _duties(subject: Subject, base: Symbol) -> list[Symbol]:
     """The methods that subclasses must or do override, the most overridden first."""
     members = [member for member in subject.module(base).members(base) if not member.place.leaf.startswith("_")]
-    duties = [member for member in members if _is_abstract(subject, member) or subject.overrides(member)]
+    duties = [member for member in members if subject.is_abstract(member) or subject.overrides(member)]
     return sorted(duties, key=lambda member: -len(subject.overrides(member)))
-
-
-def _is_abstract(subject: Subject, method: Symbol) -> bool:
-    last = [text for _, text in subject.lines(method)][-1:]
-    return "abstractmethod" in " ".join(method.details.decorators) or "raise NotImplementedError" in "".join(last)
 
 
 def _overriders_gap(subject: Subject, base: Symbol) -> Gap:
@@ -77,31 +89,12 @@ def _overriders_gap(subject: Subject, base: Symbol) -> Gap:
         notes, duties = [], _duties(subject, base)
         for method in duties[:3]:
             others = subject.overrides(method)
-            text = f"Subclasses {'must supply' if _is_abstract(subject, method) else 'may override'} `{method.name}`"
+            text = f"Subclasses {'must supply' if subject.is_abstract(method) else 'may override'} `{method.name}`"
             text += f"; it is done in {names(o.place.owner for o in others)}." if others else "; none here does."
             notes.append(Note(Topic.USERS, text, (at(method), *map(at, others[:2])), 0.6))
         return Reading(notes, 1.0 if subject.overrides(duties[0]) else 0.5)
 
-    return Gap(f"Find what overrides the methods of {base.name}", read, 0.5)
-
-
-def _imports(subject: Subject) -> Iterator[Note]:
-    """What its functions and classes really use. The standard library and imports for annotations say little."""
-    used: dict[tuple[bool, str], list[tuple[str, Evidence]]] = defaultdict(list)
-    for module in subject.modules:
-        for entry in module.imports:
-            target = subject.sources.code.imported(module, entry)
-            package = entry.module.partition(".")[0]
-            if subject.place.contains(target) if target else package in sys.stdlib_module_names:
-                continue
-            name = entry.alias or entry.name or package
-            for symbol in (s for s in subject.symbols if s.place.path == module.path):
-                written = (*symbol.details.calls, *symbol.details.bases, *symbol.details.decorators)
-                if any(re.split(r"\W", word)[0] == name for word in written):
-                    used[target is None, target.path if target else package or entry.module].append((name, at(symbol)))
-    for (is_foreign, origin), uses in sorted(used.items(), key=lambda pair: -len(pair[1]))[: _SHOWN + 2]:
-        text = f"Uses {names(name for name, _ in uses)} from {'the package ' * is_foreign}`{origin}`"
-        yield Note(Topic.DEPENDENCIES, f"{text}, in {names(cite.symbol for _, cite in uses)}.", (uses[0][1],), 0.35)
+    return Gap(f"Find what overrides the methods of {base.name}", read, 0.45)
 
 
 def _settings(subject: Subject) -> Iterator[Note]:

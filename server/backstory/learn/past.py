@@ -1,22 +1,21 @@
-"""Why the subject is as it is: reasons, reverts, recurring themes, and what changes together."""
+"""Why the subject is as it is: reasons, reverts, recurring themes and hot spots."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations
 
 from backstory.code.files import is_test
-from backstory.code.symbols import Kind, Place, Symbol
+from backstory.code.symbols import Kind, Symbol
 from backstory.history.changes import Change, reason_of
 from backstory.history.commits import Commit
 from backstory.inquiry.evidence import Evidence
-from backstory.learn.notes import Gap, Note, Reading, Topic, at, finding
+from backstory.learn.companions import SWEEPING_COMMIT, read_companions
+from backstory.learn.notes import HISTORY_TAG, Gap, Note, Reading, Tool, Topic, at, finding
+from backstory.learn.regressions import guarded_fixes
 from backstory.learn.subject import Subject
-from backstory.learn.wording import count, sentence, terms
+from backstory.learn.wording import count, quoted, sentence, terms
 from backstory.system.markdown import shorten
 
-_SWEEPING_COMMIT = 12
-"""A commit of more files than this says nothing about which belong together."""
 _IN_A_HOVER = 3
 _NO_THEME = terms(
     """add allow change fix make new remove set update better improve return value none true false default error test
@@ -42,14 +41,25 @@ def read_history(subject: Subject) -> Reading:
         for symbol, found in own.items()
         for note in (*_themes(subject, symbol, found), *_undone(subject, symbol, found))
     ]
-    notes += [*_reasons(own), *_twins(subject, changes), *_companions(subject)]
+    notes += [*_reasons(own), *guarded_fixes(subject, changes)]
     heat = {symbol: sum(1 + c.is_fix for c in found if not c.introduced) for symbol, found in own.items()}
     hot = [symbol for symbol in sorted(own, key=lambda symbol: -heat[symbol]) if heat[symbol] >= 2]
+    notes += [_hot_spot(symbol, own[symbol]) for symbol in hot[:3] if heat[symbol] >= 6]
     reverts = {c.commit.id: (symbol, c) for symbol, found in own.items() for c in found if c.is_revert}
     opens = [history_gap(subject, symbol) for symbol in hot[:2]]
     opens[1:1] = [_revert_gap(subject, symbol, change) for symbol, change in list(reverts.values())[:1]]
     explained = sum(1.0 if any(c.reason or c.is_fix for c in found) else 0.7 for found in own.values())
-    return Reading(notes, explained / len(own), opens)
+    spot = "The clone is shallow, so older commits are not seen." * subject.sources.git.is_shallow()
+    reading = Reading(notes, explained / len(own), opens, blind_spot=spot)
+    return reading.plus(read_companions(subject, changes))
+
+
+def _hot_spot(symbol: Symbol, changes: Sequence[Change]) -> Note:
+    later = [change for change in changes if not change.introduced]
+    fixes, last = sum(change.is_fix for change in later), max(change.commit.day for change in later)
+    text = f"`{symbol.name}` is a hot spot: {count(len(later), 'commit')} changed what it does"
+    text += f"{f', {fixes} of them to fix it' * bool(fixes)}. The last was on {last}."
+    return Note(Topic.DEBT, text, (at(symbol),), 0.52 + min(0.1, (len(later) + fixes) / 400))
 
 
 def _telling(changes: Sequence[Change]) -> list[Change]:
@@ -66,7 +76,7 @@ def _cited(symbol: Symbol, commit: Commit, line: int = 0) -> Evidence:
 
 
 def _quoted(commit: Commit, limit: int = 90) -> str:
-    return f"“{shorten(commit.subject, limit).rstrip('.')}”"
+    return quoted(commit.subject, limit)
 
 
 def told(symbol: Symbol, change: Change, topic: Topic, worth: float) -> Note:
@@ -85,17 +95,22 @@ def _reasons(own: Changes) -> Iterator[Note]:
     best = {change.commit.id: (symbol, change) for symbol, change in reversed(pairs)}
     ranked = sorted(best.values(), key=lambda pair: (not pair[1].reason, -pair[1].score, pair[1].commit.id))
     chosen = [pair for pair in ranked if _explains(pair[1].reason) and pair[1].score > 0] or ranked[:3]
-    for rank, (symbol, change) in enumerate(chosen[:5]):
+    for rank, (symbol, change) in enumerate(chosen[:4]):
         yield told(symbol, change, Topic.HISTORY, (0.78 if change.reason else 0.5) - 0.08 * rank)
 
 
 def _themes(subject: Subject, symbol: Symbol, changes: Sequence[Change]) -> Iterator[Note]:
     """A word that commit after commit names, and that the function still holds, marks what is hard to get right."""
-    own_name = terms(str(symbol.place)).keys()
-    lines = [(number, terms(text)) for number, text in subject.lines(symbol)]
+    if symbol.kind is not Kind.FUNCTION or subject.only_delegates(symbol):
+        return
+    # Its own name, and those of the libraries and neighbours that it calls on, are what it is about.
+    module, called = subject.module(symbol), {call.rpartition(".")[2] for call in symbol.details.calls}
+    neighbours = [s.place.leaf for s in module.symbols.values() if s.place.leaf in called]
+    own_name = terms(" ".join([str(symbol.place), *neighbours, *(entry.module for entry in module.imports)])).keys()
+    lines = [(number, _nouns(text)) for number, text in subject.lines(symbol)]
     by_term: dict[str, list[Change]] = defaultdict(list)
     for change in changes:
-        if not change.introduced and len(change.commit.paths) <= _SWEEPING_COMMIT:
+        if not change.introduced and len(change.commit.paths) <= SWEEPING_COMMIT:
             for term in terms(change.commit.subject).keys() - own_name - _NO_THEME:
                 by_term[term].append(change)
     # A word on many of its lines is what the function is about, not one concern in it.
@@ -105,7 +120,9 @@ def _themes(subject: Subject, symbol: Symbol, changes: Sequence[Change]) -> Iter
     peers = (s for s in subject.module(symbol).symbols.values() if themes and s.kind is Kind.FUNCTION)
     others = [terms(" ".join(text for _, text in subject.lines(peer))) for peer in peers]
     themes = [t for t in themes if sum(t in words for words in others) <= max(2, len(others) / 12)]
-    if not themes or symbol.kind is not Kind.FUNCTION:
+    by_term = {term: [c for c in by_term[term] if _touches(subject, c.commit, term)] for term in themes}
+    themes = [t for t in themes if len(by_term[t]) + any(change.is_fix for change in by_term[t]) >= 4]
+    if not themes:
         return
     term = min(themes, key=lambda term: (-len(by_term[term]), -len(term), term))
     found = sorted(by_term[term], key=lambda change: (change.commit.date, change.commit.id), reverse=True)
@@ -117,10 +134,33 @@ def _themes(subject: Subject, symbol: Symbol, changes: Sequence[Change]) -> Iter
     body = f"Check a change against {' and '.join(_quoted(c.commit, 80) for c in (unseen or found)[:2])}."
     listed = "\n".join(f"- {c.commit.short} {c.commit.day} {c.commit.subject}" for c in found)
     kept = finding(
-        f"rework of {symbol.name} in {symbol.place.path}", "lesson", title, f"{body}\n\n{listed}", [symbol.place], 0.7
+        f"rework of {symbol.name} in {symbol.place.path}",
+        "lesson",
+        title,
+        f"{body}\n\n{listed}",
+        [symbol.place],
+        0.7,
+        "rework",
+        HISTORY_TAG,
     )
     cites = tuple(_cited(symbol, change.commit, spread[term][0]) for change in found[:5])
     yield Note(Topic.HISTORY, f"{title}. {body}", cites, min(0.9, 0.7 + 0.03 * len(found)), kept if unseen else None)
+
+
+def _nouns(text: str) -> dict[str, str]:
+    """Words such as "detected" and "loading" are a message's prose, not a concern's name."""
+    return {term: word for term, word in terms(text).items() if not re.fullmatch(r"\w{4,}(?:ed|ing)", word)}
+
+
+def _touches(subject: Subject, commit: Commit, term: str) -> bool:
+    """Whether a commit wrote or removed a line with a word of its subject. One that did not meant something else."""
+
+    def lines(blobs: Sequence[str]) -> set[bytes]:
+        return {line.strip() for blob in blobs if blob for line in (subject.sources.git.read(blob) or b"").splitlines()}
+
+    edits = (edit for edit in commit.edits if not is_test(edit.path))
+    changed = b" ".join(line for edit in edits for line in lines([edit.blob]) ^ lines(edit.parent_blobs))
+    return term in terms(changed.decode(errors="replace"))
 
 
 def _reverted(subject: Subject, revert: Commit) -> Commit | None:
@@ -136,7 +176,9 @@ def _undone(subject: Subject, symbol: Symbol, changes: Sequence[Change]) -> Iter
     if tried and latest.reason and reason_of(tried):
         title = f"Tried and taken back: {_quoted(tried)}"
         body = f"The aim was “{shorten(reason_of(tried), 80)}”, but: {sentence(shorten(latest.reason, 200))}"
-        kept = finding(f"revert {tried.short} of {symbol.name}", "lesson", title, body, [symbol.place], 0.9)
+        kept = finding(
+            f"revert {tried.short} of {symbol.name}", "lesson", title, body, [symbol.place], 0.9, "revert", HISTORY_TAG
+        )
         yield Note(
             Topic.HISTORY, f"{title}. {body}", (_cited(symbol, latest.commit), _cited(symbol, tried)), 0.85, kept
         )
@@ -154,7 +196,7 @@ def _revert_gap(subject: Subject, symbol: Symbol, revert: Change) -> Gap:
         unknown = "" if revert.reason else f"Commit {revert.commit.short} gives no reason for its revert."
         return Reading([note], 1.0 if revert.reason else 0.6, unknown=unknown)
 
-    return Gap(f"Follow the revert {revert.commit.short}", read, 0.5)
+    return Gap(f"Follow the revert {revert.commit.short}", read, 0.4, tool=Tool.HISTORY)
 
 
 def history_gap(subject: Subject, symbol: Symbol) -> Gap:
@@ -163,59 +205,6 @@ def history_gap(subject: Subject, symbol: Symbol) -> Gap:
         if not changes:
             return Reading([], 0.0, unknown=f"No commit says why `{symbol.name}` is as it is.")
         notes = [told(symbol, change, Topic.HISTORY, 0.45) for change in changes[:2]]
-        if len(changes) >= 4:
-            fixes = sum(change.is_fix for change in changes)
-            text = f"`{symbol.name}` is a hot spot: {len(changes)} commits changed what it does"
-            notes.append(
-                Note(Topic.HISTORY, text + (f", {fixes} of them to fix it." if fixes else "."), (at(symbol),), 0.55)
-            )
         return Reading(notes, 1.0 if any(change.reason for change in changes) else 0.7)
 
-    return Gap(f"Read the history of {symbol.name}", read, 0.5, asks_why=symbol.place)
-
-
-def _twins(subject: Subject, changes: Changes) -> Iterator[Note]:
-    """Two functions of a file that are edited together though neither calls the other."""
-    for module in subject.modules:
-        edits = {
-            symbol: {c.commit for c in found if not c.introduced and len(c.commit.paths) <= _SWEEPING_COMMIT}
-            for symbol, found in changes.items()
-            if symbol.place.path == module.path
-        }
-        breadth = Counter(commit for commits in edits.values() for commit in commits)
-        edits = {s: {c for c in commits if breadth[c] <= 5} for s, commits in edits.items() if len(commits) >= 3}
-        for one, other in combinations(edits, 2):
-            both = sorted(edits[one] & edits[other], key=lambda commit: (commit.date, commit.id), reverse=True)
-            total = len(edits[one] | edits[other])
-            called = {call.rpartition(".")[2] for call in (*one.details.calls, *other.details.calls)}
-            are_kin = (
-                one.place.leaf == other.place.leaf
-            )  # Overrides of one method change together as a matter of course.
-            if (
-                not are_kin
-                and len(both) >= max(3, 0.5 * total)
-                and called.isdisjoint((one.place.leaf, other.place.leaf))
-            ):
-                title = f"`{one.name}` and `{other.name}` change together, though neither calls the other"
-                body = f"{len(both)} of the {total} focused commits to either changed both, last {_quoted(both[0])}."
-                key = f"{one.name} with {other.name} in {module.path}"
-                kept = finding(key, "insight", title, body, [one.place, other.place], 0.7)
-                cites = (*(_cited(one, commit) for commit in both[:3]), at(other))
-                yield Note(Topic.COMPANIONS, f"{title}. {body}", cites, 0.5 + 0.3 * len(both) / total, kept)
-
-
-def _companions(subject: Subject) -> Iterator[Note]:
-    here = Place(subject.place.path)
-    commits = [
-        commit
-        for commit in subject.sources.history.commits(subject.job)
-        if len(commit.parents) == 1 and len(commit.paths) <= _SWEEPING_COMMIT
-        if any(here.contains(Place(path)) for path in commit.paths)
-    ]
-    others = {path for path in subject.sources.code.sources() if not here.contains(Place(path))}
-    for path, times in Counter(path for commit in commits for path in commit.paths if path in others).most_common(3):
-        if times >= max(3, len(commits) / 6):
-            latest = next(commit for commit in commits if path in commit.paths)
-            text = f"`{path}` changed in {times} of the {len(commits)} focused commits to `{here}` under that name."
-            topic = Topic.TESTS if is_test(path) else Topic.COMPANIONS
-            yield Note(topic, text, (Evidence(latest.subject, path, line=1, commit=latest.id),), 0.3)
+    return Gap(f"Read the history of {symbol.name}", read, 0.5, asks_why=symbol.place, tool=Tool.HISTORY)

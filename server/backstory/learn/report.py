@@ -1,56 +1,124 @@
 """The page that learning opens."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from backstory.inquiry.evidence import Claim, Evidence
 from backstory.inquiry.loop import Trail
-from backstory.inquiry.reports import code_link, steps_section
+from backstory.inquiry.reflection import Reflection, reflection_section
+from backstory.inquiry.reports import code_link, diagram, steps_section
 from backstory.inquiry.sources import Sources
+from backstory.learn.hypotheses import Weighed
 from backstory.learn.notes import Note, Topic
 from backstory.learn.study import Study
 from backstory.memory.record import Memory
-from backstory.system.markdown import code, escape, link
+from backstory.system.markdown import cell, code, escape, link
 
-_IN_SHORT = 5
-_LONG_REPORT = 14
+_IN_FOCUS, _EDGES, _NOT_DONE = 8, 10, 4
+_ROWS = {"holds": 5, "open": 4, "dropped": 4}
 
 
-def page(
-    sources: Sources,
-    study: Study,
-    notes: Sequence[Note],
-    trail: Trail,
-    claims: Sequence[Claim],
-    kept: Sequence[Memory],
-    notices: Sequence[str],
-) -> str:
-    def listed(chosen: Iterable[Note]) -> list[str]:
-        return [_cited(sources, note.text, note.cites) for note in chosen]
+@dataclass(frozen=True)
+class Report:
+    study: Study
+    notes: Sequence[Note]
+    trail: Trail
+    reflection: Reflection
+    claims: Sequence[Claim]
+    kept: Sequence[Memory]
+    notices: Sequence[str]
+    focus: str
+    centre: str
+    """The subject's name on the map."""
 
-    lead = _lead(notes)
+
+def page(sources: Sources, report: Report) -> str:
+    study = report.study
+    wanted = [note for note in report.notes if report.focus and study.in_focus(note)][:_IN_FOCUS]
+
+    def listed(title: str, notes: Iterable[Note]) -> str:
+        return _section(title, [_fact(sources, note) for note in notes])
+
     unknown = [reading.unknown for reading in study.readings.values() if reading.unknown]
-    unknown += [f"Not done: {gap.purpose}." for gap in study.open]
-    sections = {
-        "In short": listed(lead),
-        "The model's summary": [_cited(sources, claim.text, claim.evidence) for claim in claims],
-        **{topic.value: listed(n for n in notes if n.topic is topic and n not in lead) for topic in Topic},
-        "Still unknown": [escape(text) for text in unknown],
-        "Remembered": [link(escape(memory.title), memory.file.as_uri()) for memory in kept],
-    }
-    parts = [f"# {escape(study.goal)}", f"Confidence: {study.confidence():.2f}"]
-    parts += [f"> {escape(notice)}" for notice in notices]
-    parts += [
-        f"## {title}\n\n" + "\n".join(f"- {line}" for line in lines) for title, lines in sections.items() if lines
+    if left := sorted(study.open, key=lambda gap: -gap.weight):
+        more = f"; and {len(left) - _NOT_DONE} more" * (len(left) > _NOT_DONE)
+        unknown.append(f"Not done: {'; '.join(gap.purpose for gap in left[:_NOT_DONE])}{more}.")
+    edges = [edge for _, reading in sorted(study.readings.items()) for edge in reading.edges][:_EDGES]
+    parts = [
+        f"# {escape(study.goal)}",
+        f"Confidence: {study.confidence():.2f}. Each fact ends with its sources and its own confidence.",
+        *(f"> {escape(notice)}" for notice in report.notices),
+        _section("The model's summary", [_cited(sources, claim.text, claim.evidence) for claim in report.claims]),
+        listed(f"In focus: {escape(report.focus)}", wanted),
+        *(listed(topic.value, (n for n in report.notes if n.topic is topic and n not in wanted)) for topic in Topic),
+        f"## Map\n\nAn arrow points at what is used.\n\n{diagram(edges, [report.centre])}" if edges else "",
+        _hypotheses(sources, study.hypotheses),
+        _section("Still unknown", [escape(text) for text in unknown]),
+        _section("Remembered", [link(escape(memory.title), memory.file.as_uri()) for memory in report.kept]),
+        steps_section(report.trail),
+        reflection_section(report.trail, report.reflection),
     ]
-    return "\n\n".join([*parts, steps_section(trail)])
+    return "\n\n".join(filter(None, parts))
 
 
-def _lead(notes: Sequence[Note]) -> list[Note]:
-    """The best of each topic, where the report is too long to take in at once."""
-    if len(notes) < _LONG_REPORT or any(note.topic is Topic.ANSWERS for note in notes):
-        return []
-    firsts = (next((note for note in notes if note.topic is topic), None) for topic in Topic)
-    return [note for note in firsts if note and note.worth > 0.6][:_IN_SHORT]
+def log(report: Report) -> dict[str, object]:
+    """What the JSON log holds beside the steps."""
+    return {
+        "goal": report.study.goal,
+        "confidence": round(report.study.confidence(), 2),
+        "facts": [
+            {
+                "topic": note.topic.name.lower(),
+                "text": note.text,
+                "confidence": note.sureness,
+                "sources": [asdict(cite) for cite in (*note.cites, note.library) if cite],
+            }
+            for note in report.notes
+        ],
+        "hypotheses": [
+            {"text": each.hypothesis.text, "state": each.state, "confidence": each.course, "evidence": _whys(each)}
+            for each in report.study.hypotheses
+        ],
+        "not_done": [gap.purpose for gap in report.study.open],
+        "reflection": asdict(report.reflection),
+        "memories": [memory.id for memory in report.kept],
+        "notices": list(report.notices),
+    }
+
+
+def _section(title: str, lines: Sequence[str]) -> str:
+    return f"## {title}\n\n" + "\n".join(f"- {line}" for line in lines) if lines else ""
+
+
+def _whys(weighed: Weighed) -> list[str]:
+    return [why for why in (weighed.hypothesis.why, *(sign.why for sign in weighed.signs)) if why]
+
+
+def _hypotheses(sources: Sources, weighed: Sequence[Weighed]) -> str:
+    rows = [
+        f"| {cell(_cited(sources, each.hypothesis.text, each.hypothesis.cites[:1]))} | {state} "
+        f"| {' → '.join(f'{value:.2f}' for value in each.course)} | {cell(escape('; '.join(_whys(each))))} |"
+        for state, limit in _ROWS.items()
+        for each in _varied([each for each in weighed if each.state == state])[:limit]
+    ]
+    table = "\n".join(["| Hypothesis | State | Confidence | Evidence |", "|---|---|---|---|", *rows])
+    more = f"\n\nThe JSON log beside this page has {len(weighed) - len(rows)} more." * (len(weighed) > len(rows))
+    return f"## Hypotheses\n\n{table}{more}" if rows else ""
+
+
+def _varied(weighed: Sequence[Weighed]) -> list[Weighed]:
+    """One of each sort before a second of any."""
+    whys = [each.hypothesis.why for each in weighed]
+    return [weighed[index] for index in sorted(range(len(whys)), key=lambda index: whys[:index].count(whys[index]))]
+
+
+def _fact(sources: Sources, note: Note) -> str:
+    line = _cited(sources, note.text, note.cites)
+    if note.library:
+        short = "/".join(Path(note.library.path).parts[-2:])
+        line += f" {code_link(sources.root, note.library.path, note.library.line, f'{short}:{note.library.line}')}"
+    return f"{line} · {note.sureness:.2f}"
 
 
 def _cited(sources: Sources, text: str, cites: Sequence[Evidence]) -> str:
@@ -58,4 +126,4 @@ def _cited(sources: Sources, text: str, cites: Sequence[Evidence]) -> str:
     for commit in (cite.commit for cite in cites if cite.commit):
         url = sources.history.remote.commit_url(commit)
         links.append(link(code(commit[:8]), url) if url else code(commit[:8]))
-    return f"{escape(text)} {' '.join(dict.fromkeys(links))}"
+    return f"{escape(text)} {' '.join(dict.fromkeys(links))}".strip()

@@ -9,6 +9,8 @@ class Fact:
     path: str
     symbol: str
     line: int
+    confidence: float = 1.0
+    """Under 1 where it is inferred, and not read straight from what it cites."""
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Learned:
     confidence: float
     stopped: str
     report: str
-    """The path of the Markdown report."""
+    """The path of the Markdown report. The JSON log has the same name, with `.json`."""
     memories: tuple[str, ...]
     """The ids of the memories that were written or confirmed."""
     notices: tuple[str, ...]

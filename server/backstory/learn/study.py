@@ -1,5 +1,6 @@
 """Learning as a strategy for the loop: the open gaps, and how well the evidence closes the others."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,17 +9,14 @@ from backstory.code.symbols import Place
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.loop import Outcome, Step
 from backstory.inquiry.sources import Sources
+from backstory.learn.hypotheses import Weighed, weigh
 from backstory.learn.notes import Gap, Note, Reading, Topic
-from backstory.learn.outline import read_outline
-from backstory.learn.past import read_history
-from backstory.learn.patterns.reading import read_conventions
-from backstory.learn.subject import Subject
-from backstory.learn.usage import read_callers, read_tests
 from backstory.learn.wording import count, sentence, terms
-from backstory.memory.anchors import State
-from backstory.memory.record import Memory, Source
+from backstory.memory.record import Memory
 from backstory.system.markdown import shorten
 
+_UNSETTLED = 0.1
+"""The share of confidence that is lost if no hypothesis is settled."""
 _BEFORE_THE_BASICS = 0.8
 """The most that confidence can be while a basic gap is unread."""
 
@@ -30,6 +28,8 @@ class Study:
         self.readings: dict[str, Reading] = {}
         self._steps_left = max_steps
         self._focus, self._deep = terms(focus).keys(), deep
+        self._opened_in: dict[str, int] = {}
+        self._used: Counter[str] = Counter()
 
     @property
     def open(self) -> list[Gap]:
@@ -44,68 +44,96 @@ class Study:
         """Best first, in an order that does not depend on the order of the steps."""
         found = (note for _, reading in sorted(self.readings.items()) for note in reading.notes)
         once: dict[str, Note] = {}
-        for note in sorted(found, key=lambda note: -note.worth - self._in_focus(note.text)):
-            is_one_commit = (
-                len(note.cites) == 1 and note.cites[0].commit and note.topic in (Topic.HISTORY, Topic.ANSWERS)
-            )
-            once.setdefault(note.cites[0].commit if is_one_commit else note.text, note)
+        for note in sorted(found, key=lambda note: -note.worth - self.in_focus(note)):
+            once.setdefault(_identity(note), note)
         return list(once.values())
 
+    @property
+    def hypotheses(self) -> list[Weighed]:
+        return weigh(self.readings.values())
+
     def plan(self) -> list[Step]:
-        """Leads wait where following them would leave too few steps for the basics."""
+        """Breadth takes the basics, then a lead of each kind. Depth follows the newest lead.
+
+        Leads wait where following them would leave too few steps for the basics.
+        """
         basics = [gap for gap in self.open if gap.is_basic]
-        leads = sorted((gap for gap in self.open if not gap.is_basic), key=lambda gap: -self._in_focus(gap.purpose))
+        basics.sort(key=lambda gap: (gap.weight > 0, -self._gap_in_focus(gap)))
+        leads = sorted((gap for gap in self.open if not gap.is_basic), key=self._rank)
         leads = leads if self._steps_left > len(basics) or not basics else []
         gaps = leads + basics if self._deep else basics + leads
-        return [Step("read", gap.purpose, gap.purpose, partial(self._close, gap)) for gap in gaps]
+        return [Step(gap.tool.value, gap.purpose, gap.purpose, partial(self._close, gap)) for gap in gaps]
+
+    def turn(self) -> str:
+        self._deep = not self._deep
+        return "depth" if self._deep else "breadth"
 
     def confidence(self) -> float:
-        """It falls when a finding opens a gap, and stays low where the evidence is thin."""
+        """It falls when a finding opens a gap or a doubt, and stays low where the evidence is thin."""
         closed = sum(gap.weight * self.readings[gap.purpose].support for gap in self.gaps if gap not in self.open)
         share = closed / sum(gap.weight for gap in self.gaps)
+        if hypotheses := self.hypotheses:
+            share *= 1 - _UNSETTLED * sum(each.state == "open" for each in hypotheses) / max(3, len(hypotheses))
         return share if self.has_the_basics else min(share, _BEFORE_THE_BASICS)
+
+    def in_focus(self, note: Note) -> float:
+        return self._in_focus(f"{note.text} {note.topic.name}")
 
     def _in_focus(self, text: str) -> float:
         return len(self._focus & terms(text).keys()) / len(self._focus) if self._focus else 0.0
 
+    def _gap_in_focus(self, gap: Gap) -> float:
+        return self._in_focus(f"{gap.purpose} {gap.about} {gap.tool}")
+
+    def _rank(self, lead: Gap) -> tuple[float, float]:
+        if self._deep:
+            return -self._gap_in_focus(lead), -self._opened_in.get(lead.purpose, 0)
+        return -self._gap_in_focus(lead), -lead.weight / (1 + self._used[lead.tool])
+
     def _close(self, gap: Gap) -> Outcome:
         self._steps_left -= 1
+        self._used[gap.tool] += not gap.is_basic
+        known, before = set(map(_identity, self.notes)), {each.hypothesis.text: each for each in self.hypotheses}
         reading = self.readings[gap.purpose] = gap.read()
-        new = [lead for lead in reading.opens if all(lead.purpose != known.purpose for known in self.gaps)]
-        self.gaps += new
-        answered = [lead for lead in self.open if lead.asks_why and self._is_remembered(lead.asks_why)]
-        self.readings |= {lead.purpose: Reading([], 1.0) for lead in answered}
-        said = [count(len(reading.notes), "fact")]
-        said += [f"{count(len(new), 'new lead')}"] * bool(new)
-        said += [f"{count(len(answered), 'lead')} closed by a memory"] * bool(answered)
-        return Outcome(f"{', '.join(said)}.", useful=bool(reading.notes))
+        leads = self._open(reading.opens)
+        facts = {_identity(note) for note in reading.notes if note.is_shown} - known
+        moved = [each for each in self.hypotheses if each != before.get(each.hypothesis.text)]
+        dropped = sum(each.is_dropped for each in moved)
+        needless = [lead for lead in self.open if self._is_needless(lead)]
+        self.readings |= {lead.purpose: Reading([], 1.0) for lead in needless}
+        said = [count(len(facts), "new fact")] * bool(facts) + [count(leads, "new lead")] * bool(leads)
+        said += [f"{len(moved)} hypothes{'is' if len(moved) == 1 else 'es'} weighed"] * bool(moved)
+        said += [f"{dropped} dropped"] * bool(dropped)
+        said += [f"{count(len(needless), 'lead')} closed by what is known"] * bool(needless)
+        is_news = bool(facts or moved)
+        return Outcome(f"{', '.join(said) or 'Nothing new'}.", is_news, repeats=not (is_news or gap.is_basic))
+
+    def _open(self, leads: Sequence[Gap]) -> int:
+        """A lead that is opened twice keeps the greater weight. Gives the number of new ones."""
+        before = len(self.gaps)
+        for lead in leads:
+            index = next((index for index, gap in enumerate(self.gaps) if gap.purpose == lead.purpose), None)
+            if index is None:
+                self.gaps.append(lead)
+            elif lead.weight > self.gaps[index].weight:
+                self.gaps[index] = replace(self.gaps[index], weight=lead.weight)
+            self._opened_in[lead.purpose] = len(self.readings)
+        return len(self.gaps) - before
+
+    def _is_needless(self, lead: Gap) -> bool:
+        """A memory answers it, or it would only test hypotheses that have been dropped."""
+        if lead.tests:
+            return {each.hypothesis.text for each in self.hypotheses if each.is_dropped}.issuperset(lead.tests)
+        return bool(lead.asks_why and self._is_remembered(lead.asks_why))
 
     def _is_remembered(self, place: Place) -> bool:
         return any(place in reading.explains for reading in self.readings.values())
 
 
-def gaps_of(subject: Subject) -> list[Gap]:
-    readers = (
-        ("Recall what is known", _recall, 0.0),
-        ("Read what it defines and imports", read_outline, 1.5),
-        ("Find who drives it", read_callers, 1.5),
-        ("Read its history", read_history, 1.5),
-        ("Look for conventions", read_conventions, 0.5),
-        ("Find its tests", read_tests, 1.0),
-    )
-    return [Gap(purpose, partial(read, subject), weight, is_basic=True) for purpose, read, weight in readers]
-
-
-def _recall(subject: Subject) -> Reading:
-    """What learning stored before is worked out afresh, and never taken as evidence."""
-    recall = subject.sources.recall
-    recalled = {each.memory.id: each for each in (*recall.memories(subject.place), *recall.within(subject.place))}
-    others = [each for each in recalled.values() if each.memory.source is not Source.LEARN]
-    notes = []
-    for each in others[:8]:
-        note = remembered(subject.sources, each.memory, each.place, Topic.KNOWN, 0.6 if each.needs_review else 0.92)
-        notes.append(replace(note, text=f"{note.text} The code has changed since.") if each.needs_review else note)
-    return Reading(notes, 1.0, explains=[each.place for each in others if each.state in (State.FRESH, State.MOVED)])
+def _identity(note: Note) -> str:
+    """A commit is told once, whichever function it was found through."""
+    is_one_commit = len(note.cites) == 1 and note.cites[0].commit and note.topic in (Topic.HISTORY, Topic.ANSWERS)
+    return note.cites[0].commit if is_one_commit else note.text
 
 
 def remembered(sources: Sources, memory: Memory, place: Place | None, topic: Topic, worth: float) -> Note:

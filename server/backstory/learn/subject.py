@@ -45,11 +45,20 @@ class Subject:
 
     def lines(self, symbol: Symbol) -> Iterator[tuple[int, str]]:
         """A function's numbered lines of code, without its header, comments and docstring."""
-        doc = {line.strip() for line in symbol.details.doc.splitlines()}
-        lines, part = self.module(symbol).lines, symbol.definitions[0]
-        for number, line in enumerate(lines[part.line : part.last], part.line + 1):
-            if (text := line.strip()) and text.strip("\"'") not in doc and not text.startswith(("#", '"""')):
+        module, part = self.module(symbol), symbol.definitions[-1]
+        for number, line in enumerate(module.lines[part.line : part.last], part.line + 1):
+            if (text := line.strip()) and not text.startswith("#") and _is_in_body(module, number, part.line):
                 yield number, text
+
+    def is_abstract(self, method: Symbol) -> bool:
+        body = [text for _, text in self.lines(method)]
+        is_stub = bool(body) and body[-1].startswith("raise NotImplementedError")
+        return is_stub or "abstractmethod" in " ".join(method.details.decorators)
+
+    def only_delegates(self, function: Symbol) -> bool:
+        """Its history is then mostly that of code which has since moved elsewhere."""
+        first = next((text for _, text in self.lines(function)), "")
+        return bool(re.match(r"return (?:await )?[\w.]+\.\w+\(", first))
 
     @cached_property
     def api(self) -> list[Symbol]:
@@ -60,6 +69,20 @@ class Subject:
             if symbol.kind is not Kind.CONSTANT and not any(part.startswith("_") for part in symbol.name.split("."))
         ]
         return sorted(public or self.symbols, key=lambda s: -3 * len(self.callers(s)) - len(self.tests(s)) ** 0.5)
+
+    @cached_property
+    def exported(self) -> dict[str, str]:
+        """The names that a package above it passes on, each with that `__init__.py`."""
+        code = self.sources.code
+        found: dict[str, str] = {}
+        for folder in sorted({folder for module in self.modules for folder in PurePosixPath(module.path).parents}):
+            path = (folder / "__init__.py").as_posix()
+            package = code.module(path) if code.exists(path) else None
+            for entry in package.imports if package else ():
+                place = code.imported(package, entry) if package and entry.name else None
+                if place and place in self.all_symbols and place.path != path and not entry.name.startswith("_"):
+                    found.setdefault(place.symbol, path)
+        return found
 
     def uses(self, symbol: Symbol) -> list[Use]:
         return self._uses.get(symbol.place, [])
@@ -136,9 +159,25 @@ class Subject:
                     yield from ((p, use) for p in methods[leaf] if is_unique or _is_named_after(receiver, p))
 
 
+def is_aside(path: str) -> bool:
+    """Examples and test support use the subject, but do not drive it in production."""
+    return not {"examples", "example", "docs", "benchmarks", "testing.py"}.isdisjoint(path.split("/"))
+
+
 def base_name(written: str) -> str:
     """`Base`, of `abc.Base[T]`."""
     return written.partition("[")[0].rpartition(".")[2]
+
+
+def _is_in_body(module: Module, number: int, header: int) -> bool:
+    """Whether a line starts within the statements under a header, and not in a docstring."""
+    line = module.lines[number - 1]
+    point = (number - 1, len(line) - len(line.lstrip()))
+    node = module.root.descendant_for_point_range(point, (point[0], point[1] + 1))
+    outer = list(ancestors(node)) if node else []
+    if any(n.type == "string" and n.parent and n.parent.type in ("expression_statement", "block") for n in outer):
+        return False
+    return any(n.type == "block" and n.start_point.row >= header for n in outer)
 
 
 def _is_named_after(receiver: str, method: Place) -> bool:

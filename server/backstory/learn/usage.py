@@ -1,17 +1,22 @@
 """Who drives the subject, in what order, and which tests reach it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from backstory.code.files import is_test
 from backstory.code.symbols import Kind, Place, Symbol
 from backstory.inquiry.evidence import Evidence
-from backstory.learn.notes import Gap, Note, Reading, Topic, at, at_use, finding
+from backstory.learn.debt import suspect_unused
+from backstory.learn.hypotheses import change_together, untested, way_in
+from backstory.learn.notes import Gap, Hypothesis, Note, Reading, Sign, Tool, Topic, at, at_use, finding
 from backstory.learn.outline import settings_read
-from backstory.learn.subject import Subject, Use
+from backstory.learn.subject import Subject, Use, is_aside
+from backstory.learn.ties import ties
 from backstory.learn.wording import count, names
 
-_SHOWN = 6
+_SHOWN = 5
+_GUESSED = 0.7
+"""The confidence of a use that is matched by name."""
 _BY_NAME = " (matched by method name)"
 
 
@@ -21,23 +26,56 @@ def read_callers(subject: Subject) -> Reading:
         for use in subject.callers(symbol):
             drivers[use.within].append((use, symbol))
     ranked = sorted(
-        drivers, key=lambda place: (_is_aside(place), -len({s.place.leaf for _, s in drivers[place]}), place)
+        drivers, key=lambda place: (is_aside(place.path), -len({s.place.leaf for _, s in drivers[place]}), place)
     )
     notes = [_driver(place, drivers[place], 0.8 - 0.08 * rank) for rank, place in enumerate(ranked[:_SHOWN])]
-    notes += [*_entry_points(subject), *_preconditions(subject)]
-    central = [s for s in subject.api if s.kind is Kind.FUNCTION and subject.uses(s)]
-    central.sort(key=lambda symbol: -len(subject.callers(symbol)) - len(_inner_calls(subject, symbol)))
+    files = Counter(place.path for place in ranked)
+    if len(ranked) > _SHOWN:
+        where = names((path for path, _ in files.most_common()), 4)
+        text = f"In all, {len(ranked)} places outside the tests use it, in {where}."
+        notes.append(Note(Topic.USERS, text, (at_use(drivers[ranked[_SHOWN]][0][0]),), 0.3))
+    notes += [*_entry_points(subject), *_preconditions(subject), *ties(subject)]
     reached = [symbol for symbol in subject.api if subject.uses(symbol) or _inherits_use(subject, symbol)]
     sure = sum(1.0 if any(use.is_sure for use in subject.uses(symbol)) else 0.8 for symbol in reached)
-    idle = [symbol.name for symbol in subject.api if symbol not in reached]
-    unknown = f"No use of {names(idle)} was found: for outside callers, reached indirectly, or dead." if idle else ""
-    opens = [callers_gap(subject, symbol) for symbol in central[:1]]
-    return Reading(notes, sure / max(1, len(subject.api)), opens, unknown)
+    idle = [
+        symbol
+        for symbol in subject.symbols
+        if symbol.kind is not Kind.CONSTANT
+        and not symbol.place.leaf.startswith("__")
+        and not is_test(symbol.place.path)
+        if not (subject.uses(symbol) or _inherits_use(subject, symbol))
+    ]
+    first = {place.path: drivers[place][0][1].place.leaf for place in reversed(ranked)}
+    reading = Reading(
+        notes,
+        0.5 + 0.5 * sure / max(1, len(subject.api)),
+        signs=[Sign(change_together(subject.place.path, path), 2, "that file uses this one") for path in files],
+        edges=[(path, str(subject.place), first[path]) for path in list(files)[:4]],
+        blind_spot="Calls on objects of unknown type are matched by name, and other projects are not seen.",
+    )
+    return reading.plus(_ways_in(subject), suspect_unused(subject, idle))
 
 
-def _is_aside(place: Place) -> bool:
-    """Examples and test support use the subject, but do not drive it in production."""
-    return not {"examples", "example", "docs", "benchmarks", "testing.py"}.isdisjoint(place.path.split("/"))
+def _ways_in(subject: Subject) -> Reading:
+    """A library's own code may use little of it, so the tests stand in for its users."""
+    top = [symbol for symbol in subject.api if not symbol.place.owner]
+    users = {
+        symbol: {
+            use.within
+            for part in (symbol, *subject.module(symbol).members(symbol))
+            for use in (*subject.callers(part), *subject.tests(part))
+        }
+        for symbol in top
+    }
+    everyone = len(set().union(*users.values()))
+    if len(top) <= 2 or everyone < 3:
+        return Reading([], 1.0)
+    most = max(top, key=lambda symbol: len(users[symbol]))
+    signs = [
+        Sign(way_in(symbol), (len(found) / everyone / 0.4) ** 2 + 0.01, f"{len(found)} of {everyone} users name it")
+        for symbol, found in users.items()
+    ]
+    return Reading([], 1.0, hypotheses=[Hypothesis(way_in(most), 0.5, (at(most),), "it is named most")], signs=signs)
 
 
 def _inherits_use(subject: Subject, symbol: Symbol) -> bool:
@@ -54,8 +92,9 @@ def _driver(place: Place, uses: list[tuple[Use, Symbol]], worth: float) -> Note:
         text = f"{who} uses, in source order, {names(used, 5)}"
     else:
         text, worth = f"{who} uses `{used[0]}`: `{uses[0][0].text[:100]}`", worth - 0.2
-    text += _BY_NAME * any(not use.is_sure for use, _ in uses)
-    return Note(Topic.USERS, f"{text}.", tuple(dict.fromkeys(at_use(use) for use, _ in uses))[:3], worth)
+    is_sure = all(use.is_sure for use, _ in uses)
+    cites = tuple(dict.fromkeys(at_use(use) for use, _ in uses))[:3]
+    return Note(Topic.USERS, f"{text}{_BY_NAME * (not is_sure)}.", cites, worth, confidence=1 if is_sure else _GUESSED)
 
 
 def _entry_points(subject: Subject) -> Iterator[Note]:
@@ -106,7 +145,7 @@ def _preconditions(subject: Subject) -> Iterator[Note]:
                 break
 
 
-def _inner_calls(subject: Subject, symbol: Symbol) -> list[Symbol]:
+def inner_calls(subject: Subject, symbol: Symbol) -> list[Symbol]:
     lines = {
         other: use.line
         for other in subject.all_symbols.values()
@@ -123,18 +162,21 @@ def callers_gap(subject: Subject, symbol: Symbol) -> Gap:
         notes = []
         for use in list({use.within: use for use in reversed(callers[:3])}.values())[::-1]:
             outer = [u for u in above.get(use.within, ()) if not u.is_import and not is_test(u.within.path)]
-            if outer := [u for u in outer if u.within.symbol and u.within != use.within]:
+            if outer := [
+                u for u in outer if u.within.symbol and u.within != use.within and f"{use.within.leaf}(" in u.text
+            ]:
                 text = f"`{symbol.name}` is reached from {names(u.within.symbol for u in outer)}"
                 text += f" through `{use.within.symbol}`{_BY_NAME * (not use.is_sure)}."
-                notes.append(Note(Topic.USERS, text, (at_use(use), at_use(outer[0])), 0.65))
-        if len(inner := _inner_calls(subject, symbol)) > 1:
+                sureness = 1 if use.is_sure else _GUESSED
+                notes.append(Note(Topic.USERS, text, (at_use(use), at_use(outer[0])), 0.65, confidence=sureness))
+        if len(inner := inner_calls(subject, symbol)) > 1:
             text = (
                 f"`{symbol.name}` works through {names((s.place.leaf for s in inner), 9)}, in that order in its source."
             )
-            notes.append(Note(Topic.USERS, text, (at(symbol),), 0.55))
+            notes.append(Note(Topic.INSIDE, text, (at(symbol),), 0.55))
         return Reading(notes, 1.0 if notes or callers else 0.5)
 
-    return Gap(f"Follow the calls to and from {symbol.name}", read, 0.5)
+    return Gap(f"Follow the calls to and from {symbol.name}", read, 0.5, tool=Tool.FUNCTION)
 
 
 def read_tests(subject: Subject) -> Reading:
@@ -149,20 +191,29 @@ def read_tests(subject: Subject) -> Reading:
                 if holder := module.symbol_at(number):
                     by_file[module.path].append((symbol, at(holder, number)))
     notes = []
-    for path, uses in sorted(by_file.items(), key=lambda pair: -len({cite.symbol for _, cite in pair[1]}))[:4]:
+    for path, uses in sorted(by_file.items(), key=lambda pair: -len({cite.symbol for _, cite in pair[1]}))[:3]:
         text = f"`{path}` names {names(s.name for s, _ in uses)}{', or settings that they read,' * bool(keys)}"
         text += f" in {count(len({cite.symbol for _, cite in uses}), 'place')}."
         notes.append(Note(Topic.TESTS, text, tuple({c.symbol: c for _, c in uses}.values())[:3], 0.45))
     reached = _reached(subject, {symbol.place for uses in by_file.values() for symbol, _ in uses})
     missed = [symbol for symbol in subject.api if not any(symbol.place.contains(place) for place in reached)]
-    # What other files call is often tested through them, so calling it untested would mislead.
-    driven = {s.place.leaf for s in subject.symbols if any(not _is_aside(u.within) for u in subject.callers(s))}
-    support = 1 - 0.6 * len(missed) / len(subject.api) if subject.api else 0.0
-    if missed := [symbol for symbol in missed if not (symbol.place.owner and symbol.place.leaf in driven)]:
-        text = f"No test names {names((s.name for s in missed), 6)}, or anything here that uses "
-        text += f"{'it' if len(missed) == 1 else 'them'}. Tests may still get there through other files; none was run."
-        notes.append(Note(Topic.TESTS, text, (at(missed[0]),), 0.4))
-    return Reading(notes, support)
+    missed = [s for s in missed if s.kind is Kind.FUNCTION and not (is_test(s.place.path) or subject.is_abstract(s))]
+    why = "no test names it, or anything here that uses it"
+    guesses = [Hypothesis(untested(symbol), 0.6, (at(symbol),), why) for symbol in missed]
+    # What other files call is often tested through them.
+    driven = {
+        s.place.leaf: u.within for s in subject.symbols for u in subject.callers(s) if not is_aside(u.within.path)
+    }
+    signs = [
+        Sign(untested(symbol), 0.4, f"`{driver.symbol or driver.path}` may bring tests to it")
+        for symbol in missed
+        if (driver := driven.get(symbol.place.leaf))
+    ]
+    if not any(map(is_test, subject.sources.code.sources())):
+        return Reading([], 0.5, unknown="The workspace has no tests.")
+    return Reading(
+        notes, 1 - 0.3 * len(missed) / len(subject.api) if subject.api else 0.0, hypotheses=guesses, signs=signs
+    )
 
 
 def _reached(subject: Subject, named: set[Place]) -> set[Place]:

@@ -31,6 +31,15 @@ def sentence(text: str) -> str:
     return text if not text or text.endswith((".", "…", "!", "?", "。")) else f"{text}."
 
 
+def quoted(text: str, limit: int = 90) -> str:
+    return f"“{shorten(text, limit).rstrip('.')}”"
+
+
+def raised(lines: Iterable[str]) -> list[str]:
+    """The exceptions that some lines of code raise by name."""
+    return [found[1] for line in lines if (found := re.match(r"\s*raise (?:\w+\.)*([A-Z]\w*)", line))]
+
+
 def names(given: Iterable[str], limit: int = 3) -> str:
     shown = [f"`{name}`" for name in dict.fromkeys(given)]
     if len(shown) > limit + 1:

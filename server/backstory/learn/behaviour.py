@@ -1,0 +1,144 @@
+"""What the tests really run. It adds to the report and never to memory, which must be the same without it."""
+
+import re
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from backstory.code.symbols import Kind, Symbol
+from backstory.inquiry.evidence import Evidence
+from backstory.learn.hypotheses import untested, unused, way_in
+from backstory.learn.notes import Gap, Note, Reading, Sign, Tool, Topic, at
+from backstory.learn.subject import Subject, is_aside
+from backstory.learn.wording import count, names
+from backstory.runner.interpreter import find_interpreter
+from backstory.runner.testing import Result, Runner
+from backstory.system.errors import BackstoryError
+from backstory.system.markdown import shorten
+
+_SECONDS = 30.0
+_FILES = 60
+"""Collecting more would use up the time before a test ran."""
+
+
+@dataclass(frozen=True)
+class Permit:
+    allows: Callable[[str], bool]
+    """Given the question to put to the user, if it comes to that."""
+    deadline: float
+
+
+def with_a_run(subject: Subject, permit: Permit, naming: Sequence[str]) -> Reading:
+    """Opens the gap only with consent, so that a refusal costs neither a step nor confidence."""
+    sources = subject.sources
+    suite = [path for path in sources.code.sources() if _is_collected(path) and not is_aside(path)]
+    if not suite or all(s.kind is not Kind.FUNCTION or subject.is_abstract(s) for s in subject.symbols):
+        return Reading([], 1.0)
+    if any(module.path in sources.code.unsaved() for module in subject.modules):
+        return Reading([], 1.0, blind_spot="No test was run, because the file has unsaved changes. Save it first.")
+    try:
+        python = find_interpreter(sources.root, sources.settings.python)
+    except BackstoryError as error:
+        return Reading([], 1.0, blind_spot=f"No test was run. {error}")
+    if not permit.allows(f"Run the project's tests with {python}, to see which of them cover {subject.place}?"):
+        return Reading([], 1.0, blind_spot="No test was run, so coverage is a guess from names. --yes allows a run.")
+    stems = {PurePosixPath(module.path).stem.strip("_") for module in subject.modules}
+    near = [path for path in suite if path in naming or any(stem in path for stem in stems)]
+    runner = Runner(sources.root, python, [module.path for module in subject.modules])
+    read = partial(_read, subject, runner, near, [path for path in suite if path not in near], permit.deadline)
+    return Reading([], 1.0, [Gap("Run the tests that cover it", read, 1.5, tool=Tool.BEHAVIOUR, about="coverage")])
+
+
+def _is_collected(path: str) -> bool:
+    return any(fnmatch(PurePosixPath(path).name, pattern) for pattern in ("test_*.py", "*_test.py", "tests.py"))
+
+
+def _read(subject: Subject, runner: Runner, near: Sequence[str], others: Sequence[str], deadline: float) -> Reading:
+    """The other tests run only while some function is still unreached."""
+    functions = [symbol for symbol in subject.symbols if symbol.kind is Kind.FUNCTION]
+    functions = [symbol for symbol in functions if not subject.is_abstract(symbol)]
+    end = time.monotonic() + min(_SECONDS, (deadline - time.monotonic()) / 2)
+    results: list[Result] = []
+    ran: dict[Symbol, list[Result]] = {}
+    is_whole, output = True, ""
+    for files in filter(None, (near, others)):
+        if len(ran) == len(functions) or time.monotonic() >= end:
+            is_whole = False
+            break
+        arguments = ["--continue-on-collection-errors", *(f"./{path}" for path in files[:_FILES])]
+        run = runner.run(arguments, end - time.monotonic(), subject.job)
+        results += [_relative(runner.root, result) for result in run.results if result.outcome != "skipped"]
+        # A test that fails, or a file that cannot be collected, may stop short of what it would reach.
+        is_sound = run.status in (0, 5) or (run.status == 1 and not re.search(r"\d+ errors?\b", run.output[-200:]))
+        is_whole &= is_sound and not run.out_of_time and len(files) <= _FILES
+        ran, output = _ran(functions, results), output or run.output
+    if not results:
+        said = shorten(output.strip().rpartition("\n")[2], 160) or "Its time ran out"
+        raise BackstoryError(f"No test ran with {runner.python}: {said.rstrip('.')}. Check the setting `python`.")
+    is_whole &= sum(result.outcome != "passed" for result in results) <= len(results) / 20
+    if not ran and any(map(subject.tests, functions)):
+        spot = f"None of {count(len(results), 'test')} entered it. They may be importing an installed copy."
+        return Reading([], 0.5, blind_spot=spot)
+    spot = "Not every test ran to its end, so others may reach more. " * (not is_whole and len(ran) < len(functions))
+    return Reading(
+        list(_notes(functions, ran, results, is_whole)),
+        1.0 if is_whole or len(ran) == len(functions) else 0.8,
+        signs=list(_signs(subject, functions, ran, len(results), is_whole)),
+        blind_spot=f"{spot}Skipped tests, and code that runs on import or in a child process, are not seen.",
+    )
+
+
+def _relative(root: Path, result: Result) -> Result:
+    path, colons, name = result.id.partition("::")
+    is_inside = Path(path).is_relative_to(root)
+    return replace(result, id=f"{Path(path).relative_to(root).as_posix()}{colons}{name}") if is_inside else result
+
+
+def _ran(functions: Sequence[Symbol], results: Sequence[Result]) -> dict[Symbol, list[Result]]:
+    starts = {(s.place.path, line): s for s in functions for d in s.definitions for line in range(d.first, d.line + 1)}
+    ran = defaultdict(list)
+    for result in results:
+        for symbol in {starts[start] for start in result.facts if start in starts}:
+            ran[symbol].append(result)
+    return {symbol: ran[symbol] for symbol in functions if symbol in ran}
+
+
+def _notes(
+    functions: Sequence[Symbol], ran: dict[Symbol, list[Result]], results: Sequence[Result], is_whole: bool
+) -> Iterator[Note]:
+    entering = {result.id: result for found in ran.values() for result in found}
+    if ran:
+        files = Counter(id.partition("::")[0] for id in entering).most_common(3)
+        text = f"Of {count(len(results), 'test')} run, {len(entering)} enter it and reach {len(ran)} of its "
+        text += f"{count(len(functions), 'function')}: {', '.join(f'{n} in `{path}`' for path, n in files)}."
+        yield Note(Topic.TESTS, text, (at(next(iter(ran))),), 0.7)
+    if missed := [symbol for symbol in functions if symbol not in ran]:
+        text = f"No test of that run entered {names((symbol.name for symbol in missed), 8)}."
+        yield Note(Topic.TESTS, text, tuple(map(at, missed[:3])), 0.62 if is_whole else 0.5)
+    alone = [(symbol, found[0]) for symbol, found in ran.items() if len(found) == 1]
+    for symbol, result in sorted(alone, key=lambda pair: pair[0].line - pair[0].definitions[0].last)[:2]:
+        yield Note(Topic.TESTS, f"In that run, only `{result.id}` entered `{symbol.name}`.", (at(symbol),), 0.48)
+    if failing := [result for result in entering.values() if result.outcome != "passed"]:
+        symbol = next(symbol for symbol, found in ran.items() if failing[0] in found)
+        text = f"Failing now, among the tests that enter it: {names(result.id for result in failing)}."
+        yield Note(Topic.TESTS, text, (Evidence(failing[0].message, symbol.place.path, symbol.name, symbol.line),), 0.8)
+
+
+def _signs(
+    subject: Subject, functions: Sequence[Symbol], ran: dict[Symbol, list[Result]], total: int, is_whole: bool
+) -> Iterator[Sign]:
+    entering = len({result.id for found in ran.values() for result in found})
+    for symbol in subject.symbols:
+        inside = [function for function in functions if symbol.place.contains(function.place)]
+        if tests := {result.id for function in inside for result in ran.get(function, ())}:
+            why = f"{count(len(tests), 'test')} ran it"
+            yield from (Sign(untested(symbol), 0.01, why), Sign(unused(symbol), 0.02, why))
+        elif inside:
+            yield Sign(untested(symbol), 20 if is_whole else 3, f"none of {count(total, 'test')} ran it")
+        if inside and entering >= 5 and not 0.2 <= (share := len(tests) / entering) < 0.6:
+            why = f"{len(tests)} of the {entering} tests that enter this code run it"
+            yield Sign(way_in(symbol), 2.5 if share >= 0.6 else 0.4, why)

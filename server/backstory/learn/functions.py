@@ -1,0 +1,78 @@
+"""A close look at one function: how it is reached, what it goes through, how it fails, and what comments say."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+from backstory.code.symbols import Kind, Symbol
+from backstory.learn.notes import Gap, Note, Reading, Tool, Topic, at
+from backstory.learn.past import history_gap
+from backstory.learn.subject import Subject
+from backstory.learn.usage import callers_gap, inner_calls
+from backstory.learn.wording import gist, names, raised, sentence, terms
+from backstory.system.markdown import shorten
+
+_GIVES_A_REASON = re.compile(
+    r"\b(?:because|otherwise|so that|since|must|avoid\w*|prevent\w*|work ?around|ensures?|in case|due to)\b", re.I
+)
+_DEEPER = 0.12
+"""The weight of a lead that a lead opened. There is always another, so it must not hold confidence down."""
+_IN_FOCUS = 2
+
+
+def function_gap(subject: Subject, symbol: Symbol, weight: float) -> Gap:
+    def read() -> Reading:
+        notes = [*callers_gap(subject, symbol).read().notes, *_failures(subject, symbol), *_reasons(subject, symbol)]
+        if summary := gist(symbol.details.doc):
+            notes.append(Note(Topic.INSIDE, f"`{symbol.name}`: {summary}", (at(symbol),), 0.6))
+        below = sorted((s for s in inner_calls(subject, symbol) if subject.place.contains(s.place)), key=_size)[-1:]
+        opens = [function_gap(subject, callee, _DEEPER) for callee in below]
+        return Reading(notes, 1.0, [*opens, replace(history_gap(subject, symbol), weight=_DEEPER)])
+
+    return Gap(f"Read {symbol.name}", read, weight, tool=Tool.FUNCTION, about=symbol.details.doc.partition("\n\n")[0])
+
+
+def central_gaps(subject: Subject) -> list[Gap]:
+    """The function that does the most for the most callers."""
+    functions = [symbol for symbol in subject.api if symbol.kind is Kind.FUNCTION]
+
+    def weight(symbol: Symbol) -> float:
+        steps = sum(1 for _ in subject.lines(symbol))
+        return float(min(steps, 60) ** 0.5 * (1 + len(inner_calls(subject, symbol)) + bool(subject.callers(symbol))))
+
+    return [function_gap(subject, symbol, 0.6) for symbol in sorted(functions, key=weight)[-1:]]
+
+
+def focus_gaps(subject: Subject, focus: str) -> list[Gap]:
+    """The functions that have most to do with the focus. A name counts for more than a mention."""
+    wanted = terms(focus).keys()
+
+    def fit(symbol: Symbol) -> float:
+        mentions = sum(len(wanted & terms(line).keys()) for line in subject.module(symbol).source(symbol).split("\n"))
+        return 5 * len(wanted & terms(symbol.place.leaf).keys()) + min(mentions, 8)
+
+    fits = {symbol: fit(symbol) for symbol in subject.symbols if wanted and symbol.kind is Kind.FUNCTION}
+    best = sorted(filter(fits.__getitem__, fits), key=lambda symbol: -fits[symbol])[:_IN_FOCUS]
+    return [replace(function_gap(subject, symbol, 1.2), about=focus) for symbol in best]
+
+
+def _size(symbol: Symbol) -> int:
+    return symbol.definitions[-1].last - symbol.definitions[-1].line
+
+
+def _failures(subject: Subject, symbol: Symbol) -> Iterator[Note]:
+    lines = [(number, text) for number, text in subject.lines(symbol) if raised([text])]
+    if lines:
+        text = f"`{symbol.name}` raises {names(raised(text for _, text in lines), 5)}."
+        yield Note(Topic.INSIDE, text, tuple(at(symbol, number) for number, _ in lines[:3]), 0.45)
+
+
+def _reasons(subject: Subject, symbol: Symbol) -> Iterator[Note]:
+    part, lines = symbol.definitions[-1], subject.module(symbol).lines
+    numbered = [(number, line.strip()) for number, line in enumerate(lines[part.line : part.last], part.line + 1)]
+    blocks = [list(block) for is_comment, block in groupby(numbered, lambda pair: pair[1][:1] == "#") if is_comment]
+    comments = {block[0][0]: " ".join(text.lstrip("#: ") for _, text in block) for block in blocks}
+    for number in [number for number, text in comments.items() if _GIVES_A_REASON.search(text)][:2]:
+        text = f"A comment in `{symbol.name}` explains: “{sentence(shorten(comments[number], 260))}”"
+        yield Note(Topic.INSIDE, text, (at(symbol, number),), 0.5)

@@ -9,20 +9,34 @@ from backstory.code.files import is_test
 from backstory.code.symbols import Kind, Place, Reference, Symbol
 from backstory.history.changes import Change
 from backstory.history.commits import Commit
+from backstory.inquiry.sources import Sources
 from backstory.learn.planning.targets import Finder, Target
 from backstory.learn.subject import Subject, Use, base_name
 from backstory.learn.survey.scanning import exports, is_aside
+from backstory.system.jobs import Job
 
 _FOCUSED = 12
 """A commit of more files than this says nothing about which belong together."""
 _RECENT = 20
 
 
+class OneSymbol(Subject):
+    """Only a symbol, its class and that class's heirs are looked up. All of a large file takes many seconds."""
+
+    def __init__(self, sources: Sources, place: Place, job: Job) -> None:
+        super().__init__(sources, place, job)
+        family = {place.symbol, place.owner}
+        for symbol in self.all_symbols.values():
+            if not family.isdisjoint(map(base_name, symbol.details.bases)):
+                family.add(symbol.name)
+        self.all_symbols = {at: symbol for at, symbol in self.all_symbols.items() if at.symbol in family}
+
+
 class Impact:
-    def __init__(self, target: Target, finder: Finder, subject_of: Callable[[str], Subject]) -> None:
+    def __init__(self, target: Target, finder: Finder, subject_of: Callable[[Place], Subject]) -> None:
         self.named_tests, self.parts = finder.tests_like(target.symbol), finder.parts_like(target.symbol)
         self.target, self.symbol, self.place = target, target.symbol, target.symbol.place
-        self._subject_of, self._subject = subject_of, subject_of(self.place.path)
+        self._subject_of, self._subject = subject_of, subject_of(self.place)
         self._sources, self._job = self._subject.sources, self._subject.job
         self._code = self._sources.code
         self._owner = self._code.symbol(Place(self.place.path, self.place.owner))
@@ -56,7 +70,7 @@ class Impact:
         if self._owner and self.place.leaf in ("__init__", "__new__"):
             uses += [use for use in self._subject.uses(self._owner) if f"{self._owner.place.leaf}(" in use.text]
         if base := self.overridden:
-            inherited = self._subject_of(base.place.path).uses(base)
+            inherited = self._subject_of(base.place).uses(base)
             uses += [Use(u.within, u.line, u.text, False, False) for u in inherited if "super()" not in u.text]
         return [use for use in uses if not self.place.contains(use.within)]
 
@@ -77,7 +91,7 @@ class Impact:
         """Tests that use its class or a caller, with that one's name. They may reach it."""
         between = [self._owner, *(self._code.symbol(use.within) for use in self.callers[:3])]
         for symbol in filter(None, between):
-            if tests := self._subject_of(symbol.place.path).tests(symbol):
+            if tests := (self._subject if symbol is self._owner else self._subject_of(symbol.place)).tests(symbol):
                 return symbol.name, list(tests)
         return "", []
 

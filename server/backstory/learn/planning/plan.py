@@ -11,11 +11,10 @@ from backstory.inquiry.guide import guide_for
 from backstory.inquiry.reports import save_report
 from backstory.inquiry.sources import Sources
 from backstory.learn.planning import cautions, tasks
-from backstory.learn.planning.impact import Impact
+from backstory.learn.planning.impact import Impact, OneSymbol
 from backstory.learn.planning.report import page
 from backstory.learn.planning.result import Plan, Point, Task
 from backstory.learn.planning.targets import Finder
-from backstory.learn.subject import Subject
 from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
 from backstory.system.redaction import redact
@@ -28,7 +27,7 @@ def plan(sources: Sources, change: str, at: Sequence[Place], job: Job) -> Plan:
         raise BackstoryError('There is no change to plan. Describe it, as in `backstory plan "Retry a charge twice"`.')
     finder = Finder(sources, change, job)
     targets = finder.find(at)
-    subject_of = cache(lambda path: Subject(sources, Place(path), job))
+    subject_of = cache(lambda place: OneSymbol(sources, place, job))
     job.progress("Finding callers and overrides")
     impacts = tasks.in_order([Impact(target, finder, subject_of) for target in targets])
     job.progress("Reading their history")

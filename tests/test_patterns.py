@@ -142,6 +142,7 @@ SILENT = {
     "as common elsewhere": each("@timed\ndef on_NAME():\n    return 1")
     + each("@timed\ndef _NAME():\n    return 1")
     + each("def NAME():\n    return 1", NAMES[:2]),
+    "logging": each("def _NAME():\n    log = logging.getLogger('NAME')\n    log.warning('NAME')"),
     "a builder": each("def _NAME(rows):\n    rows.append(1)\n    rows.sort()"),
 }
 
@@ -230,3 +231,10 @@ def test_a_lapse_is_cited_at_the_call(project):
     with Workspace(project.root) as ws:
         (fact,) = (fact for fact in ws.learn("shop.py").facts if "`.acquire()`" in fact.text)
     assert (fact.symbol, fact.line) == ("_export", 3)
+
+
+def test_an_imported_base_is_not_taken_for_its_namesake_in_the_file(project):
+    project.write({"shop.py": each(STEP.replace("(Step)", "(unit.Cart)"), NAMES[:3])})
+    with Workspace(project.root) as ws:
+        (said,) = conventions(ws)
+    assert said.startswith("All 3 `run` methods of `unit.Cart` subclasses")

@@ -13,6 +13,7 @@ from backstory.code.symbols import Kind, Symbol
 
 _DOTTED = re.compile(r"[^\W\d]\w*(?:\.\w+)*")
 _EVERYDAY = frozenset(name for kind in (dict, list, set, str, bytes) for name in dir(kind)) | {"write", "read"}
+_EVERYDAY |= {"debug", "info", "warning", "error", "exception"}
 _ACCESSORS = frozenset({"property", "cached_property", "setter", "getter", "deleter"})
 _LANGUAGE = _ACCESSORS | {"staticmethod", "classmethod", "overload", "abstractmethod", "override", "final", "wraps"}
 _LANGUAGE |= {"contextmanager", "asynccontextmanager", "dataclass", "parametrize"}
@@ -33,8 +34,10 @@ class Context:
     def bases(self, name: str) -> list[str]:
         symbol = self.module.symbols.get(name)
         written = symbol.details.bases if symbol and symbol.kind is Kind.CLASS else ()
-        leaves = (leaf(base.partition("[")[0]) for base in written)
-        return [base for base in leaves if base.isidentifier() and base not in _NO_KIN]
+        names = (base.partition("[")[0] for base in written)
+        kin = (base for base in names if is_dotted(base) and leaf(base) not in _NO_KIN)
+        # `unittest.TestCase` is not this file's own `TestCase`.
+        return [base if leaf(base) in self.module.symbols else leaf(base) for base in kin]
 
     def lineage(self, name: str) -> list[str]:
         """A class's bases, and theirs as far as this file shows them."""
@@ -130,7 +133,7 @@ def decorators(symbol: Symbol) -> list[str]:
 
 
 def is_everyday(callee: str) -> bool:
-    """A built-in function, or a method that strings, containers and files have."""
+    """A built-in function, or a method that strings, containers, files and loggers have."""
     return is_builtin(callee) or (callee.startswith(".") and leaf(callee) in _EVERYDAY)
 
 

@@ -1,6 +1,7 @@
 """The habits around single calls and `except` clauses."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
@@ -27,6 +28,8 @@ _OPPOSITES = {
     "subscribe": ("unsubscribe",),
 }
 _SETTING_UP = ("__init__", "__enter__", "__aenter__", "setUp", "setUpClass", "setup_method")
+_LOOKAHEAD = 40
+"""How many later calls may be the other half of one that is not known to open something."""
 _PAIRING = frozenset({Way.THEN, Way.FINALLY, Way.AS_CONTEXT})
 
 
@@ -56,11 +59,12 @@ def call_cases(context: Context, symbol: Symbol) -> Iterator[Case]:
     nodes = list(walk(body)) if body else []
     calls = [_call(node, name, definition) for node in nodes if (name := context.callee(node))]
     effects = [call for call in calls if call.user.type == "expression_statement"]
+    guards = [node for node in nodes if node.type == "if_statement" and _leaves(node)]
     kept, given = _kept(nodes), set(re.findall(r"\w+", text(field(definition, "parameters")))) - {"self"}
     for call in calls:
         if (is_everyday(call.name) and call.name != "open") or leaf(call.name)[:1].isupper():
             continue
-        habits = {*_afterwards(call, effects), *_around(context, call)}
+        habits = {*_afterwards(call, effects), *_around(context, call, guards)}
         excused: set[Way | Habit] = set()
         if call.receiver in given:  # Whoever made the object is the one to hold it in a `with`.
             excused.add(Way.INSIDE)
@@ -110,8 +114,10 @@ def _is_left_open(symbol: Symbol, call: _Call, kept: set[str]) -> bool:
 
 def _afterwards(call: _Call, effects: list[_Call]) -> Iterator[Habit]:
     """Later calls on the same object, or on what the call gave."""
-    for later in effects:
-        if later.node.start_byte < call.node.end_byte or later.name == call.name:
+    start = bisect_left(effects, call.node.end_byte, key=lambda each: each.node.start_byte)
+    may_open = not _OPPOSITES.keys().isdisjoint(leaf(call.name).split("_"))
+    for later in effects[start : None if may_open else start + _LOOKAHEAD]:
+        if later.name == call.name:
             continue
         is_opposite = are_opposites(call.name, later.name)
         is_on_result = bool(later.receiver) and later.receiver == _result(call)
@@ -122,7 +128,7 @@ def _afterwards(call: _Call, effects: list[_Call]) -> Iterator[Habit]:
                 yield Habit(Way.FINALLY, later.name)
 
 
-def _around(context: Context, call: _Call) -> Iterator[Habit]:
+def _around(context: Context, call: _Call, guards: list[Node]) -> Iterator[Habit]:
     for inner, outer in pairwise(call.path):
         if outer.type == "try_statement" and inner == field(outer, "body"):
             clauses = (clause for clause in parts(outer) if clause.type == "except_clause")
@@ -131,11 +137,14 @@ def _around(context: Context, call: _Call) -> Iterator[Habit]:
             yield from (Habit(Way.INSIDE, name) for name in held_names(outer))
         elif outer.type in ("if_statement", "elif_clause") and inner == field(outer, "consequence"):
             yield from _tested(context, outer)
-        elif outer.type == "block":
-            for earlier in parts(outer)[: parts(outer).index(inner)] if inner in parts(outer) else ():
-                block = field(earlier, "consequence") if earlier.type == "if_statement" else None
-                if block and parts(block) and parts(block)[-1].type in ("raise_statement", "return_statement"):
-                    yield from _tested(context, earlier)
+    for guard in guards:
+        if guard.end_byte <= call.node.start_byte and guard.parent in call.path:
+            yield from _tested(context, guard)
+
+
+def _leaves(statement: Node) -> bool:
+    block = field(statement, "consequence")
+    return any(last.type in ("raise_statement", "return_statement") for last in (parts(block)[-1:] if block else ()))
 
 
 def _tested(context: Context, statement: Node) -> Iterator[Habit]:

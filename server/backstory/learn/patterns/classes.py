@@ -21,13 +21,14 @@ from backstory.learn.patterns.rules import Case, Habit, Kin, Peers, Way
 def class_cases(context: Context, symbol: Symbol) -> Iterator[Case]:
     name, symbols = symbol.name, context.module.symbols
     own = frozenset(Habit(Way.DECORATOR, decorator) for decorator in decorators(symbol))
-    # A base for others may leave a member to them.
+    # A base for others may leave a member or a decorator to them.
     is_parent = name in context.parents
     for base in (base for base in context.bases(name) if not is_mixin(base)):
         mixins = {older for other in context.bases(name) if other != base for older in (other, *context.lineage(other))}
         mixins -= set(context.lineage(base))
         excused: set[Way | Habit] = {habit for mixin in mixins for habit in _members(context, mixin)}
         excused |= _set_on_instances(context, name)
+        excused |= {Way.DECORATOR} if is_parent else set()
         if is_parent or any(mixin not in symbols and not is_builtin(mixin) for mixin in mixins):
             excused |= {Way.DEFINES, Way.SETS}
         habits = own | _members(context, name)
@@ -36,7 +37,7 @@ def class_cases(context: Context, symbol: Symbol) -> Iterator[Case]:
         lineage = context.lineage(name)
         habits = own | {Habit(Way.EXTENDS, base) for base in lineage}
         # Another family is a choice. No family at all may be an oversight.
-        is_chosen = frozenset({Way.EXTENDS} if is_parent or not all(map(is_builtin, lineage)) else ())
+        is_chosen = frozenset(Way if is_parent else () if all(map(is_builtin, lineage)) else {Way.EXTENDS})
         yield Case(Peers(Kin.CLASSES_NAMED, f"*{ending[0]}"), symbol.place, symbol.line, habits, is_chosen)
 
 

@@ -53,14 +53,17 @@ def interleave_rotary_halves(weight, heads):
 
 
 def add_weights(out, config):
+    """In eight bits, which a processor generates from several times faster than from sixteen."""
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for name, weight in load_file(hf_hub_download(MODEL, "model.safetensors")).items():
-        weight = weight.astype(np.float32 if weight.ndim == 1 else np.float16)
+        weight = weight.astype(np.float32)
         if name.endswith("q_proj.weight"):
             weight = interleave_rotary_halves(weight, config["num_attention_heads"])
         elif name.endswith("k_proj.weight"):
             weight = interleave_rotary_halves(weight, config["num_key_value_heads"])
-        out.add_tensor(names.get_name(name, try_suffixes=(".weight",)), np.ascontiguousarray(weight))
+        kind = gguf.GGMLQuantizationType.F32 if weight.ndim == 1 else gguf.GGMLQuantizationType.Q8_0
+        packed = gguf.quants.quantize(np.ascontiguousarray(weight), kind)
+        out.add_tensor(names.get_name(name, try_suffixes=(".weight",)), packed, raw_dtype=kind)
 
 
 def main(target):

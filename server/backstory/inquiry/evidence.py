@@ -47,13 +47,14 @@ def holds(claim: Claim) -> bool:
     cited = " ".join(f"{item.text} {item.path} {item.symbol} {item.line}" for item in claim.evidence)
     known = set(_WORD.findall(cited)) | set(re.findall(r"\w+", cited, re.A))
     named = _WORD.findall(" ".join(_NAMED.findall(claim.text)))
+    prose = _without_files(claim)
     return (
         bool(claim.evidence)
         and all(word in known or _is_cited_commit(word, claim.evidence) for word in named)
         and all(_is_cited_figure(figure, cited, claim.evidence) for figure in _FIGURE.findall(claim.text))
-        and _is_a_statement(claim.text)
+        and _is_a_statement(prose, claim.evidence)
         # A claim in another language than the code's shares nothing with it but names.
-        and (bool(named) or _shares_enough(claim.text, cited))
+        and (bool(_NAMED.search(prose)) or _shares_enough(prose, cited))
     )
 
 
@@ -80,10 +81,21 @@ def _is_cited_figure(figure: str, cited: str, evidence: Sequence[Evidence]) -> b
     return is_a_line or figure in re.findall(r"\d+", cited) or _is_cited_commit(figure, evidence)
 
 
-def _is_a_statement(text: str) -> bool:
-    """Not a bare name, a question, or a few words going round."""
+def _without_files(claim: Claim) -> str:
+    """A file's name is in the question too, so giving it shows no reading of the evidence."""
+    text = claim.text
+    for path in filter(None, (item.path for item in claim.evidence)):
+        for name in (path, path.rpartition("/")[2]):
+            text = re.sub(rf"`?(?<![\w.]){re.escape(name)}(?!\w)`?", "", text, flags=re.A)
+    return text
+
+
+def _is_a_statement(text: str, evidence: Sequence[Evidence]) -> bool:
+    """Not bare names and numbers, a question, or a few words going round."""
+    symbols = {word for item in evidence for word in _WORD.findall(item.symbol)}
     runs = _runs(text)
-    has_prose = _WORD.search(_NAMED.sub("", text)) and (len(text.split()) > 1 or not text.isascii())
+    words = {word for word in _WORD.findall(_NAMED.sub(" ", text)) if not word.isdigit()} - symbols
+    has_prose = words and (len(text.split()) > 1 or not text.isascii())
     return bool(has_prose) and not text.rstrip().endswith(("?", "？")) and len(set(runs)) >= len(runs) * 0.6
 
 

@@ -122,7 +122,7 @@ class Client:
                 self._learn(habits, request, reply)
                 return reply
             if refusals.is_too_long(response):
-                self._shrink(request, response)
+                self._shrink(request, response, max_tokens)
                 # vLLM also refuses a prompt that fits, if the room asked for the answer does not.
                 if self._request(prompt, habits, max_tokens) != request:
                     continue
@@ -130,7 +130,7 @@ class Client:
             if not (changed := refusals.adapted(habits, request, response)):
                 break
             habits = changed
-        raise refusals.fault(self._connection, response)
+        raise self._too_long() if refusals.is_too_long(response) else refusals.fault(self._connection, response)
 
     def _request(self, prompt: Prompt, habits: Habits, max_tokens: int) -> dict[str, Any]:
         request = {"model": self._settings.model, **render(prompt, habits, self._hide)}
@@ -163,7 +163,7 @@ class Client:
             scale=self._habits.scale,
         )
         if self._server().tells_later:
-            self._described = replace(describe(self._connection, self._settings.model), tells_later=False)
+            self._described = replace(self._describe(), tells_later=False)
         told = self._server().context
         if sizes.was_truncated(counted, self._habits.scale, reported):
             context = told if 0 < told < sent else sizes.context_after_truncation(sent, reported)
@@ -171,12 +171,16 @@ class Client:
             raise self._too_long(f"The server read only {reported} of about {sent} tokens. ")
         self._habits = replace(self._habits, scale=sizes.calibrated(self._habits.scale, counted, reported))
 
-    def _shrink(self, request: Mapping[str, Any], response: Response) -> None:
+    def _shrink(self, request: Mapping[str, Any], response: Response, max_tokens: int) -> None:
         """Afterwards the refused request no longer seems to fit, so that a caller who trims to `context` gets on."""
-        sent = sizes.tokens(sizes.pieces(request), self._habits.scale)
-        stated, believed = refusals.stated_context(response), self._known_context()
-        is_news = stated and (not believed or stated < believed)
-        self._habits = replace(self._habits, context=stated if is_news else min(self.context * 7 // 8, sent * 7 // 8))
+        counted, believed = sizes.pieces(request), self._known_context()
+        sent = sizes.tokens(counted, self._habits.scale)
+        context, real = refusals.stated_context(response), refusals.stated_prompt(response)
+        scale = sizes.calibrated(self._habits.scale, counted, real) if real > sent else self._habits.scale
+        if not context or (0 < believed <= context and sizes.tokens(counted, scale) <= sent):
+            for_thoughts = max(request.get("max_tokens", request.get("max_completion_tokens")) - max_tokens, 0)
+            context = min(self.context, sent + for_thoughts // 4) * 7 // 8
+        self._habits = replace(self._habits, context=min(context, believed or context), scale=scale)
 
     def _too_long(self, cause: str = "") -> TooLong:
         return TooLong(
@@ -190,10 +194,14 @@ class Client:
 
     def _server(self) -> Server:
         if self._described is None:
-            self._described = describe(self._connection, self._settings.model) if self._settings.model else Server()
-            if self._described.ignores_tools and self._habits.calling is Calling.UNTRIED:
-                self._habits = replace(self._habits, calling=Calling.JSON)
+            self._described = self._describe()
         return self._described
+
+    def _describe(self) -> Server:
+        server = describe(self._connection, self._settings.model) if self._settings.model else Server()
+        if server.ignores_tools:
+            self._habits = replace(self._habits, calling=Calling.JSON)
+        return server
 
     def _take_slot(self, server: Server) -> None:
         """A reply does not say which slot served it, so we name one: erasing another would cost someone their cache."""

@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import ssl
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
+from functools import cache
 from urllib.parse import urlsplit
 
 from backstory.model.errors import ModelError, Passing
@@ -100,6 +102,7 @@ class Connection:
                     api_key=self._key or "none",  # The package wants a key even where the server does not.
                     timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
                     max_retries=0,
+                    http_client=openai.DefaultAsyncHttpxClient(verify=_certificates()),
                 ) as client,
                 asyncio.timeout(seconds),
             ):
@@ -111,6 +114,14 @@ class Connection:
             raise ModelError(f"The model at {self.name} did not answer in time. Try a smaller model.") from error
         except openai.APIConnectionError as error:
             raise Passing(f"The connection to {self.name} failed. Start the server, or check base_url.") from error
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    """What the openai package would load anew for each request, which takes longer than a local server's answer."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
 
 
 def _parsed(text: str) -> object:

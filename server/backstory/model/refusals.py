@@ -28,6 +28,7 @@ _LIMIT = re.compile(
     r"""(?:n_ctx\\?": ?|context (?:length|size|window)(?: is| of)?(?: only)? \(?"""
     r"|model length of |configured limit of )(\d{3,})"
 )
+_SENT = re.compile(r'(?:n_prompt_tokens": |resulted in )(\d+)|(\d+) (?:input tokens|in the messages)')
 _OF_FORMAT = re.compile(r"response_format|json_schema|json_object|json schema|grammar|structured output|guided")
 _OF_TOOLS = re.compile(r"tool|function.?call|--jinja")
 _CANNOT_DO = (400, 422, 500, 501)
@@ -42,6 +43,11 @@ def is_too_long(response: Response) -> bool:
 def stated_context(response: Response) -> int:
     found = _LIMIT.search(_all_said(response))
     return int(found[1]) if found else 0
+
+
+def stated_prompt(response: Response) -> int:
+    found = _SENT.search(_all_said(response))
+    return int(found[1] or found[2]) if found else 0
 
 
 def adapted(habits: Habits, request: Mapping[str, Any], response: Response) -> Habits | None:

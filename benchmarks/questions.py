@@ -63,7 +63,7 @@ LACKING_IN_DEVELOPMENT = {
         "Where is usage telemetry reported?",
         "How are option values encrypted?",
         "Where is the man page generated for a command?",
-        "How is shell completion done for PowerShell?",
+        "How is shell completion done for Nushell?",
         "Where are tables drawn in the terminal?",
     ],
 }

@@ -37,7 +37,9 @@ def fuse(query: Vectors, by_words: Sequence[_Row], by_vector: Sequence[_Row], li
 
 
 def synonyms(words: Sequence[str], similarities: Vectors) -> list[str]:
-    return [words[index] for index in np.flatnonzero(similarities >= _SYNONYM)]
+    """The closest first."""
+    close = np.flatnonzero(similarities >= _SYNONYM)
+    return [words[index] for index in close[np.argsort(-similarities[close], kind="stable")]]
 
 
 def strongly_related(

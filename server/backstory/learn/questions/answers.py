@@ -19,8 +19,7 @@ from backstory.system.jobs import Job
 from backstory.system.markdown import shorten
 
 _SHOWN = 8
-_WORTH = 0.98
-"""These are the answer itself, so they come before the symbol that they are about."""
+_WORTH = 0.97
 _NONE_FOUND = 0.4
 """Python can reach code in ways that no reading sees, so finding nothing proves little."""
 _BY_NAME = 0.7

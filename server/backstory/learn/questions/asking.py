@@ -13,7 +13,8 @@ class Wants(Enum):
     CALLEES = r"^what (?:\w+ )?(?:does|do)\b(?=.*\bcall\W*$)|\bcallees of\b|调用了(?:什么|哪些)"
     TESTS = (
         r"^(?:what|which|where|are there|is there)\b(?: \w+){0,2}? tests?\b(?! client| runner)"
-        r"(?: (?:cover|exercise|check|test)s?\b)?|\b(?:tested|covered by tests)\W*$|(?:哪些|什么|有没有)测试(?:覆盖了?)?"
+        r"(?: (?:cover|exercise|check|test)s?\b)?|\b(?:tested|covered by tests)\W*$"
+        r"|(?:哪些|什么|有没有)测试(?:覆盖了?)?"
     )
     CALLERS = (
         r"^(?:who|what|which \w+)(?: else)? (?:calls?|uses?|invokes?|depends? on)\b|\bcallers\b"

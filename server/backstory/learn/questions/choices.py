@@ -28,7 +28,8 @@ _SWAPS = [
     )
 ]
 _AGAINST = re.compile(
-    r"\b(?:never|not|no longer|avoid\w*|remov\w+|drop\w*|stop\w*|deprecat\w+|disabl\w+|reject\w*)\b|n't\b|不要|不能|禁止|避免",
+    r"\b(?:never|not|no longer|avoid\w*|remov\w+|drop\w*|stop\w*|deprecat\w+|disabl\w+|reject\w*)\b"
+    r"|n't\b|不要|不能|禁止|避免",
     re.IGNORECASE,
 )
 _FOR = re.compile(r"\b(?:use|prefer|always|must|should|will|chose\w*|adopt\w*|keep|switch\w*)\b|使用|必须|采用", re.I)
@@ -60,6 +61,11 @@ def choice_in(question: str) -> Choice:
     return Choice(topic, is_yes_or_no=not re.match(r"(?:how|which|what|why|when)\b", text, re.IGNORECASE))
 
 
+def affirmed(thing: str) -> str:
+    """X, of "remove X" or "stop X"."""
+    return _AGAINST.sub("", thing).strip() if _AGAINST.match(thing) else thing
+
+
 def mentions(text: str, thing: str) -> bool:
     wanted = stems(thing)
     if not thing.isascii():  # Pairs that straddle two words need not recur.
@@ -69,8 +75,8 @@ def mentions(text: str, thing: str) -> bool:
 
 def side(text: str, thing: str) -> int:
     """1 where a text plainly speaks for a thing, -1 where against, and otherwise 0."""
-    if _AGAINST.match(thing):  # To be against X is to be for "remove X".
-        return -side(text, _AGAINST.sub("", thing).strip())
+    if affirmed(thing) != thing:  # To be against X is to be for "remove X".
+        return -side(text, affirmed(thing))
     for clause in (clause for clause in _CLAUSE.split(text) if mentions(clause, thing)):
         sign = -1 if _AGAINST.search(clause) else 1
         swap = next(filter(None, (pattern.search(clause) for pattern in _SWAPS)), None)

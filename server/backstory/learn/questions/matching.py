@@ -11,6 +11,13 @@ from backstory.learn.wording import terms
 _FOR_A_SYNONYM = 0.8
 _DIRECTIVE = re.compile(r"\.\. [\w-]+::|:(?:param|returns?|raises|class|meth|func|attr|ref|data|exc|mod)\b")
 """Sphinx's markup, whose words are not the author's."""
+_VAGUE = terms(
+    """actual add allow always avoid better broken bug calculate change compute correct deal decide determine ensure
+    figure fix give improve issue just let logic made make need new perform problem proper put really responsible still
+    take thing want wrong"""
+).keys()
+"""These say that something is done, and not what. They are rare in code, yet never the point of a question."""
+_MOST_FOR_A_VAGUE_WORD = 1.0
 
 
 @lru_cache(maxsize=4096)
@@ -28,7 +35,8 @@ class Words:
     synonyms: Mapping[str, Collection[str]] = field(default_factory=dict)
 
     def weight(self, stem: str) -> float:
-        return math.log(1 + (self.symbols + 1) / (self.spread[stem] + 1))
+        rarity = math.log(1 + (self.symbols + 1) / (self.spread[stem] + 1))
+        return min(rarity, _MOST_FOR_A_VAGUE_WORD) if stem in _VAGUE else rarity
 
     def only(self, kept: Collection[str]) -> "Words":
         return replace(self, spelled={stem: word for stem, word in self.spelled.items() if stem in kept})
@@ -45,7 +53,9 @@ class Words:
     def lacks_the_point(self, *texts: str) -> bool:
         """Redis is the point of "How is the session stored in Redis?", however much is said of storing sessions."""
         rarest = max(map(self.weight, self.spelled), default=0.0)
-        return any(stem.isascii() and self.weight(stem) >= rarest for stem in self.missing(*texts))
+        return any(
+            stem.isascii() and stem not in _VAGUE and self.weight(stem) >= rarest for stem in self.missing(*texts)
+        )
 
     def _held(self, texts: Collection[str]) -> dict[str, float]:
         held = frozenset[str]().union(*map(stems, texts))

@@ -9,7 +9,7 @@ from backstory.history.commits import Commit
 from backstory.inquiry.sources import Sources
 from backstory.learn.questions import weighing
 from backstory.learn.questions.asking import names_in
-from backstory.learn.questions.choices import Choice, mentions, side
+from backstory.learn.questions.choices import Choice, affirmed, mentions, side
 from backstory.learn.questions.considered import Considered, considered
 from backstory.learn.questions.matching import stems
 from backstory.learn.questions.result import Point
@@ -24,7 +24,7 @@ DECIDED, WITNESSED, HINTED = 3, 2, 1
 _BEARS = 0.55
 """Above the half that a memory gets for words that are only somewhere in its body."""
 _COMMIT_BEARS = 0.75
-_NEAR = 0.2
+_NEAR = 0.1
 _SHOWN = 3
 _REVERT = re.compile(r"revert\w*\b", re.IGNORECASE)
 
@@ -48,7 +48,7 @@ class Case:
 class Gathering:
     def __init__(self, sources: Sources, choice: Choice, job: Job) -> None:
         self._sources, self._choice, self._job = sources, choice, job
-        self.search = Search(sources, choice.topic, job)
+        self.search = Search(sources, affirmed(choice.topic), job)
         self.cases: list[Case] = []
         self.background: list[Point] = []
         self._has_a_record = False
@@ -139,11 +139,14 @@ class Gathering:
         return Point(f"{kind.capitalize()}: {text}".strip(), self._sources.store.label(memory.file), 1, "")
 
     def _tried(self, search: Search, thing: str, case: Case) -> None:
-        commits = [commit for _, commit in search.commits(_COMMIT_BEARS) if mentions(commit.subject, thing)]
+        commits = [commit for _, commit in search.commits(_COMMIT_BEARS) if mentions(commit.subject, affirmed(thing))]
         reverts = [commit for commit in commits if _REVERT.match(commit.subject)]
         standing = [c for c in commits if c not in reverts and not any(c.subject in r.subject for r in reverts)]
         for commit in reverts[:_SHOWN]:
-            case.add(_committed(commit, "Tried and reverted"), side(commit.subject, thing) < 0, WITNESSED)
+            # What was taken back is the thing itself, unless the commit spoke against it.
+            was_for = side(commit.subject, thing) or (1 if affirmed(thing) == thing else -1)
+            was_for *= (-1) ** (commit.subject.lower().count("revert") - 1)
+            case.add(_committed(commit, "Tried and reverted"), was_for < 0, WITNESSED)
         if not self._choice.alternatives:
             self.background += [_committed(commit, "Commit") for commit in standing[:_SHOWN]]
             return
@@ -172,22 +175,25 @@ class Gathering:
         """What is to be built is not there yet, so a symbol need only be named after a part of it."""
         words = self.search.words
         known = words.only({stem for stem in words.spelled if words.spread[stem]})
-        near = [
-            found
-            for found in self.search.candidates[:20]
+
+        def fit(leaf: str) -> float:
+            """How much of the question a name holds, times how much of the name that is."""
+            return known.share(leaf) * len(stems(leaf) & known.spelled.keys()) / max(1, len(stems(leaf)))
+
+        fits = {
+            found: fit(found.symbol.place.leaf)
+            for found in self.search.candidates
             if not is_aside(found.symbol.place.path)
             and (found.symbol.kind is not Kind.CONSTANT or not self._choice.is_of_place)
-            and known.share(found.symbol.place.leaf)
-            and known.share(found.symbol.name, found.source) >= _NEAR
-        ]
-        most = max((known.share(found.symbol.name, found.source) for found in near), default=0.0)
-        return [found for found in near if known.share(found.symbol.name, found.source) >= 0.7 * most][:_SHOWN]
+        }
+        enough = max(_NEAR, 0.5 * max(fits.values(), default=0.0))
+        return [found for found in fits if fits[found] >= enough][:_SHOWN]
 
     def _described(self, found: Candidate) -> Point:
         symbol, words = found.symbol, self.search.words
         _, cite = weighing.passage(self._sources, found, words)
-        shared = [word for stem, word in words.spelled.items() if stem in stems(f"{symbol.name} {found.source}")]
-        said = gist(symbol.details.doc) or f"It deals with {' and '.join(f'“{word}”' for word in shared)}."
+        line = self._sources.code.parse(cite.path).lines[cite.line - 1]
+        said = gist(symbol.details.doc) or f"`{shorten(line, 120)}`"
         return Point(f"`{symbol.name}`: {said}", cite.path, cite.line, "")
 
     def _place(self, found: Candidate) -> Case:

@@ -1,9 +1,8 @@
 """Answering a question: guess where the answer is, weigh the guesses, then ask the best for what was wanted."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from backstory.code.symbols import Kind, Place, Symbol
 from backstory.history.changes import Change
@@ -16,7 +15,7 @@ from backstory.learn.questions import answers, weighing
 from backstory.learn.questions.asking import Wants, understand
 from backstory.learn.questions.matching import stems
 from backstory.learn.questions.searching import Candidate, Search, is_aside
-from backstory.learn.questions.weighing import DROPPED, claim
+from backstory.learn.questions.weighing import claim
 from backstory.learn.study import Study, remembered
 from backstory.learn.subject import Subject
 from backstory.learn.wording import gist, names
@@ -47,6 +46,7 @@ class Question(Study):
         self._asked = understand(question)
         self._search = Search(sources, self._asked.topic, job)
         self._guesses: dict[Candidate, Hypothesis] = {}
+        self._pointer = cache(self._point_to)
         gaps = [
             Gap(_MEMORIES, self._memories, is_basic=True, tool=Tool.MEMORY),
             Gap("Search the code", self._code, is_basic=True),
@@ -59,7 +59,8 @@ class Question(Study):
     def notices(self) -> list[str]:
         if self._asked.points_back and not self._about and not stems(self._asked.topic):
             return ["The question does not say what it is about. Name a function, or say what it does."]
-        return self._search.notices
+        is_near = self._standing() and max(self._standing().values()) < _ANSWERS and not self.is_answered
+        return self._search.notices or ["What is listed only comes nearest."] * bool(is_near)
 
     @property
     def is_answered(self) -> bool:
@@ -80,9 +81,11 @@ class Question(Study):
     @property
     def notes(self) -> list[Note]:
         standing = list(self._standing().items())[:_SHOWN] if self._asked.wants is Wants.WHERE else self._targets()
-        best = standing[0][1] if standing else 0.0
+        worth = 0.4 + 0.5 * standing[0][1] if standing else 0.0
+        if self._asked.wants in (Wants.CALLERS, Wants.CALLEES, Wants.TESTS):
+            worth = 1.0  # Their answers cite other symbols, so the subject leads, and a next "it" still means it.
         found = [
-            self._pointer(candidate, belief, 0.4 + 0.5 * best - 0.01 * rank)
+            replace(self._pointer(candidate), worth=worth - 0.01 * rank, confidence=belief)
             for rank, (candidate, belief) in enumerate(standing)
         ]
         return sorted([*found, *super().notes], key=lambda note: -note.worth)
@@ -92,18 +95,13 @@ class Question(Study):
 
     def _standing(self) -> dict[Candidate, float]:
         """The hypotheses that are not dropped, the likeliest first."""
-        signs = [sign for reading in self.readings.values() for sign in reading.signs]
-        beliefs = {}
-        for found, guess in self._guesses.items():
-            odds = guess.confidence / (1 - guess.confidence)
-            odds *= math.prod(sign.ratio for sign in signs if sign.hypothesis == guess.text)
-            beliefs[found] = odds / (1 + odds)
-        return {
-            found: beliefs[found] for found in sorted(beliefs, key=lambda f: -beliefs[f]) if beliefs[found] >= DROPPED
-        }
+        beliefs = {each.hypothesis.text: each.confidence for each in self.hypotheses if not each.is_dropped}
+        standing = [(found, beliefs[claim(found)]) for found in self._guesses if claim(found) in beliefs]
+        return dict(sorted(standing, key=lambda pair: -pair[1]))
 
     def _targets(self) -> list[tuple[Candidate, float]]:
-        return list(self._standing().items())[: _TARGETS if self._given else 1]
+        standing = list(self._standing().items())
+        return standing[: _TARGETS if standing and self._given else 1]
 
     @cached_property
     def _given(self) -> list[Candidate]:
@@ -111,8 +109,8 @@ class Question(Study):
         asked = self._asked
         if not (asked.points_back and self._about):
             return self._search.named
-        place = self._about[0]
-        if not self._sources.code.exists(place.path):
+        place = next((p for p in self._about if (module := self._sources.code.module(p.path)) and module.symbols), None)
+        if place is None:
             return []
         places = [place] if place.symbol else [s.place for s in Subject(self._sources, place, self._job).api[:_TARGETS]]
         meant = list(filter(None, map(self._search.candidate, places)))
@@ -139,8 +137,8 @@ class Question(Study):
         return f"No code mentions {names(absent)}." if absent else ""
 
     def _read(self) -> Reading:
-        words = self._search.words
-        signs = [sign for found in self._standing() for sign in weighing.from_reading(self._sources, found, words)]
+        search = self._search
+        signs = [sign for found in self._standing() for sign in weighing.from_reading(self._sources, found, search)]
         return Reading([], 1.0, [Gap("Follow their calls", self._calls, tool=Tool.DEPENDENCIES)], signs=signs)
 
     def _calls(self) -> Reading:
@@ -177,14 +175,14 @@ class Question(Study):
             case _:
                 return answers.reasons(self._sources, symbol, self._job, detail)
 
-    def _pointer(self, found: Candidate, belief: float, worth: float) -> Note:
+    def _point_to(self, found: Candidate) -> Note:
         symbol = found.symbol
         _, cite = weighing.passage(self._sources, found, self._search.words)
         line = self._sources.code.parse(symbol.place.path).lines[cite.line - 1]
         text = f"`{symbol.name}`: {gist(symbol.details.doc) or f'`{shorten(line, 120)}`'}"
         if not self._given and (lacking := self._search.lacking(found)):
             text += f" It does not mention {names(lacking)}."
-        return Note(Topic.ANSWERS, text, (cite,), worth, confidence=belief)
+        return Note(Topic.ANSWERS, text, (cite,))
 
     def _memories(self) -> Reading:
         found = [pair for pair in self._search.memories(_A_MEMORY_ANSWERS) if pair[1].is_current][:3]

@@ -18,7 +18,7 @@ from backstory.index.index import IndexUnavailable
 from backstory.inquiry.sources import Sources
 from backstory.learn.questions.asking import names_in
 from backstory.learn.questions.matching import Words, stems
-from backstory.learn.wording import terms
+from backstory.learn.wording import gist, terms
 from backstory.memory.record import Memory
 from backstory.system.jobs import Job
 
@@ -49,10 +49,10 @@ class Search:
         self._terms, self._names = terms(topic), names_in(topic)
         self.notices: list[str] = []
 
-    def _hits(self, within: Within, limit: int) -> list[Hit] | None:
+    def _hits(self, within: Within, limit: int, more: str = "") -> list[Hit] | None:
         """None without the index."""
         try:
-            return self._sources.index.search(self._topic, within=within, limit=limit, job=self._job)
+            return self._sources.index.search(f"{self._topic} {more}", within=within, limit=limit, job=self._job)
         except IndexUnavailable as error:
             self.notices[:] = [f"Only the question's own words were looked for. {error}"]
             return None
@@ -60,6 +60,10 @@ class Search:
     @cached_property
     def _code_hits(self) -> list[Hit] | None:
         return self._hits(Within.CODE, _HITS)
+
+    @cached_property
+    def _memory_hits(self) -> list[Hit] | None:
+        return self._hits(Within.MEMORY, 20) if self._sources.store.all() else []
 
     @cached_property
     def _files(self) -> dict[str, frozenset[str]]:
@@ -75,12 +79,15 @@ class Search:
     @cached_property
     def _found(self) -> list[Candidate]:
         """Scored by the search alone, the best at 1."""
-        if self._code_hits is None:
+        return self._read(self._code_hits)
+
+    def _read(self, hits: Sequence[Hit] | None) -> list[Candidate]:
+        if hits is None:
             paths = sorted(self._files, key=lambda path: (is_test(path), -len(self._files[path])))
             modules = filter(None, map(self._sources.code.module, paths[:_FILES_WITHOUT_THE_INDEX]))
             scores = {symbol.place: 1.0 for module in modules for symbol in module.symbols.values()}
         else:
-            hits = sorted((hit for hit in self._code_hits if hit.symbol), key=lambda hit: is_aside(hit.path))
+            hits = sorted((hit for hit in hits if hit.symbol), key=lambda hit: is_aside(hit.path))
             read = [*hits[:_READ], *(hit for hit in hits[_READ:] if self._is_named(Place(hit.path, hit.symbol)))]
             scores = {Place(hit.path, hit.symbol): hit.score / (hits[0].score or 1) for hit in read}
         scores |= {Place.parse(name): 1.0 for name in self._names if "::" in name}
@@ -99,17 +106,23 @@ class Search:
         index, job = self._sources.index, self._job
         asked = {stem: word if word.isascii() else stem for stem, word in self._terms.items()}
         counted = index.spread(asked.values(), job)
-        vocabulary = {word: stem for found in self._found for stem, word in terms(found.source).items()}
-        vocabulary = {word: stem for word, stem in vocabulary.items() if word.isascii()}
-        # The embedder knows English, and an acronym or a name only by its letters.
-        plain = [word for word in self._terms.values() if re.search(rf"\b{word}\b", self._topic, re.ASCII)]
-        alike = index.synonyms(plain, vocabulary, job)
         return Words(
             self._terms,
             {stem: counted[word] for stem, word in asked.items()},
             index.update(job).symbols,
-            {stem: {vocabulary[other] for other in alike.get(word, ())} for stem, word in self._terms.items()},
+            {stem: stems(" ".join(self._synonyms.get(word, ()))) for stem, word in self._terms.items()},
         )
+
+    @cached_property
+    def _synonyms(self) -> dict[str, list[str]]:
+        """For the question's words, those in what search found that mean the same."""
+        if self._code_hits is None:
+            return {}
+        texts = [*(found.source for found in self._found), *(hit.title for hit in self._memory_hits or ())]
+        vocabulary = sorted({word for text in texts for word in terms(text).values() if word.isascii()})
+        # The embedder knows English, and an acronym or a name only by its letters.
+        plain = [word for word in self._terms.values() if re.search(rf"\b{word}\b", self._topic, re.ASCII)]
+        return self._sources.index.synonyms(plain, vocabulary, self._job)
 
     @property
     def unheard_of(self) -> list[str]:
@@ -120,8 +133,11 @@ class Search:
 
     @cached_property
     def candidates(self) -> list[Candidate]:
-        """The best first."""
-        scored = (replace(found, score=self._score(found)) for found in self._found)
+        """The best first. Where the code has another word for one of the question's, that is searched for too."""
+        unused = (word for stem, word in self._terms.items() if not self.words.spread[stem])
+        more = " ".join(other for word in unused for other in self._synonyms.get(word, ())[:2])
+        searched = self._read(self._hits(Within.CODE, _HITS, more)) if more else self._found
+        scored = (replace(found, score=self._score(found)) for found in searched)
         return sorted(scored, key=lambda found: (-found.score, found.symbol.place))
 
     def _score(self, found: Candidate) -> float:
@@ -159,10 +175,14 @@ class Search:
             return [self.words.spelled[self.words.missing(found.label, found.source)[0]]]
         return []
 
+    def goes_to_the_point(self, found: Candidate) -> bool:
+        """A word far down in a docstring is said in passing."""
+        core = (found.label, gist(found.symbol.details.doc), _DOCSTRING.sub("", found.source))
+        return not self.lacking(found) and not self.words.lacks_the_point(*core)
+
     def memories(self, at_least: float) -> list[tuple[float, Memory]]:
         """Those that hold enough of the question, whatever their status, the best first."""
-        store = self._sources.store
-        hits = self._hits(Within.MEMORY, 20) if store.all() else []
+        store, hits = self._sources.store, self._memory_hits
         found = store.all() if hits is None else filter(None, (store.get(hit.id) for hit in hits))
         shares = [(self._memory_share(memory), memory) for memory in found]
         return sorted((pair for pair in shares if pair[0] >= at_least), key=lambda pair: -pair[0])

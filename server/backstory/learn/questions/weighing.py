@@ -12,13 +12,13 @@ from backstory.learn.questions.matching import Words
 from backstory.learn.questions.searching import Candidate, Search
 from backstory.learn.wording import names
 
-DROPPED = 0.3
+_DROPPED = 0.3
 _WITHOUT_THE_POINT = 0.4
 """The most at the start where the leaders all lack what the question turns on."""
 _NAMED = 0.9
 _RIVALS = 8
 _FAR_BEHIND = 0.6
-"""A candidate with less than this of the best score starts under `DROPPED`."""
+"""A candidate with less than this of the best score starts under `_DROPPED`."""
 _PASSAGE = 5
 
 
@@ -37,13 +37,14 @@ def guesses(search: Search) -> dict[Candidate, Hypothesis]:
     held = max((shares[found] for found in rivals[:3]), default=0.0)
     if held < 0.2:
         return {}
-    ceiling = DROPPED + 0.5 * held**2
-    if all(search.lacking(found) for found in rivals[:3]):
+    ceiling = _DROPPED + 0.5 * held**2
+    if not any(map(search.goes_to_the_point, rivals[:3])):
         ceiling = min(ceiling, _WITHOUT_THE_POINT)
     formed = {}
     for found in rivals:
         lead = (found.score / rivals[0].score - _FAR_BEHIND) / (1 - _FAR_BEHIND)
-        confidence = DROPPED + (ceiling - DROPPED) * lead if shares[found] else 0.0
+        confidence = _DROPPED + (ceiling - _DROPPED) * lead if shares[found] else 0.0
+        confidence = min(confidence, _WITHOUT_THE_POINT) if search.lacking(found) else confidence
         why = f"Search found it, and it holds {shares[found]:.0%} of the question's words by weight."
         formed[found] = Hypothesis(claim(found), max(0.05, confidence), (at(found.symbol),), why)
     return formed
@@ -68,10 +69,11 @@ def passage(sources: Sources, found: Candidate, words: Words) -> tuple[float, Ev
     return share, replace(at(symbol, number), text=found.source)
 
 
-def from_reading(sources: Sources, found: Candidate, words: Words) -> Iterator[Sign]:
+def from_reading(sources: Sources, found: Candidate, search: Search) -> Iterator[Sign]:
     """Any long function holds many words. They count where they meet."""
+    words = search.words
     together, cite = passage(sources, found, words)
-    if together >= 0.75:
+    if together >= 0.75 and search.goes_to_the_point(found):
         yield Sign(claim(found), 1.5, "The question's words meet in one passage.", (cite,))
     elif together < 0.6 * words.share(found.label, found.source):
         yield Sign(claim(found), 0.7, "The question's words are scattered over it.", (cite,))

@@ -105,6 +105,10 @@ FOUND = {
         each(LOOKUP) + odd("def _NAME(db):\n    return db.fetch(1)"),
         "5 of 6 callers of `.fetch()` here catch `Missing` around it. `_export` does not.",
     ),
+    "caught, but not in a nested function": (
+        each(LOOKUP) + odd("def _NAME(db):\n    def rows():\n        return db.fetch(1)\n    return rows"),
+        "5 of 6 callers of `.fetch()` here catch `Missing` around it. `_export` does not.",
+    ),
     "checked": (
         each("def _NAME(db):\n    db.NAME = 1\n    db.at = 2\n    if db.is_ready():\n        db.send(1)")
         + odd("def _NAME(db):\n    db.send(1)"),

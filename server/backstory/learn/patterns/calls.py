@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
-from tree_sitter import Node
+from tree_sitter import Node, Query, QueryCursor
 
-from backstory.code.python.syntax import ancestors, field, parts, text
+from backstory.code.python.syntax import LANGUAGE, ancestors, field, parts, text
 from backstory.code.symbols import Symbol
 from backstory.learn.patterns.bodies import Context, held, held_names, is_dotted, is_everyday, leaf, line_of, walk
 from backstory.learn.patterns.rules import Case, Habit, Kin, Peers, Way
@@ -30,6 +30,7 @@ _OPPOSITES = {
 _SETTING_UP = ("__init__", "__enter__", "__aenter__", "setUp", "setUpClass", "setup_method")
 _LOOKAHEAD = 40
 """How many later calls may be the other half of one that is not known to open something."""
+_FUNCTIONS = Query(LANGUAGE, "(function_definition) @function")
 _PAIRING = frozenset({Way.THEN, Way.FINALLY, Way.AS_CONTEXT})
 
 
@@ -54,7 +55,13 @@ def are_opposites(first: str, second: str) -> bool:
 
 
 def call_cases(context: Context, symbol: Symbol) -> Iterator[Case]:
-    definition = context.definition(symbol)
+    """A nested function counts for its symbol. What surrounds its definition does not surround its calls."""
+    nested = QueryCursor(_FUNCTIONS).captures(context.definition(symbol)).get("function", ())
+    for definition in sorted(nested, key=lambda node: node.start_byte):
+        yield from _cases(context, symbol, definition)
+
+
+def _cases(context: Context, symbol: Symbol, definition: Node) -> Iterator[Case]:
     body = field(definition, "body")
     nodes = list(walk(body)) if body else []
     calls = [_call(node, name, definition) for node in nodes if (name := context.callee(node))]
@@ -88,7 +95,10 @@ def call_cases(context: Context, symbol: Symbol) -> Iterator[Case]:
 
 def _call(node: Node, name: str, definition: Node) -> _Call:
     outward = takewhile(lambda outer: outer != definition, ancestors(node))
-    return _Call(node, name, text(field(node, "function")).rpartition(".")[0], (node, *outward))
+    # A method's callers are one group, whether they call it on `self` or on another object.
+    return _Call(
+        node, re.sub(r"^self\.", ".", name), text(field(node, "function")).rpartition(".")[0], (node, *outward)
+    )
 
 
 def _result(call: _Call) -> str:

@@ -175,3 +175,10 @@ def test_a_file_narrows_the_search(shop):
     assert changed(shop.plan("Lower the postage", at="shop/billing.py")) == ["shipping"]
     assert changed(shop.plan("Tidy up", at="shop/ledger.py")) == ["entry"]
     assert "No Python symbol in CHANGES.md" in shop.plan("Tidy up", at="CHANGES.md").notices[0]
+
+
+def test_a_call_on_an_object_of_unknown_type_is_not_passed_over(project, shop):
+    project.write({"shop/jobs.py": "def renew(provider):\n    return provider.charge(9)\n"})
+    last = shop.plan("Retry twice", at=CHARGE).tasks[0].subtasks[-1]
+    assert (last.symbol, last.line) == ("renew", 2)
+    assert "unknown type" in last.text

@@ -1,6 +1,7 @@
 """All that is tied to one symbol: its kin, its callers, its tests and its past."""
 
 import posixpath
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -73,6 +74,24 @@ class Impact:
             inherited = self._subject_of(base.place).uses(base)
             uses += [Use(u.within, u.line, u.text, False, False) for u in inherited if "super()" not in u.text]
         return [use for use in uses if not self.place.contains(use.within)]
+
+    @cached_property
+    def unplaced(self) -> list[Use]:
+        """Further calls of a method of this name, on objects of unknown type."""
+        leaf = self.place.leaf
+        if not self._owner or leaf.startswith("__") or any(hasattr(kind, leaf) for kind in (dict, list, set, str)):
+            return []
+        known = {(use.within.path, use.line) for use in self._uses}
+        call = re.compile(rf"(?<!\bself)(?<!super\(\))\.({re.escape(leaf)})\(")
+        found = []
+        for module in (module for module in self._subject.mentioning({leaf}) if not is_aside(module.path)):
+            for number, line in enumerate(module.lines, 1):
+                match = call.search(line) if (module.path, number) not in known else None
+                is_code = match and module.name_at(number, match.start(1))
+                if match and is_code and not self._code.use_at(module.path, number, match.start(1)):
+                    holder = module.symbol_at(number)
+                    found.append(Use(holder.place if holder else Place(module.path), number, line, False, False))
+        return found
 
     @cached_property
     def callers(self) -> list[Use]:

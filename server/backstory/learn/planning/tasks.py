@@ -77,6 +77,12 @@ def _callers(impact: Impact, seen: set[Place]) -> Iterator[Task]:
     if rest := [use for _, uses in groups[_LISTED:] for use in uses]:
         text = f"Check {count(len(rest), 'more user')} in {names((use.within.path for use in rest), 5)}."
         yield Task(text, rest[0].within.path, rest[0].within.symbol, rest[0].line)
+    if unsure := [use for use in impact.unplaced if use.within not in seen]:
+        where = names((use.within.symbol or use.within.path for use in unsure), 4)
+        text = (
+            f"Check {count(len(unsure), 'call')} of `.{impact.place.leaf}()` on an object of unknown type, in {where}."
+        )
+        yield Task(text, unsure[0].within.path, unsure[0].within.symbol, unsure[0].line)
 
 
 def _companions(impact: Impact, seen: set[Place]) -> Iterator[Task]:
@@ -109,7 +115,8 @@ def testing(impacts: Sequence[Impact]) -> tuple[list[Task], tuple[str, ...]]:
                 runs.append(task)
             arguments += ids
         if not impact.tests and not is_test(impact.place.path) and impact.symbol.kind is not Kind.CONSTANT:
-            additions.append((impact, found[0][0].path if found else ""))
+            has_home = found and (impact.named_tests or found[0][0].source)
+            additions.append((impact, found[0][0].path if has_home else ""))
     tasks = []
     for home in dict.fromkeys(home for _, home in additions):
         symbols = [impact.symbol for impact, path in additions if path == home]

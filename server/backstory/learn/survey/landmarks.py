@@ -113,14 +113,16 @@ def reading_order(paths: Sequence[str], graph: Graph, entries: Sequence[Cited], 
     own = [entry for entry in entries if entry.path in graph.links]
     faces = [entry for entry in own if entry.name.startswith("import ")]
     order += [Cited(face.path, f"What `{face.name}` offers.", face.path, face.line) for face in faces[:1]]
-    lines = {each.path: each.line for each in core}
+    described = {each.path: each for each in core}
     read: list[str] = []
-    for path in (path for group in groups_in_order(graph.needs(When.IMPORT)) for path in group if path in lines):
+    for path in (path for group in groups_in_order(graph.needs(When.IMPORT)) for path in group if path in described):
         links = graph.links[path]
         known = [earlier for earlier in read if earlier in links and links[earlier].when is When.IMPORT]
-        defines = f"For {names(taken[:3])}." if (taken := graph.taken_from(path)) else ""
+        defines = f"For {names(taken[:3])}." if (taken := graph.taken_from(path)) else described[path].text
         builds = f"Builds on {names(_short(earlier, path) for earlier in reversed(known))}." if known else ""
-        order.append(Cited(path, f"{gist(graph.files[path].doc, 100) or defines} {builds}".strip(), path, lines[path]))
+        order.append(
+            Cited(path, f"{gist(graph.files[path].doc, 100) or defines} {builds}".strip(), path, described[path].line)
+        )
         read.append(path)
     order += [Cited(e.path, f"Where `{e.name}` starts.", e.path, e.line) for e in own if e not in faces][:1]
     return [each for index, each in enumerate(order) if all(each.path != other.path for other in order[:index])]

@@ -282,6 +282,15 @@ def test_only_our_own_slot_is_erased_and_only_when_asked_for(turned_on):
     assert json.loads(sent[0]).get("id_slot") == (1 if turned_on else None)
 
 
+@pytest.mark.parametrize("slots", [1, 2])
+def test_a_client_that_never_took_a_slot_erases_only_where_there_is_just_one(slots):
+    with scripted_model("Hi", pages={"/props": PROPS | {"total_slots": slots}, "/slots/0?action=erase": {}}) as (
+        url,
+        _,
+    ):
+        assert client(url, release_cache=True).release() == (slots == 1)
+
+
 def test_retry_after_is_waited_for_and_a_cancel_ends_the_wait():
     waits = []
 

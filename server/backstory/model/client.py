@@ -85,10 +85,13 @@ class Client:
 
     def release(self) -> bool:
         """Free our cache on a llama.cpp server, if the user has turned that on. It works after a cancel too."""
-        if not self._settings.release_cache or self._habits.slot < 0:
+        if not self._settings.release_cache or not self._settings.model:
             return False
-        slot, self._habits = self._habits.slot, replace(self._habits, slot=-1)
-        return erase_slot(Connection(self._settings, Job()), slot)
+        connection, slot = Connection(self._settings, Job()), self._habits.slot
+        if slot < 0 and describe(connection, self._settings.model).slots == 1:
+            slot = 0  # The setting may have been turned on since the last request, and there is no other slot.
+        self._habits = replace(self._habits, slot=-1)
+        return slot >= 0 and erase_slot(connection, slot)
 
     def _answer(self, prompt: Prompt, max_tokens: int, accepts: Callable[[str], bool]) -> Message:
         if not self._settings.model:

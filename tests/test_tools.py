@@ -15,6 +15,7 @@ from backstory.inquiry.tools.toolbox import Toolbox
 from backstory.model.messages import ToolCall
 from backstory.system.errors import Cancelled
 from backstory.system.jobs import Job
+from scripted_model import calls, scripted_model
 
 SHOP = {
     "shop/pay.py": '''
@@ -97,6 +98,7 @@ def test_a_symbol_is_read_however_it_is_written(call, place):
 
 
 def test_outlines_and_uses(call):
+    assert places(call("read", place="shop/pay.py:9")) == [("shop/pay.py", "Gateway.charge", 7)]
     assert "7   def charge(self, cents: int) -> int" in text(call("outline", place="shop/pay.py"))
     assert text(call("outline", place=".")) == "conftest.py deploy.py shop/ tests/"
     uses = {item.symbol: item for item in call("uses", place="shop/pay.py::Gateway.charge").evidence}
@@ -165,7 +167,8 @@ def test_nothing_outside_ignored_or_secret_is_shown(call, project, tmp_path):
     assert call.workspace.search("zebra")[0].path in ("shop/secrets.py", "moved/lib.py")
     seen = [call("search", query="zebra"), call("why", place="."), call("uses", place="checkout")]
     for result in [*seen, call("outline", place="shop")]:
-        assert not re.search("zebra|secrets|vendor", f"{text(result)} {places(result)}", re.IGNORECASE)
+        shown = f"{text(result)} {places(result)}".replace("nor any searched Python file has: zebra", "")
+        assert not re.search("zebra|secrets|vendor", shown, re.IGNORECASE)
 
 
 def test_secrets_in_open_files_are_redacted_and_lines_keep_their_numbers(call, project):
@@ -188,12 +191,16 @@ def test_a_read_is_cached_until_its_file_or_buffer_changes(call, project):
 
 def test_search_and_why_follow_code_commits_and_memories(call, project):
     def look():
-        calls = [ToolCall("1", "search", {"query": "refund fraud"}), ToolCall("2", "why", {"place": "Gateway.charge"})]
-        return call.box.call(calls)
+        both = [ToolCall("1", "search", {"query": "refund fraud"}), ToolCall("2", "why", {"place": "Gateway.charge"})]
+        return call.box.call(both)
 
     (commit,) = look()[1].evidence
     assert commit.commit == project.git("rev-parse", "HEAD")
     assert "the bank drops requests" in commit.text
+    assert text(look()[0]) == "Nothing was found."
+    assert text(call("search", query="refund card fraud")).endswith(
+        "Neither these nor any searched Python file has: refund, fraud."
+    )
     assert all(result.cached for result in look())
     project.write({"shop/refund.py": "def refund(): ...\n"})
     assert ("shop/refund.py", "refund", 1) in places(look()[0])
@@ -311,3 +318,24 @@ def test_the_documented_tool_works_once_its_setting_is_approved(call, project, t
     assert list(call.box.specs[-1].parameters["properties"]) == ["path"]
     assert text(call("owners", path="shop/pay.py")) == "@payments"
     assert "there is no argument root" in call("owners", path="a", root="/").error
+
+
+def test_a_conversation_sends_the_model_results_and_errors_but_no_secret(call, project, monkeypatch):
+    project.commit("Add settings", {".env": "ANIMAL=zebra\n"})
+    call.workspace.learn("shop/pay.py")
+    wanted = calls(
+        ("read", {"place": "deploy.py"}),
+        ("read", {"place": ".env"}),
+        ("library", {"name": "shlex.quote"}),
+        ("run_python", {"code": "import deploy"}),
+    )
+    with scripted_model([wanted, {"claims": []}]) as (url, requests):
+        for name, value in {"MODEL": "scripted", "BASE_URL": url, "TOOLS": "absent"}.items():
+            monkeypatch.setenv(f"BACKSTORY_{name}", value)
+        answer = call.workspace.ask("How is it deployed?")
+    told = [message["content"] for message in json.loads(requests[1])["messages"] if message["role"] == "tool"]
+    expected = ["open('ran', 'w')", "ignored or secret", "def quote(s", "needs consent"]
+    assert [part in content for part, content in zip(expected, told, strict=True)] == [True] * 4
+    assert "zebra" not in "".join(requests)
+    assert not (project.root / "ran").exists()
+    assert any("The tool absent is left out" in notice for notice in answer.notices)

@@ -109,8 +109,8 @@ class Reading:
             if len(text) <= MAX_CHARACTERS:
                 break
         if not symbols and module.imports:
-            names = (f"{it.module}:{it.name}".rstrip(":") for it in module.imports)
-            text = f"{text}\nIt imports {' '.join(names)}".strip()
+            names = (f"{it.name} from {it.module}" if it.name else it.module for it in module.imports)
+            text = f"{text}\nIt imports {', '.join(names)}".strip()
         return [Evidence(text or "It defines nothing.", found.path, found.symbol, outer[0].line if found.symbol else 1)]
 
     def _signature(self, symbol: Symbol) -> str:

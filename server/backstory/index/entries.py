@@ -65,7 +65,9 @@ def code_entries(module: Module) -> list[Entry]:
     imports = tuple(dict.fromkeys(f"{entry.module}:{entry.name}".rstrip(":") for entry in module.imports))
     outline = " ".join(name for name in module.symbols if "." not in name)
     title = module.doc.partition("\n")[0][:120] or path
-    entries = [Entry(Within.CODE, path, title, path[:-3], f"{module.doc}\n{outline}", path, "", 1, imports)]
+    packages = " ".join(dict.fromkeys(entry.module for entry in module.imports if not entry.module.startswith(".")))
+    about = f"{module.doc}\n{outline}\n{packages}"
+    entries = [Entry(Within.CODE, path, title, path[:-3], about, path, "", 1, imports)]
     for name, symbol in module.symbols.items():
         text = module.source(symbol, with_members=False)
         details = symbol.details

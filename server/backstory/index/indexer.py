@@ -23,7 +23,7 @@ from backstory.system.jobs import Job
 if TYPE_CHECKING:
     from backstory.index.table import Table
 
-_LAYOUT = 1
+_LAYOUT = 2
 """Goes up when the same input would give other rows."""
 _BATCH_ROWS = 20_000
 _NAME_WEIGHT = 3

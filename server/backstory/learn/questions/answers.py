@@ -76,9 +76,11 @@ def called_by(sources: Sources, symbol: Symbol) -> list[tuple[Symbol, int]]:
     return [(callee, line) for callee, line in found if callee and callee.kind is not Kind.CONSTANT]
 
 
-def changes(sources: Sources, symbol: Symbol, job: Job, detail: Words) -> Reading:
+def changes(sources: Sources, symbol: Symbol, job: Job, detail: Words, oldest_first: bool) -> Reading:
     """`detail` is what the question says besides the symbol's name."""
-    found = sorted(sources.history.of(symbol.place, job), key=lambda change: change.commit.date, reverse=True)
+    found = sorted(
+        sources.history.of(symbol.place, job), key=lambda change: change.commit.date, reverse=not oldest_first
+    )
     telling = [change for change in found if change.is_telling or change.introduced] or found
     matching = [change for change in telling if _share(change, detail) >= _MENTIONS]
     shown = matching[:5] or [*telling[:4], *telling[4:][-1:]]

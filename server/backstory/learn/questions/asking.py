@@ -39,6 +39,8 @@ _IDLE = re.compile(
     re.IGNORECASE,
 )
 _POINTS_BACK = re.compile(r"\b(?:it|its|that|this|them|they|those|these|there)\b|它|这个|那个", re.IGNORECASE)
+_OF_THE_START = re.compile(r"\b(?:added|introduced|first|since when|wrote)\b|添加", re.IGNORECASE)
+_ONE_SYMBOL = re.compile(r"(?:(?:is|does|did) )?(?:the )?(?:([\w.]+) (?:class|function)|(?:class|function) ([\w.]+))")
 _NAME = re.compile(r"`([\w./:]+)(?:\(\))?`|([\w./]+::[\w.]*\w)|([A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*)(\(\))?", re.ASCII)
 _LIKE_CODE = re.compile(r"_|\w\w\.\w\w|[A-Z][a-z]+[A-Z][a-z]|^[a-z]{2,}[A-Z][a-z]")
 
@@ -48,10 +50,10 @@ class Asked:
     wants: Wants
     topic: str
     """The question without the words that only make it one."""
-    names: tuple[str, ...]
-    """What it spells like code."""
     points_back: bool
     """It says "it", or has no topic at all."""
+    is_of_the_start: bool
+    """It asks when something came to be, and not when it last changed."""
 
 
 def understand(question: str) -> Asked:
@@ -59,11 +61,14 @@ def understand(question: str) -> Asked:
     wants = next((kind for kind in Wants if re.search(kind.value, text, re.IGNORECASE)), Wants.WHERE)
     topic = re.sub("|".join(filter(None, (wants.value, _FRAME.get(wants)))), " ", text, flags=re.IGNORECASE)
     topic = " ".join(_IDLE.sub(" ", topic).split()).strip("?？ ")
-    names = names_in(topic)
-    return Asked(wants, topic, names, not names and bool(_POINTS_BACK.search(text) or not terms(topic)))
+    if one := _ONE_SYMBOL.fullmatch(topic):
+        topic = f"`{one[1] or one[2]}`"
+    points_back = not names_in(topic) and bool(_POINTS_BACK.search(text) or not terms(topic))
+    return Asked(wants, topic, points_back, bool(_OF_THE_START.search(text)))
 
 
 def names_in(text: str) -> tuple[str, ...]:
+    """What a text spells like code."""
     found = (
         quoted or place or (bare if called or _LIKE_CODE.search(bare) else "")
         for quoted, place, bare, called in _NAME.findall(text)

@@ -151,14 +151,16 @@ class Gathering:
             self.background += [_committed(commit, "Commit") for commit in standing[:_SHOWN]]
             return
         # "Don't crash on X" is not against X. A commit takes a side where it sets X against a rival, or drops it.
-        drops = re.compile(rf"(?:drop|remov)\w* (?:support for |the )?{re.escape(thing)}(?: dependency)?\W*", re.I)
-        for commit in sorted(standing, key=lambda commit: commit.date, reverse=True):
+        drops = re.compile(rf"(?:drop|remov)\w* (?:support for |the )?{re.escape(thing)}(?: dependency)?[\W\d]*", re.I)
+        naming = [commit for _, commit in Search(self._sources, thing, self._job).commits(_COMMIT_BEARS)]
+        naming = [commit for commit in {*standing, *naming} if not _REVERT.match(commit.subject)]
+        for commit in sorted(naming, key=lambda commit: commit.date, reverse=True):
             rivals = sum(mentions(commit.subject, name) for name in self._choice.alternatives)
             if (rivals > 1 or drops.fullmatch(commit.subject)) and (said := side(commit.subject, thing)):
                 case.add(_committed(commit, "Commit"), said > 0, HINTED)
 
     def _in_use(self, name: str, case: Case) -> None:
-        """An alternative may be one of the workspace's symbols, or something that they call."""
+        """An alternative may be one of the workspace's symbols, or something that they call or import."""
         search = Search(self._sources, name, self._job)
         if names_in(name) and search.named:
             self._argue_place(search.named[0], case)
@@ -170,6 +172,10 @@ class Gathering:
                 line = next((n for n, text in enumerate(lines, 1) if symbol.covers(n) and call in text), symbol.line)
                 case.add(Point(f"In use: `{symbol.name}` calls `{call}`.", symbol.place.path, line, ""), True, HINTED)
                 return
+        for module in filter(None, map(self._sources.code.module, search.files)):
+            if entry := next((entry for entry in module.imports if spelled.match(entry.module)), None):
+                case.add(Point(f"In use: `{entry.module}` is imported.", module.path, entry.line, ""), True, HINTED)
+                return
 
     def _nearest(self) -> list[Candidate]:
         """What is to be built is not there yet, so a symbol need only be named after a part of it."""
@@ -180,11 +186,13 @@ class Gathering:
             """How much of the question a name holds, times how much of the name that is."""
             return known.share(leaf) * len(stems(leaf) & known.spelled.keys()) / max(1, len(stems(leaf)))
 
+        def could_hold_it(found: Candidate) -> bool:
+            return found.symbol.kind is not Kind.CONSTANT and known.share(found.label, found.source) >= 0.5
+
         fits = {
             found: fit(found.symbol.place.leaf)
             for found in self.search.candidates
-            if not is_aside(found.symbol.place.path)
-            and (found.symbol.kind is not Kind.CONSTANT or not self._choice.is_of_place)
+            if not is_aside(found.symbol.place.path) and (not self._choice.is_of_place or could_hold_it(found))
         }
         enough = max(_NEAR, 0.5 * max(fits.values(), default=0.0))
         return [found for found in fits if fits[found] >= enough][:_SHOWN]

@@ -134,7 +134,7 @@ class Question(Study):
 
     def _unheard_of(self) -> str:
         absent = self._search.unheard_of
-        return f"No code mentions {names(absent)}." if absent else ""
+        return f"No symbol or import mentions {names(absent)}." if absent else ""
 
     def _read(self) -> Reading:
         search = self._search
@@ -171,7 +171,7 @@ class Question(Study):
             case Wants.TESTS:
                 return answers.tests(self._sources, symbol, self._job)
             case Wants.WHEN:
-                return answers.changes(self._sources, symbol, self._job, detail)
+                return answers.changes(self._sources, symbol, self._job, detail, self._asked.is_of_the_start)
             case _:
                 return answers.reasons(self._sources, symbol, self._job, detail)
 

@@ -125,6 +125,11 @@ class Search:
         return self._sources.index.synonyms(plain, vocabulary, self._job)
 
     @property
+    def files(self) -> list[str]:
+        """Those found as a whole, by their docstring, outline or imports."""
+        return [hit.path for hit in self._code_hits or () if not hit.symbol and not is_aside(hit.path)][:5]
+
+    @property
     def unheard_of(self) -> list[str]:
         """The question's words that no code holds in any form."""
         words = self.words

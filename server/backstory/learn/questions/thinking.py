@@ -37,8 +37,8 @@ def think(sources: Sources, question: str, job: Job) -> Thought:
     argued = [point for option in options for point in (*option.pros, *option.cons)]
     background = tuple(point for point in _shown(gathering.background, _BACKGROUND) if point not in argued)
     answer, confidence = _verdict(cases, bool(argued or background))
-    if not argued and (absent := gathering.search.unheard_of):
-        answer += f" No code mentions {names(absent)}."
+    if not (argued or background) and (absent := gathering.search.unheard_of):
+        answer += f" No symbol or import mentions {names(absent)}."
 
     guide = guide_for(sources.settings, job)
     claims = guide.explain(question, _evidence(options, background)) if guide else []

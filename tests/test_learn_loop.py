@@ -145,6 +145,7 @@ def test_focus_and_strategy_steer(ws, project):
 
 def test_a_run_that_repeats_itself_turns_and_then_asks(project):
     chain = "".join(f"def step{n}():\n    return step{n + 1}()\n\n" for n in range(9)) + "def step9():\n    return 1\n"
+    chain = chain.replace("return step1()", "first = 1\n    return first + step1()")
     project.commit("Add the chain of steps", {"chain.py": chain})
     asked = []
     with Workspace(project.root) as ws:

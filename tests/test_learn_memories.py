@@ -147,3 +147,17 @@ def test_a_memory_that_replaces_another_supersedes_it(ws, project):
     assert ws.learn("bill.py").memories == (old,)
     assert f"supersedes: [{new}]" in stored(project)[old]
     assert "supersedes" not in stored(project)[new]
+
+
+def test_a_fix_that_the_hover_has_no_room_for_is_tied_to_its_line(ws, project):
+    for case in ("yen", "euro", "peso", "rand"):
+        project.replace("bill.py", "    return x + 0", f"    x = adjust_for_{case}(x)\n    return x + 0")
+        project.commit(
+            f"Fix {case} amounts\n\nThe provider rejects {case} totals unless their digits match the ledger."
+        )
+    (id,) = ws.learn("bill.py").memories
+    in_the_hover = [change.subject for change in ws.why("bill.py::charge").history[:3]]
+    (case,) = (case for case in ("yen", "euro", "peso", "rand") if f"Fix {case} amounts" not in in_the_hover)
+    assert titles(ws, "bill.py::charge") == [f"Why `charge` has `x = adjust_for_{case}(x)`"]
+    project.replace("bill.py", f"    x = adjust_for_{case}(x)\n", "")
+    assert f"Retired {id}, which no longer holds." in ws.learn("bill.py").notices

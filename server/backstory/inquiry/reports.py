@@ -42,7 +42,10 @@ def diagram(edges: Iterable[tuple[str, str, str]], marked: Collection[str] = ())
 
 def _mermaid_text(text: str) -> str:
     """Mermaid reads Markdown and HTML even between quotes, so all else goes by its number."""
-    safe = re.sub(r"[^\w ./,()'…-]|(?<![^\W_])_|_(?![^\W_])", lambda found: f"#{ord(found[0])};", shorten(text, 80))
+    text = shorten(text, 80)
+    could_be_emphasis = re.search(r"_(?![^\W_])", text)
+    markup = r"[^\w ./,()'…-]" + ("|_" if could_be_emphasis else "")
+    safe = re.sub(markup, lambda found: f"#{ord(found[0])};", text)
     return f'"{safe or " "}"'
 
 

@@ -119,7 +119,7 @@ def _notes(
     if missed := [symbol for symbol in functions if symbol not in ran]:
         text = f"No test of that run entered {names((symbol.name for symbol in missed), 8)}."
         yield Note(Topic.TESTS, text, tuple(map(at, missed[:3])), 0.62 if is_whole else 0.5)
-    alone = [(symbol, found[0]) for symbol, found in ran.items() if len(found) == 1]
+    alone = [(symbol, found[0]) for symbol, found in ran.items() if len(found) == 1 and is_whole]
     for symbol, result in sorted(alone, key=lambda pair: pair[0].line - pair[0].definitions[0].last)[:2]:
         yield Note(Topic.TESTS, f"In that run, only `{result.id}` entered `{symbol.name}`.", (at(symbol),), 0.48)
     if failing := [result for result in entering.values() if result.outcome != "passed"]:

@@ -44,7 +44,7 @@ def read_debt(subject: Subject) -> Reading:
         notes.append(Note(Topic.DEBT, text, tuple(warns[:3]), 0.5))
     guesses = [Hypothesis(todo.guess, 0.6, (todo.cite,), "the comment is there") for todo in todos[:_MARKS]]
     read, tested = partial(_date_todos, subject, todos[:_MARKS]), tuple(guess.text for guess in guesses)
-    gap = Gap("Find what became of its TODOs", read, 0.4, tool=Tool.HISTORY, about="debt", tests=tested)
+    gap = Gap("Find what became of its TODOs", read, 0.58, tool=Tool.HISTORY, about="debt", tests=tested)
     return Reading(notes, 1.0, [gap] if todos else [], hypotheses=guesses)
 
 

@@ -39,7 +39,9 @@ def read_outline(subject: Subject) -> Reading:
 
 
 def _offered(subject: Subject, top: Sequence[Symbol]) -> Iterator[Note]:
-    if rest := top[_SHOWN:]:
+    if top and not subject.place.symbol and all(s.name.startswith("_") or s.kind is Kind.CONSTANT for s in top):
+        yield Note(Topic.API, "It has no public class or function. These are its main parts.", (at(top[0]),), 0.94)
+    elif rest := top[_SHOWN:]:
         yield Note(Topic.API, f"Also public: {names((symbol.name for symbol in rest), 16)}.", (at(rest[0]),), 0.3)
     if passed := [symbol for symbol in top if symbol.name in subject.exported]:
         package, kept = subject.exported[passed[0].name], [symbol.name for symbol in top if symbol not in passed]
@@ -67,14 +69,13 @@ def _described(subject: Subject, symbol: Symbol, worth: float) -> Note:
     details = symbol.details
     text = f"`{symbol.name}`" + (f" (extends {names(details.bases)})" if details.bases else "")
     methods = [member.place.leaf for member in subject.module(symbol).members(symbol)]
-    calls = [call for call in details.calls if not call.startswith(".")]
     if summary := gist(details.doc):
         text += f": {summary}"
-    elif methods or calls:
-        text += f" has {names(methods, 5)}." if methods else f" calls {names(calls, 5)}."
+    elif methods:
+        text += f" has {names(methods, 5)}."
     else:
         text = f"Defines `{details.signature}`."
-    return Note(Topic.API, text, (at(symbol),), max(0.1, worth if summary else worth / 2))
+    return Note(Topic.API, text, (at(symbol),), max(0.31, worth if summary else worth / 2))
 
 
 def _duties(subject: Subject, base: Symbol) -> list[Symbol]:
@@ -100,5 +101,5 @@ def _overriders_gap(subject: Subject, base: Symbol) -> Gap:
 def _settings(subject: Subject) -> Iterator[Note]:
     keys = {key: at(s, line) for s in subject.symbols for key, line in settings_read(subject, s).items()}
     if keys:
-        text = f"It looks up {count(len(keys), 'setting')} by name: {names(keys, 12)}."
+        text = f"It reads or sets {count(len(keys), 'setting')} by name: {names(keys, 12)}."
         yield Note(Topic.DEPENDENCIES, text, tuple(keys.values())[:3], 0.6)

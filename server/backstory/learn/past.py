@@ -1,8 +1,8 @@
 """Why the subject is as it is: reasons, reverts, recurring themes and hot spots."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from backstory.code.files import is_test
 from backstory.code.symbols import Kind, Symbol
@@ -17,6 +17,9 @@ from backstory.learn.wording import count, quoted, sentence, terms
 from backstory.system.markdown import shorten
 
 _IN_A_HOVER = 3
+_QUIET_YEARS = 3
+_SMALL_COMMIT = 40
+"""Lines written. The reason for a larger one is not about any one line."""
 _NO_THEME = terms(
     """add allow change fix make new remove set update better improve return value none true false default error test
     type name call check pass class function method option object import raise else try except args kwargs str int
@@ -39,12 +42,16 @@ def read_history(subject: Subject) -> Reading:
     notes = [
         note
         for symbol, found in own.items()
-        for note in (*_themes(subject, symbol, found), *_undone(subject, symbol, found))
+        for note in (
+            *_themes(subject, symbol, found),
+            *_undone(subject, symbol, found),
+            *_buried(subject, symbol, found),
+        )
     ]
     notes += [*_reasons(own), *guarded_fixes(subject, changes)]
     heat = {symbol: sum(1 + c.is_fix for c in found if not c.introduced) for symbol, found in own.items()}
     hot = [symbol for symbol in sorted(own, key=lambda symbol: -heat[symbol]) if heat[symbol] >= 2]
-    notes += [_hot_spot(symbol, own[symbol]) for symbol in hot[:3] if heat[symbol] >= 6]
+    notes += [_hot_spot(subject, symbol, own[symbol]) for symbol in hot[:3] if heat[symbol] >= 6]
     reverts = {c.commit.id: (symbol, c) for symbol, found in own.items() for c in found if c.is_revert}
     opens = [history_gap(subject, symbol) for symbol in hot[:2]]
     opens[1:1] = [_revert_gap(subject, symbol, change) for symbol, change in list(reverts.values())[:1]]
@@ -54,10 +61,13 @@ def read_history(subject: Subject) -> Reading:
     return reading.plus(read_companions(subject, changes))
 
 
-def _hot_spot(symbol: Symbol, changes: Sequence[Change]) -> Note:
+def _hot_spot(subject: Subject, symbol: Symbol, changes: Sequence[Change]) -> Note:
     later = [change for change in changes if not change.introduced]
     fixes, last = sum(change.is_fix for change in later), max(change.commit.day for change in later)
-    text = f"`{symbol.name}` is a hot spot: {count(len(later), 'commit')} changed what it does"
+    is_quiet = subject.sources.history.commits(subject.job)[0].date.year - int(last[:4]) > _QUIET_YEARS
+    text = (
+        f"`{symbol.name}` {'was' if is_quiet else 'is'} a hot spot: {count(len(later), 'commit')} changed what it does"
+    )
     text += f"{f', {fixes} of them to fix it' * bool(fixes)}. The last was on {last}."
     return Note(Topic.DEBT, text, (at(symbol),), 0.52 + min(0.1, (len(later) + fixes) / 400))
 
@@ -130,7 +140,7 @@ def _themes(subject: Subject, symbol: Symbol, changes: Sequence[Change]) -> Iter
     first, last = found[-1].commit.date.year, found[0].commit.date.year
     title = f"“{word}” took repeated work in `{symbol.name}`: {len(found)} commits"
     title += f" from {first} to {last}" if first != last else f" in {last}"
-    unseen = [change for change in found if change not in changes[:_IN_A_HOVER]]
+    unseen = sorted((c for c in found if c not in changes[:_IN_A_HOVER]), key=lambda change: not change.is_fix)
     body = f"Check a change against {' and '.join(_quoted(c.commit, 80) for c in (unseen or found)[:2])}."
     listed = "\n".join(f"- {c.commit.short} {c.commit.day} {c.commit.subject}" for c in found)
     kept = finding(
@@ -154,13 +164,44 @@ def _nouns(text: str) -> dict[str, str]:
 
 def _touches(subject: Subject, commit: Commit, term: str) -> bool:
     """Whether a commit wrote or removed a line with a word of its subject. One that did not meant something else."""
+    written, removed = _changed_lines(subject, commit)
+    return term in terms(" ".join(written | removed))
 
-    def lines(blobs: Sequence[str]) -> set[bytes]:
-        return {line.strip() for blob in blobs if blob for line in (subject.sources.git.read(blob) or b"").splitlines()}
 
-    edits = (edit for edit in commit.edits if not is_test(edit.path))
-    changed = b" ".join(line for edit in edits for line in lines([edit.blob]) ^ lines(edit.parent_blobs))
-    return term in terms(changed.decode(errors="replace"))
+def _changed_lines(subject: Subject, commit: Commit) -> tuple[set[str], set[str]]:
+    """Those that a commit wrote and those that it removed, outside the tests. A line indented anew is in both."""
+
+    def lines(blobs: Iterable[str]) -> Counter[str]:
+        texts = ((subject.sources.git.read(blob) or b"").decode(errors="replace") for blob in blobs if blob)
+        return Counter(line for text in texts for line in text.splitlines())
+
+    edits = [edit for edit in commit.edits if not is_test(edit.path)]
+    after, before = lines(edit.blob for edit in edits), lines(blob for edit in edits for blob in edit.parent_blobs)
+    return {line.strip() for line in after - before}, {line.strip() for line in before - after}
+
+
+def _buried(subject: Subject, symbol: Symbol, changes: Sequence[Change]) -> Iterator[Note]:
+    """A commit that is too far down for the hover, though it gives a reason and the lines that it wrote still stand."""
+    for change in sorted(changes[_IN_A_HOVER:], key=lambda change: not change.is_fix):
+        commit = change.commit
+        is_focused = sum(not is_test(edit.path) for edit in commit.edits) <= 2 and not change.introduced
+        is_undone = any(other.is_revert and other.takes_back(change) for other in changes)
+        if not is_focused or is_undone or not _explains(change.reason):
+            continue
+        written, removed = _changed_lines(subject, commit)
+        said = terms(f"{commit.subject} {change.reason}").keys() - terms(symbol.name).keys()
+        standing = {(n, text): len(said & terms(text).keys()) for n, text in subject.lines(symbol) if text in written}
+        standing = {line: fit for line, fit in standing.items() if line[1] not in removed and len(line[1]) >= 16}
+        # A line that shares no word with the message may have come along for another reason.
+        if len(written) <= _SMALL_COMMIT and max(standing.values(), default=0) >= (1 if change.is_fix else 2):
+            number, text = max(standing, key=standing.__getitem__)
+            title = f"Why `{symbol.name}` has `{shorten(text, 60)}`"
+            body = f"{_quoted(commit)} ({commit.short}): {sentence(shorten(change.reason, 240))}"
+            key = f"reason {commit.short} in {symbol.name}"
+            kept = finding(key, "lesson", title, body, [symbol.place], 0.8, "buried-reason", HISTORY_TAG)
+            worth = 0.79 if change.is_fix else 0.7
+            yield Note(Topic.HISTORY, f"{title}. {body}", (_cited(symbol, commit, number),), worth, kept)
+            return
 
 
 def _reverted(subject: Subject, revert: Commit) -> Commit | None:

@@ -42,11 +42,14 @@ class Study:
     @property
     def notes(self) -> list[Note]:
         """Best first, in an order that does not depend on the order of the steps."""
-        found = (note for _, reading in sorted(self.readings.items()) for note in reading.notes)
+        found = [note for _, reading in sorted(self.readings.items()) for note in reading.notes]
         once: dict[str, Note] = {}
         for note in sorted(found, key=lambda note: -note.worth - self.in_focus(note)):
             once.setdefault(_identity(note), note)
-        return list(once.values())
+        # A commit's line adds nothing to a finding that cites it, unless it has a reason that the finding lacks.
+        cited = {cite.commit for note in once.values() if note.finding and note.is_shown for cite in note.cites}
+        retold = {note.cites[0].commit for note in once.values() if note.finding and len(note.cites) == 1}
+        return [note for key, note in once.items() if key not in cited or (note.worth > 0.5 and key not in retold)]
 
     @property
     def hypotheses(self) -> list[Weighed]:
@@ -133,7 +136,7 @@ class Study:
 def _identity(note: Note) -> str:
     """A commit is told once, whichever function it was found through."""
     is_one_commit = len(note.cites) == 1 and note.cites[0].commit and note.topic in (Topic.HISTORY, Topic.ANSWERS)
-    return note.cites[0].commit if is_one_commit else note.text
+    return note.cites[0].commit if is_one_commit and not note.finding else note.text
 
 
 def remembered(sources: Sources, memory: Memory, place: Place | None, topic: Topic, worth: float) -> Note:

@@ -4,9 +4,10 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from backstory.code.files import is_test
 from backstory.code.module import Module, is_source
@@ -19,7 +20,9 @@ from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
 
 _FILES_READ = 12
-_BUILT_IN = frozenset(name for kind in (dict, list, set, str, io.StringIO, re.Match, re.Pattern) for name in dir(kind))
+_BUILT_IN = frozenset(
+    name for kind in (dict, list, set, str, io.StringIO, re.Match, re.Pattern, Path, Future) for name in dir(kind)
+)
 _METHOD_CALL = re.compile(r"(\w*)\.(\w+)\(")
 
 
@@ -156,7 +159,9 @@ class Subject:
                     holder = module.symbol_at(number)
                     use = Use(holder.place if holder else Place(module.path), number, line.strip(), False, False)
                     is_unique = "_" in leaf and leaf not in _BUILT_IN and len(homes[leaf]) == 1
-                    yield from ((p, use) for p in methods[leaf] if is_unique or _is_named_after(receiver, p))
+                    fitting = [p for p in methods[leaf] if is_unique or _is_named_after(receiver, p)]
+                    public = [p for p in fitting if not p.owner.startswith("_")]
+                    yield from ((p, use) for p in (fitting if is_unique else public or fitting))
 
 
 def is_aside(path: str) -> bool:
@@ -182,7 +187,9 @@ def _is_in_body(module: Module, number: int, header: int) -> bool:
 
 def _is_named_after(receiver: str, method: Place) -> bool:
     last = list(terms(receiver))[-1:]
-    return bool(last) and last in (list(terms(method.owner))[-1:], list(terms(PurePosixPath(method.path).stem)))
+    # A `context` on which `copy` is called is as likely a dict as an `AppContext`.
+    owner = list(terms(method.owner))[0 if method.leaf in _BUILT_IN else -1 :]
+    return bool(last) and last in (owner, list(terms(PurePosixPath(method.path).stem)))
 
 
 def _runs(module: Module | None, use: Reference, place: Place) -> bool:

@@ -1,5 +1,6 @@
 """Who drives the subject, in what order, and which tests reach it."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -33,7 +34,7 @@ def read_callers(subject: Subject) -> Reading:
     if len(ranked) > _SHOWN:
         where = names((path for path, _ in files.most_common()), 4)
         text = f"In all, {len(ranked)} places outside the tests use it, in {where}."
-        notes.append(Note(Topic.USERS, text, (at_use(drivers[ranked[_SHOWN]][0][0]),), 0.3))
+        notes.append(Note(Topic.USERS, text, (at_use(drivers[ranked[_SHOWN]][0][0]),), 0.2))
     notes += [*_entry_points(subject), *_preconditions(subject), *ties(subject)]
     reached = [symbol for symbol in subject.api if subject.uses(symbol) or _inherits_use(subject, symbol)]
     sure = sum(1.0 if any(use.is_sure for use in subject.uses(symbol)) else 0.8 for symbol in reached)
@@ -72,7 +73,11 @@ def _ways_in(subject: Subject) -> Reading:
         return Reading([], 1.0)
     most = max(top, key=lambda symbol: len(users[symbol]))
     signs = [
-        Sign(way_in(symbol), (len(found) / everyone / 0.4) ** 2 + 0.01, f"{len(found)} of {everyone} users name it")
+        Sign(
+            way_in(symbol),
+            (len(found) / everyone / 0.4) ** 2 + 0.01,
+            f"{len(found)} of {everyone} users and tests name it",
+        )
         for symbol, found in users.items()
     ]
     return Reading([], 1.0, hypotheses=[Hypothesis(way_in(most), 0.5, (at(most),), "it is named most")], signs=signs)
@@ -150,7 +155,7 @@ def inner_calls(subject: Subject, symbol: Symbol) -> list[Symbol]:
         other: use.line
         for other in subject.all_symbols.values()
         for use in reversed(subject.uses(other))
-        if use.within == symbol.place and other.kind is Kind.FUNCTION and other is not symbol
+        if use.within == symbol.place and use.line > symbol.line and other.kind is Kind.FUNCTION and other is not symbol
     }
     return sorted(lines, key=lambda other: lines[other])
 
@@ -185,16 +190,25 @@ def read_tests(subject: Subject) -> Reading:
     for symbol in subject.symbols:
         for use in subject.tests(symbol):
             by_file[use.within.path].append((symbol, at_use(use)))
+    ranked = sorted(by_file, key=lambda path: -len({cite.symbol for _, cite in by_file[path]}))
+    notes = []
+    for path in ranked[:3]:
+        cites = tuple({cite.symbol: cite for _, cite in by_file[path]}.values())
+        named = list(dict.fromkeys(symbol for symbol, _ in by_file[path]))
+        sure = [s for s in named if any(u.is_sure and u.within.path == path for u in subject.tests(s))]
+        text = f"`{path}` names {names(s.name for s in (*sure, *named))} in {count(len(cites), 'place')}"
+        text += f"{_BY_NAME * (not sure)}."
+        notes.append(Note(Topic.TESTS, text, cites[:3], 0.45, confidence=1 if sure == named else _GUESSED))
+    settings: dict[str, dict[str, Evidence]] = defaultdict(dict)
     for module in (module for module in subject.mentioning(set(keys)) if is_test(module.path)):
         for number, line in enumerate(module.lines, 1):
-            for symbol in (symbol for key, symbol in keys.items() if key in line):
+            for key in (key for key in keys if key in line and re.search(rf"\b{key}\b", line)):
                 if holder := module.symbol_at(number):
-                    by_file[module.path].append((symbol, at(holder, number)))
-    notes = []
-    for path, uses in sorted(by_file.items(), key=lambda pair: -len({cite.symbol for _, cite in pair[1]}))[:3]:
-        text = f"`{path}` names {names(s.name for s, _ in uses)}{', or settings that they read,' * bool(keys)}"
-        text += f" in {count(len({cite.symbol for _, cite in uses}), 'place')}."
-        notes.append(Note(Topic.TESTS, text, tuple({c.symbol: c for _, c in uses}.values())[:3], 0.45))
+                    by_file[module.path].append((keys[key], at(holder, number)))
+                    settings[module.path].setdefault(key, at(holder, number))
+    for path in sorted(settings, key=lambda path: -len(settings[path]))[:1]:
+        text = f"`{path}` names {len(settings[path])} of its {count(len(keys), 'setting')}: {names(settings[path])}."
+        notes.append(Note(Topic.TESTS, text, tuple(settings[path].values())[:3], 0.44))
     reached = _reached(subject, {symbol.place for uses in by_file.values() for symbol, _ in uses})
     missed = [symbol for symbol in subject.api if not any(symbol.place.contains(place) for place in reached)]
     missed = [s for s in missed if s.kind is Kind.FUNCTION and not (is_test(s.place.path) or subject.is_abstract(s))]

@@ -7,6 +7,7 @@ from backstory.index.words import prose
 from backstory.system.markdown import plain, shorten
 
 _ROLE = re.compile(r"(?::\w+)+:`([^`]+)`")
+_HEADING = re.compile(r"\A(?:[=~^*-]{3,}\n)?.+\n *[=~^*-]{3,} *(?:\n|\Z)")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ions?|ing|ed|ly|ies|(?<!s)s)$")
 _FILLER = """a about after all also an and any are as at be been before being but by can code could did do does done
 during each for from get gets had happen happens has have how i if in instead into is it its may more must my no not
@@ -18,7 +19,8 @@ _IGNORED = frozenset(_FILLER.split())
 
 def gist(doc: str, limit: int = 220) -> str:
     """A docstring's first paragraph, without Sphinx's markup."""
-    first = _ROLE.sub(_role, plain(doc.strip().partition("\n\n")[0])).replace("``", "`")
+    doc = _HEADING.sub("", doc.strip()).strip() or doc.strip().partition("\n")[0]
+    first = _ROLE.sub(_role, plain(doc.partition("\n\n")[0])).replace("``", "`")
     return "" if first.startswith((":", "..")) else sentence(shorten(first.rstrip(":"), limit))
 
 
@@ -28,6 +30,7 @@ def _role(match: re.Match[str]) -> str:
 
 
 def sentence(text: str) -> str:
+    text = re.sub(r"(?<=[.!?]) [^.!?]{,40}:$", "", text).removesuffix(":")  # What it announced was cut off.
     return text if not text or text.endswith((".", "…", "!", "?", "。")) else f"{text}."
 
 

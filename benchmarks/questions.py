@@ -27,7 +27,7 @@ LACKING = {
         "Where is the Kafka consumer group rebalanced?",
         "Where are requests rate limited per client address?",
         "How is the session stored in Redis?",
-        "Where is the user's password hashed on login?",
+        "Where is a user locked out after too many failed logins?",
     ],
     "click": [
         "How are OAuth tokens refreshed?",

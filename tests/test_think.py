@@ -82,3 +82,11 @@ def test_the_command_and_an_empty_question(ws, project, commits):
     assert commits["revert"][:8] in done.stdout
     with pytest.raises(BackstoryError, match="nothing to think about"):
         ws.think(" should we? ")
+
+
+def test_a_revert_that_was_itself_reverted_speaks_against_nothing(ws, project):
+    project.replace("shop/sessions.py", "return load_row(token)", "return CACHE.get(token) or load_row(token)")
+    project.commit('Reapply "Cache the session lookup"')
+    thought = ws.think("Should we cache the session lookup?")
+    assert (thought.answer[:14], thought.options) == ("Not determined", ())
+    assert "Reapply" in " ".join(point.text for point in thought.background)

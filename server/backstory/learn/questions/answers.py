@@ -7,6 +7,7 @@ from itertools import groupby
 from backstory.code.files import is_test
 from backstory.code.symbols import Kind, Place, Reference, Symbol
 from backstory.history.changes import Change
+from backstory.index.index import IndexUnavailable
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.sources import Sources
 from backstory.learn.notes import Note, Reading, Topic, at, at_use
@@ -44,13 +45,26 @@ def tests(sources: Sources, symbol: Symbol, job: Job) -> Reading:
         for use in {use.within: use for use in found if _is_in_a_test(use)}.values():
             text = f"`{use.within.symbol}` uses `{user.symbol}`, which uses `{symbol.name}`."
             notes.append(Note(Topic.ANSWERS, text, (at_use(use),), _WORTH, confidence=0.6))
-    if not notes:
-        for hit in sources.index.search(symbol.place.leaf, within="code", limit=30, job=job):
-            if is_test(hit.path) and hit.symbol.rpartition(".")[2].startswith("test") and len(notes) < 3:
-                text = f"`{hit.symbol}` has words in common with `{symbol.name}`, but does not use it."
-                cite = Evidence("", hit.path, hit.symbol, hit.line)
-                notes.append(Note(Topic.TESTS, text, (cite,), 0.3, confidence=_NONE_FOUND))
+    notes = notes or _tests_alike(sources, symbol, job)
     return _listing(notes, f"No test names `{symbol.name}` or one of its callers. None was run.")
+
+
+def _tests_alike(sources: Sources, symbol: Symbol, job: Job) -> list[Note]:
+    try:
+        hits = sources.index.search(symbol.place.leaf, within="code", limit=30, job=job)
+    except IndexUnavailable:
+        return []
+    return [
+        Note(
+            Topic.TESTS,
+            f"`{hit.symbol}` has words in common with `{symbol.name}`, but does not name it.",
+            (Evidence("", hit.path, hit.symbol, hit.line),),
+            0.3,
+            confidence=_NONE_FOUND,
+        )
+        for hit in hits
+        if is_test(hit.path) and hit.symbol.rpartition(".")[2].startswith("test")
+    ][:3]
 
 
 def callees(sources: Sources, symbol: Symbol, job: Job) -> Reading:

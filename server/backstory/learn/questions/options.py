@@ -26,6 +26,7 @@ _BEARS = 0.55
 _COMMIT_BEARS = 0.75
 _NEAR = 0.1
 _SHOWN = 3
+_REINSTATES = re.compile(r'reapply\b|revert "revert\b', re.IGNORECASE)
 _REVERT = re.compile(r"revert\w*\b", re.IGNORECASE)
 
 
@@ -142,10 +143,10 @@ class Gathering:
         commits = [commit for _, commit in search.commits(_COMMIT_BEARS) if mentions(commit.subject, affirmed(thing))]
         reverts = [commit for commit in commits if _REVERT.match(commit.subject)]
         standing = [c for c in commits if c not in reverts and not any(c.subject in r.subject for r in reverts)]
-        for commit in reverts[:_SHOWN]:
+        undone = [commit for commit in reverts if not any(_reinstates(later, commit) for later in commits)]
+        for commit in [commit for commit in undone if not _REINSTATES.match(commit.subject)][:_SHOWN]:
             # What was taken back is the thing itself, unless the commit spoke against it.
             was_for = side(commit.subject, thing) or (1 if affirmed(thing) == thing else -1)
-            was_for *= (-1) ** (commit.subject.lower().count("revert") - 1)
             case.add(_committed(commit, "Tried and reverted"), was_for < 0, WITNESSED)
         if not self._choice.alternatives:
             self.background += [_committed(commit, "Commit") for commit in standing[:_SHOWN]]
@@ -229,6 +230,10 @@ class Gathering:
             case.add(_committed(change.commit, "A change here was reverted"), False)
         if len(fixes := [change.commit for change in changes if change.is_fix]) > 1:
             case.add(_committed(fixes[0], f"It has needed {len(fixes)} fixes, the last"), False)
+
+
+def _reinstates(later: Commit, revert: Commit) -> bool:
+    return bool(_REINSTATES.match(later.subject)) and later.date > revert.date
 
 
 def _committed(commit: Commit, lead: str) -> Point:

@@ -111,7 +111,8 @@ def _reasons(own: Changes) -> Iterator[Note]:
 
 def _themes(subject: Subject, symbol: Symbol, changes: Sequence[Change]) -> Iterator[Note]:
     """A word that commit after commit names, and that the function still holds, marks what is hard to get right."""
-    if symbol.kind is not Kind.FUNCTION or subject.only_delegates(symbol):
+    # Every new feature passes through a constructor.
+    if symbol.kind is not Kind.FUNCTION or symbol.place.leaf == "__init__" or subject.only_delegates(symbol):
         return
     # Its own name, and those of the libraries and neighbours that it calls on, are what it is about.
     module, called = subject.module(symbol), {call.rpartition(".")[2] for call in symbol.details.calls}

@@ -14,7 +14,7 @@ from backstory.learn.subject import Subject
 from backstory.learn.wording import names, quoted, terms
 
 _TEST = re.compile(rb"^[ \t]*(?:async )?def (test\w*)\(", re.MULTILINE)
-_NO_BUG = re.compile(r"\W*(?:add|support|implement|simplif|refactor|renam|mov)", re.IGNORECASE)
+_NO_BUG = re.compile(r"\W*(?:add|support|implement|simplif|refactor|renam|mov|convert)", re.IGNORECASE)
 """Such a commit counts as a fix where it closes an issue, but tells of no bug."""
 _FOCUSED_SYMBOLS, _FOCUSED_FILES, _FOCUSED_TESTS = 3, 2, 4
 """Past these, there is no telling which of a commit's tests is for which function."""

@@ -55,11 +55,17 @@ def _bypassed(subject: Subject, symbol: Symbol) -> Iterator[Note]:
 def _caught(subject: Subject, symbol: Symbol) -> Iterator[Note]:
     """An exception that one file raises and another catches is control flow that neither shows."""
     uses = [u for u in subject.uses(symbol) if u.within.symbol and not is_test(u.within.path)]
-    raisers = [use for use in uses if use.text.startswith("raise ") and not is_aside(use.within.path)]
+    kin = subject.subclasses(symbol) if symbol.kind is Kind.CLASS else []
+    every = [
+        *uses,
+        *(u for child in kin for u in subject.uses(child) if u.within.symbol and not is_test(u.within.path)),
+    ]
+    raisers = [use for use in every if use.text.startswith("raise ") and not is_aside(use.within.path)]
     catchers = [use for use in uses if use.text.startswith("except ") and not is_aside(use.within.path)]
     if symbol.kind is Kind.CLASS and any(r.within.path != c.within.path for r in raisers for c in catchers):
         title = f"`{symbol.name}` is caught by name in {names((use.within.symbol for use in catchers), 2)}"
-        body = f"It is raised in {names(use.within.symbol for use in raisers)}. Another type would miss that handling."
+        body = f"It{' or a subclass' * bool(kin)} is raised in {names(use.within.symbol for use in raisers)}."
+        body += " Another type would miss that handling."
         key = f"catch of {symbol.name} in {symbol.place.path}"
         kept = finding(key, "insight", title, body, [symbol.place], 0.9, "errors")
         yield Note(Topic.USERS, f"{title}. {body}", (at_use(catchers[0]), at_use(raisers[0])), 0.66, kept)

@@ -45,6 +45,7 @@ def test_what_the_project_lacks_is_not_found_however_many_words_it_shares(ws):
         "How does Kafka replication work?",
         "Where is the session cookie encrypted?",
         "Who calls sign_session_cookie?",
+        "Who calls shop/gone.py::find_session?",
         "Why is delete_image so?",
         "What tests delete_image?",
         "消息队列是如何实现的？",

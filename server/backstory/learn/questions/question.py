@@ -12,7 +12,7 @@ from backstory.inquiry.sources import Sources
 from backstory.learn.notes import Gap, Hypothesis, Note, Reading, Sign, Tool, Topic
 from backstory.learn.past import told
 from backstory.learn.questions import answers, weighing
-from backstory.learn.questions.asking import Wants, understand
+from backstory.learn.questions.asking import Wants, names_in, understand
 from backstory.learn.questions.matching import stems
 from backstory.learn.questions.searching import Candidate, Search, is_aside
 from backstory.learn.questions.weighing import claim
@@ -119,6 +119,9 @@ class Question(Study):
         return meant
 
     def _code(self) -> Reading:
+        places = [Place.parse(name) for name in names_in(self._asked.topic) if ".py::" in name]
+        if absent := [str(place) for place in places if not self._search.candidate(place)]:
+            return Reading([], 0.0, unknown=f"There is no {names(absent)}.")
         why = "The question names it, or goes on about it."
         self._guesses = {found: weighing.certain(found, why) for found in self._given} or weighing.guesses(self._search)
         if not self._guesses:

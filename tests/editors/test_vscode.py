@@ -19,6 +19,7 @@ QUIET = {
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "chat.disableAIFeatures": True,
     "git.enabled": False,
+    "editor.stickyScroll.enabled": False,  # It would lie over the word that a test points at.
     "extensions.ignoreRecommendations": True,
 }
 
@@ -135,7 +136,7 @@ class Editor:
         def attempt():
             self.page.mouse.move(0, 0)
             self.page.wait_for_timeout(400)
-            self.word(word).hover()
+            self.word(word).hover(force=True)  # The text cursor may be on the word, and is no obstacle.
             self.page.wait_for_timeout(1000)
             return shown.all_inner_texts()
 

@@ -205,7 +205,7 @@ def test_the_models_code_is_shown_and_runs_only_after_a_yes(project, monkeypatch
         monkeypatch.setenv("BACKSTORY_MODEL", "scripted")
         monkeypatch.setenv("BACKSTORY_BASE_URL", url)
         with lab_for(project, "test_it.py::test_it", job=job) as lab:
-            found = lab.repair([("shop.py", 2)], guide=guide_for(lab._sources.settings, job))
+            found = lab.repair([("shop.py", 2)], guide=guide_for(lab._sources, job))
     [(question, had_run)] = questions
     assert f"+    return {new}" in question
     assert not had_run

@@ -12,7 +12,6 @@ from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.guide import guide_for
 from backstory.system.errors import Cancelled
 from backstory.system.jobs import Job
-from backstory.system.settings import Settings
 from scripted_model import DROP, Raw, Stall, calls, refuses, says, scripted_model
 
 SHOP = '''
@@ -161,14 +160,18 @@ def test_the_model_is_told_the_users_language_and_words(learn, monkeypatch, loca
     assert "为什么" in user
 
 
-def explain(script, evidence, question="Why does charge retry only once?"):
-    with scripted_model(script) as (url, sent):
-        guide = guide_for(Settings(model="m", base_url=url), Job())
-        return [claim.text for claim in guide.explain(question, evidence)], guide, sent
+@pytest.fixture
+def explain(open_with):
+    def explained(script, evidence):
+        with scripted_model(script) as (url, sent), open_with(url) as ws:
+            guide = guide_for(ws._fresh(), Job())
+            return [claim.text for claim in guide.explain("Why does charge retry only once?", evidence)], guide, sent
+
+    return explained
 
 
 @pytest.mark.parametrize("silently", [True, False])
-def test_less_evidence_is_sent_when_it_did_not_fit(silently):
+def test_less_evidence_is_sent_when_it_did_not_fit(explain, silently):
     def small(request):
         size = len(json.dumps(request["messages"])) // 4
         if size > 2048 and not silently:
@@ -214,7 +217,7 @@ RETRY = Evidence(
         ("`charge` is the card " * 6, 1, False),
     ],
 )
-def test_only_claims_that_rest_on_their_evidence_stay(text, number, stays):
+def test_only_claims_that_rest_on_their_evidence_stay(explain, text, number, stays):
     claims, guide, _ = explain({"claims": [{"text": text, "evidence": [number]}] * 2}, [RETRY])
     assert claims == ([text] if stays else [])
     assert bool(guide.notices) != stays

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from backstory.code.codebase import Codebase
 from backstory.code.symbols import Place
@@ -15,6 +15,9 @@ from backstory.debug.result import Explanation
 from backstory.history.history import History
 from backstory.index.entries import Hit, Indexed
 from backstory.index.index import Index, IndexUnavailable
+from backstory.inquiry.conversation.result import Answer, Ended, Filed, Listed
+from backstory.inquiry.conversation.shelf import Shelf
+from backstory.inquiry.loop import Limits
 from backstory.inquiry.sources import Sources
 from backstory.learn.result import Learned
 from backstory.memory.anchors import Anchoring
@@ -41,6 +44,11 @@ from backstory.system.git import Git, enclosing_repository
 from backstory.system.jobs import Job
 from backstory.system.settings import load_settings
 from backstory.upkeep.doctor import Health, examine
+
+if TYPE_CHECKING:
+    from backstory.learn.planning.result import Plan
+    from backstory.learn.questions.result import Thought
+    from backstory.learn.survey.result import Explored
 
 _Path = str | os.PathLike[str]
 _Words = str | Sequence[str]
@@ -174,8 +182,11 @@ class Workspace:
         min_confidence: float = 0.9,
         focus: str = "",
         strategy: str = "breadth",
+        budget: float = Limits.seconds,
+        max_tokens: int = Limits.tokens,
+        yes: bool = False,
     ) -> Learned:
-        """Investigate a place, or a question."""
+        """Investigate a place, or a question. `budget` is in seconds, and `yes` is consent to run the tests."""
         from backstory.learn.learn import learn
 
         return learn(
@@ -186,6 +197,9 @@ class Workspace:
             min_confidence=min_confidence,
             focus=focus,
             strategy=strategy,
+            budget=budget,
+            max_tokens=max_tokens,
+            yes=yes,
         )
 
     def explain(
@@ -206,6 +220,46 @@ class Workspace:
         """
         text = "" if log is None else _read_log(self.root / log)
         return self._explain(Request(test, text, None, os.fspath(python), suite, yes, script, apply, budget))
+
+    def ask(self, question: str, *, session: str = "", yes: bool = False) -> Answer:
+        """A follow-up to `learn` or `explain`: to the latest, unless a session is named. `yes` lets tests run."""
+        from backstory.learn.followup import follow_up
+
+        return follow_up(self._recalling(), question, session, self._job, yes=yes)
+
+    def sessions(self) -> list[Listed]:
+        return Shelf(self._sources).listed()
+
+    def export_session(self, file: _Path, *, session: str = "") -> Filed:
+        return Shelf(self._fresh()).export(session, self.root / file)
+
+    def load_session(self, file: _Path) -> Filed:
+        from backstory.inquiry.conversation.conversation import load
+
+        return load(self._fresh(), self.root / file)
+
+    def end_session(self, session: str = "") -> Ended:
+        from backstory.inquiry.conversation.conversation import end
+
+        return end(self._fresh(), session, self._job)
+
+    def explore(self) -> "Explored":
+        """Survey the whole workspace."""
+        from backstory.learn.survey.explore import explore
+
+        return explore(self._recalling(), self._job)
+
+    def think(self, question: str) -> "Thought":
+        """Weigh the options, from memory and code. Nothing is remembered."""
+        from backstory.learn.questions.thinking import think
+
+        return think(self._recalling(), question, self._job)
+
+    def plan(self, change: str, *, at: _Places = ()) -> "Plan":
+        """What a proposed change would take."""
+        from backstory.learn.planning.plan import plan
+
+        return plan(self._recalling(), change, self._places(at), self._job)
 
     def undo(self) -> applying.Applied:
         """Take back the last patch that was applied."""

@@ -5,7 +5,17 @@ import sys
 
 
 def main() -> None:
-    from backstory.cli import code, investigations, memories, queries, setup, tools  # noqa: F401 - Each adds its commands.
+    from backstory.cli import (  # noqa: F401 - Each adds its commands.
+        code,
+        conversations,
+        investigations,
+        memories,
+        queries,
+        setup,
+        survey,
+        think,
+        tools,
+    )
     from backstory.cli.app import app
 
     for stream in (sys.stdout, sys.stderr):

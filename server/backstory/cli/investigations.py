@@ -10,6 +10,7 @@ from backstory.cli.app import Json, Root, app, from_here, show, workspace
 from backstory.code.symbols import Place
 from backstory.debug.request import Request
 from backstory.debug.result import Explanation
+from backstory.inquiry.loop import Limits
 from backstory.learn.result import Learned
 
 _SHOWN_FACTS = 12
@@ -23,14 +24,23 @@ def learn(
     min_confidence: float = 0.9,
     focus: Annotated[str, typer.Option(help="Words for what matters most.")] = "",
     strategy: Annotated[str, typer.Option(metavar="depth|breadth")] = "breadth",
+    budget: Annotated[float, typer.Option(metavar="SECONDS", help="For the whole investigation.")] = Limits.seconds,
+    max_tokens: Annotated[int, typer.Option(help="What a model may read and write.")] = Limits.tokens,
+    yes: Annotated[bool, typer.Option("--yes", help="Consent to running the module's tests.")] = False,
     root: Root = None,
     as_json: Json = False,
 ) -> None:
     """Learn about a module or answer a question, and remember what is worth keeping."""
     with workspace(root) as opened:
-        target = from_here(opened, target)
         result = opened.learn(
-            target, max_steps=max_steps, min_confidence=min_confidence, focus=focus, strategy=strategy
+            from_here(opened, target),
+            max_steps=max_steps,
+            min_confidence=min_confidence,
+            focus=focus,
+            strategy=strategy,
+            budget=budget,
+            max_tokens=max_tokens,
+            yes=yes,
         )
     show(result, as_json, _learned_lines)
 

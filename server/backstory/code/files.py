@@ -18,11 +18,17 @@ FOREIGN_FOLDERS = frozenset(
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _TEST_PATH = re.compile(r"(^|/)(tests?/|test_[^/]*$|[^/]*_tests?\.\w+$|conftest\.py$|tests?\.py$)")
 
+_ASIDE_PATH = re.compile(r"(?:^|/)examples?/|^(?:docs?|samples?|benchmarks?|scripts|\.[^/]+)/|^(?:setup|noxfile)\.py$")
 _Rules = tuple[tuple[str, GitIgnoreSpec], ...]
 
 
 def is_test(path: str) -> bool:
     return _TEST_PATH.search(path) is not None
+
+
+def is_aside(path: str) -> bool:
+    """Tests, examples, docs and scripts: they use the project and are not part of it."""
+    return is_test(path) or _ASIDE_PATH.search(path) is not None
 
 
 def list_files(git: Git, exclude: Sequence[str] = ()) -> list[str]:

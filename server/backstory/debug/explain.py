@@ -22,6 +22,7 @@ from backstory.debug.result import Explanation, FailingTest, Suspect
 from backstory.debug.runs import Budget, Runs
 from backstory.debug.strategy import RootCause
 from backstory.debug.verdicts import Trouble
+from backstory.inquiry.conversation.conversation import Found, begin
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.guide import guide_for
 from backstory.inquiry.loop import Limits, Stopped, investigate
@@ -49,7 +50,7 @@ def explain(sources: Sources, request: Request, job: Job) -> Explanation:
         raise BackstoryError("--budget must be a number of seconds above 0.")
     case, target = _open(sources, request)
     runs = _runs(sources, request, case, target, job) if target else None
-    guide = guide_for(sources.settings, job)
+    guide = guide_for(sources, job)
     with ExitStack() as cleanup:
         strategy = RootCause(sources, case, runs, guide, job, cleanup, yes=request.yes)
         trail = investigate(strategy, _LIMITS, job, guide)
@@ -68,6 +69,7 @@ def explain(sources: Sources, request: Request, job: Job) -> Explanation:
     text = render(sources, case, [summary, *reasoning], trail)
     if applied := request.apply and _apply(sources, case):
         text = as_applied(text)
+    found = Found(_findings(sources, case), case.confidence)
     return Explanation(
         suspects=tuple(Suspect(one.place.path, one.place.symbol, one.line, one.evidence) for one in case.ranked[:10]),
         confidence=case.confidence,
@@ -79,6 +81,7 @@ def explain(sources: Sources, request: Request, job: Job) -> Explanation:
         notices=tuple(dict.fromkeys(case.notices)),
         applied=applied,
         failures=tuple(_failing_test(sources, result) for result in case.failed.values()),
+        session=begin(sources, "debug", strategy.goal, found),
     )
 
 
@@ -170,6 +173,22 @@ def _evidence(sources: Sources, case: Case) -> list[Evidence]:
             text = f"{seen.get(place, '')}\n{sources.code.parse(place.path).source(symbol)}".strip()
             evidence.append(Evidence(text, place.path, place.symbol, symbol.line))
     return evidence
+
+
+def _findings(sources: Sources, case: Case) -> list[Evidence]:
+    """What a follow-up starts from. The first line of each is what it shows."""
+    failure, patch = case.failure, case.repair.patch if case.repair else None
+    found = []
+    for one in case.ranked[:3]:
+        if symbol := sources.code.symbol(one.place):
+            source = sources.code.parse(one.place.path).source(symbol)
+            text = f"Suspect `{symbol.name}`: {' '.join(one.evidence)}\n{source}"
+            found.append(Evidence(text, one.place.path, symbol.name, one.line))
+    if patch and patch.verified:
+        edit = patch.edits[0]
+        found.append(Evidence(f"A verified patch: {patch.summary}\n{patch.diff}", edit.path, line=edit.start))
+    found += [Evidence(case.verdict.text)] if case.verdict else []
+    return [*found, Evidence(f"It fails with {failure.error}: {failure.message}")] if failure.error else found
 
 
 def _summary(case: Case) -> str:

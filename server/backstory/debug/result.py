@@ -35,3 +35,5 @@ class Explanation:
     applied: bool = False
     failures: tuple[FailingTest, ...] = ()
     """Every test that failed in the runs."""
+    session: str = ""
+    """For follow-up questions."""

@@ -13,7 +13,7 @@ from backstory.code.symbols import Kind, Symbol
 from backstory.inquiry.evidence import Evidence
 from backstory.learn.hypotheses import untested, unused, way_in
 from backstory.learn.notes import Gap, Note, Reading, Sign, Tool, Topic, at
-from backstory.learn.subject import Subject, is_aside
+from backstory.learn.subject import Subject, is_support
 from backstory.learn.wording import count, names
 from backstory.runner.interpreter import find_interpreter
 from backstory.runner.testing import Result, Runner
@@ -35,7 +35,7 @@ class Permit:
 def with_a_run(subject: Subject, permit: Permit, naming: Sequence[str]) -> Reading:
     """Opens the gap only with consent, so that a refusal costs neither a step nor confidence."""
     sources = subject.sources
-    suite = [path for path in sources.code.sources() if _is_collected(path) and not is_aside(path)]
+    suite = [path for path in sources.code.sources() if _is_collected(path) and not is_support(path)]
     if not suite or all(s.kind is not Kind.FUNCTION or subject.is_abstract(s) for s in subject.symbols):
         return Reading([], 1.0)
     if any(module.path in sources.code.unsaved() for module in subject.modules):

@@ -10,7 +10,7 @@ from backstory.code.symbols import Kind, Place, Symbol
 from backstory.inquiry.evidence import Evidence
 from backstory.learn.hypotheses import unused
 from backstory.learn.notes import Gap, Hypothesis, Note, Reading, Sign, Tool, Topic, at
-from backstory.learn.subject import Subject, is_aside
+from backstory.learn.subject import Subject, is_support
 from backstory.learn.wording import count, names, quoted
 from backstory.system.markdown import shorten
 
@@ -96,7 +96,9 @@ def suspect_unused(subject: Subject, idle: Sequence[Symbol]) -> Reading:
 def _indirect_uses(subject: Subject, idle: Sequence[Symbol]) -> Reading:
     leaves = {symbol.place.leaf for symbol in idle}
     mentions: dict[str, Evidence] = {}
-    for module in sorted(subject.mentioning(leaves), key=lambda module: is_aside(module.path) or is_test(module.path)):
+    for module in sorted(
+        subject.mentioning(leaves), key=lambda module: is_support(module.path) or is_test(module.path)
+    ):
         for number, line in enumerate(module.lines, 1):
             for leaf in leaves.intersection(re.findall(r"\w+", line)):
                 is_code = module.name_at(number, line.index(leaf)) or re.search(f"[\"']{leaf}[\"']", line)

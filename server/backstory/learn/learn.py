@@ -2,10 +2,9 @@
 
 import re
 import time
-from dataclasses import replace
 
 from backstory.code.symbols import Place
-from backstory.inquiry.evidence import Evidence
+from backstory.inquiry.conversation.conversation import Found, begin
 from backstory.inquiry.guide import guide_for
 from backstory.inquiry.loop import Limits, Stopped, investigate
 from backstory.inquiry.reflection import reflect
@@ -29,6 +28,7 @@ from backstory.system.redaction import redact
 
 _PATIENCE = 15.0
 """Seconds to wait for an answer, at most."""
+_IN_A_SESSION = 8
 _LIKE_A_PATH = re.compile(r"\S*(?:[/\\]|::|\.pyw?\b)\S*")
 
 
@@ -66,21 +66,21 @@ def learn(
     else:
         study = Question(sources, f"{target} {focus}".strip(), max_steps, job)
 
-    guide = guide_for(sources.settings, job)
+    guide = guide_for(sources, job)
     trail = investigate(study, limits, job, guide, lambda: guide.tokens if guide else 0)
     found = [note for note in study.notes if _is_about(subject, note) and _checks_out(sources, note)]
     notes = [note for note in found if note.is_shown]
     question = f"{study.goal} {focus if subject else ''}".strip()
     is_spent = guide is not None and (guide.tokens >= max_tokens or trail.stopped is Stopped.TIME)
-    claims = guide.explain(question, [_evidence(note) for note in notes]) if guide and not is_spent else []
+    evidence, about = [note.evidence for note in notes], subject.place if subject else None
+    claims = guide.explain(question, evidence) if guide and not is_spent else []
     notices = [*(past.outcome.summary for past in trail.taken if past.failed), *(guide.notices if guide else ())]
     notices += ["The budget was spent, so the model wrote no summary."] * is_spent
     job.check()
 
     kept: list[Memory] = []
     if isinstance(study, Question):
-        notices += study.notices[:1]
-        notices += [] if study.is_answered else ["Not found: no code, commit or memory answers this."]
+        notices += study.notices
     elif subject:
         kept = _remember(subject, study, found, notices)
         if focus.strip() and not any(map(study.in_focus, notes)):
@@ -100,6 +100,7 @@ def learn(
         report=str(file),
         memories=tuple(memory.id for memory in kept),
         notices=tuple(notices),
+        session=begin(sources, "learn", study.goal, Found(evidence[:_IN_A_SESSION], study.confidence()), about),
     )
 
 
@@ -137,9 +138,3 @@ def _checks_out(sources: Sources, note: Note) -> bool:
         if not (symbol and symbol.covers(cite.line) if cite.symbol else (sources.root / cite.path).is_file()):
             return False
     return True
-
-
-def _evidence(note: Note) -> Evidence:
-    return replace(
-        note.cites[0], text="\n".join(dict.fromkeys([note.text, *(cite.text for cite in note.cites)])).strip()
-    )

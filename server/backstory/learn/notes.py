@@ -59,6 +59,13 @@ class Note:
     """False for a finding that holds, and so must not be retired, but has no room in the report."""
 
     @property
+    def evidence(self) -> Evidence:
+        """For a model: the note on its first line, and then what it cites."""
+        return replace(
+            self.cites[0], text="\n".join(dict.fromkeys([self.text, *(it.text for it in self.cites)])).strip()
+        )
+
+    @property
     def sureness(self) -> float:
         if self.confidence is not None:
             return round(self.confidence, 2)

@@ -23,3 +23,5 @@ class Learned:
     memories: tuple[str, ...]
     """The ids of the memories that were written or confirmed."""
     notices: tuple[str, ...]
+    session: str
+    """For follow-up questions."""

@@ -164,7 +164,7 @@ class Subject:
                     yield from ((p, use) for p in (fitting if is_unique else public or fitting))
 
 
-def is_aside(path: str) -> bool:
+def is_support(path: str) -> bool:
     """Examples and test support use the subject, but do not drive it in production."""
     return not {"examples", "example", "docs", "benchmarks", "testing.py"}.isdisjoint(path.split("/"))
 

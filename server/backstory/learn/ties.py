@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from backstory.code.files import is_test
 from backstory.code.symbols import Kind, Symbol
 from backstory.learn.notes import Note, Topic, at, at_use, finding
-from backstory.learn.subject import Subject, is_aside
+from backstory.learn.subject import Subject, is_support
 from backstory.learn.wording import names
 
 
@@ -41,7 +41,7 @@ def _bypassed(subject: Subject, symbol: Symbol) -> Iterator[Note]:
     others = [
         other
         for other in subject.overrides(symbol)
-        if _is_elsewhere(other.place.path, symbol) and not is_aside(other.place.path)
+        if _is_elsewhere(other.place.path, symbol) and not is_support(other.place.path)
         if not any(call.rpartition(".")[2] == symbol.place.leaf for call in other.details.calls)
     ]
     if others:
@@ -60,8 +60,8 @@ def _caught(subject: Subject, symbol: Symbol) -> Iterator[Note]:
         *uses,
         *(u for child in kin for u in subject.uses(child) if u.within.symbol and not is_test(u.within.path)),
     ]
-    raisers = [use for use in every if use.text.startswith("raise ") and not is_aside(use.within.path)]
-    catchers = [use for use in uses if use.text.startswith("except ") and not is_aside(use.within.path)]
+    raisers = [use for use in every if use.text.startswith("raise ") and not is_support(use.within.path)]
+    catchers = [use for use in uses if use.text.startswith("except ") and not is_support(use.within.path)]
     if symbol.kind is Kind.CLASS and any(r.within.path != c.within.path for r in raisers for c in catchers):
         title = f"`{symbol.name}` is caught by name in {names((use.within.symbol for use in catchers), 2)}"
         body = f"It{' or a subclass' * bool(kin)} is raised in {names(use.within.symbol for use in raisers)}."

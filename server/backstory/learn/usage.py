@@ -11,7 +11,7 @@ from backstory.learn.debt import suspect_unused
 from backstory.learn.hypotheses import change_together, untested, way_in
 from backstory.learn.notes import Gap, Hypothesis, Note, Reading, Sign, Tool, Topic, at, at_use, finding
 from backstory.learn.outline import settings_read
-from backstory.learn.subject import Subject, Use, is_aside
+from backstory.learn.subject import Subject, Use, is_support
 from backstory.learn.ties import ties
 from backstory.learn.wording import count, names
 
@@ -27,7 +27,7 @@ def read_callers(subject: Subject) -> Reading:
         for use in subject.callers(symbol):
             drivers[use.within].append((use, symbol))
     ranked = sorted(
-        drivers, key=lambda place: (is_aside(place.path), -len({s.place.leaf for _, s in drivers[place]}), place)
+        drivers, key=lambda place: (is_support(place.path), -len({s.place.leaf for _, s in drivers[place]}), place)
     )
     notes = [_driver(place, drivers[place], 0.8 - 0.08 * rank) for rank, place in enumerate(ranked[:_SHOWN])]
     files = Counter(place.path for place in ranked)
@@ -216,7 +216,7 @@ def read_tests(subject: Subject) -> Reading:
     guesses = [Hypothesis(untested(symbol), 0.6, (at(symbol),), why) for symbol in missed]
     # What other files call is often tested through them.
     driven = {
-        s.place.leaf: u.within for s in subject.symbols for u in subject.callers(s) if not is_aside(u.within.path)
+        s.place.leaf: u.within for s in subject.symbols for u in subject.callers(s) if not is_support(u.within.path)
     }
     signs = [
         Sign(untested(symbol), 0.4, f"`{driver.symbol or driver.path}` may bring tests to it")

@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from lsprotocol import types
 
 from backstory.code.symbols import Place
 from backstory.debug.request import Diagnostic, Request, looks_like_failure, test_at
+from backstory.inquiry.loop import Limits
 from backstory.inquiry.reports import save_report
 from backstory.lsp.client import Client
 from backstory.lsp.failures import Failures
@@ -22,6 +23,11 @@ from backstory.system.errors import BackstoryError
 from backstory.workspace import Workspace
 
 T = TypeVar("T")
+
+
+class _Reported(Protocol):
+    @property
+    def report(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -84,9 +90,23 @@ def _learn(call: Call) -> object:
         min_confidence=call.get("minConfidence", 0.9),
         focus=call.get("focus", ""),
         strategy=call.get("strategy", "breadth"),
+        budget=call.get("budget", Limits.seconds),
+        max_tokens=call.get("maxTokens", Limits.tokens),
     )
+    return _opening(call, result)
+
+
+def _opening(call: Call, result: _Reported) -> object:
     call.client.open(Path(result.report))
     return result
+
+
+def _ask(call: Call) -> object:
+    return _opening(call, call.workspace.ask(call.get("question", ""), session=call.get("session", "")))
+
+
+def _plan(call: Call) -> object:
+    return _opening(call, call.workspace.plan(call.get("change", ""), at=call.get("at", list[str]())))
 
 
 def _explain(call: Call) -> object:
@@ -106,8 +126,7 @@ def _explain(call: Call) -> object:
     python, suite, budget = call.get("python", ""), call.get("suite", ""), call.get("budget", float(Request.budget))
     result = call.workspace._explain(Request(test, text, diagnostic, python, suite, script=script, budget=budget))
     call.failures.show(test, result)
-    call.client.open(Path(result.report))
-    return result
+    return _opening(call, result)
 
 
 def _apply_patch(call: Call) -> object:
@@ -172,6 +191,12 @@ def _query(call: Call) -> object:
 COMMANDS: dict[str, tuple[str, Callable[[Call], object]]] = {
     "backstory.learnModule": ("Learning", _learn),
     "backstory.explainRootCause": ("Explaining", _explain),
+    "backstory.ask": ("Answering", _ask),
+    "backstory.sessions": ("Listing", lambda call: call.workspace.sessions()),
+    "backstory.endSession": ("Ending", lambda call: call.workspace.end_session(call.get("session", ""))),
+    "backstory.explore": ("Exploring", lambda call: _opening(call, call.workspace.explore())),
+    "backstory.think": ("Thinking", lambda call: _opening(call, call.workspace.think(call.get("question", "")))),
+    "backstory.plan": ("Planning", _plan),
     "backstory.remember": ("Remembering", _remember),
     "backstory.showBackstory": ("Reading history", _show_backstory),
     "backstory.search": ("Searching", _search),

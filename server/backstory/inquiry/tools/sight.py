@@ -14,6 +14,7 @@ from backstory.code.module import is_source
 from backstory.code.source import Unparsable
 from backstory.code.symbols import Place
 from backstory.history.commits import Commit
+from backstory.inquiry.evidence import Evidence
 from backstory.memory.record import Memory
 from backstory.system.errors import BackstoryError, suggestion
 from backstory.system.redaction import REDACTED, redact
@@ -52,9 +53,13 @@ class Sight:
         self._listed: tuple[str, ...] = ()
         self._open: frozenset[str] = frozenset()
         self._excluded = GitIgnoreSpec.from_lines(())
+        self._look()
 
     def refresh(self) -> None:
         self._code.refresh()
+        self._look()
+
+    def _look(self) -> None:
         self._excluded = GitIgnoreSpec.from_lines(self._code.exclude)
         if (listed := self._code.files()) != self._listed:
             self._listed, self._open = listed, frozenset(path for path in listed if not is_secret_file(path))
@@ -72,6 +77,10 @@ class Sight:
         if is_secret_file(path) or self._excluded.match_file(path):
             return True
         return os.path.isfile(self._code.root / path) and not self.shows(path)  # noqa: PTH113 - This never raises.
+
+    def allows(self, item: Evidence) -> bool:
+        """For what an investigation found by itself, on its way to a model. A draft's path is absolute."""
+        return not item.path or Path(item.path).is_absolute() or not self.hides(item.path)
 
     def shows_commit(self, commit: Commit) -> bool:
         return not any(map(is_secret_file, commit.paths)) and not all(map(self.hides, commit.paths))

@@ -6,14 +6,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
-from backstory.code.files import is_test
+from backstory.code.files import is_aside, is_test
 from backstory.code.symbols import Kind, Place, Reference, Symbol
 from backstory.history.changes import Change
 from backstory.history.commits import Commit
 from backstory.inquiry.sources import Sources
 from backstory.learn.planning.targets import Finder, Target
 from backstory.learn.subject import Subject, Use, base_name
-from backstory.learn.survey.scanning import exports, is_aside
+from backstory.learn.survey.scanning import exports
 from backstory.system.jobs import Job
 
 _FOCUSED = 12

@@ -58,7 +58,7 @@ def _redacted(points: Iterable[_P]) -> tuple[_P, ...]:
 
 
 def _explained(sources: Sources, result: Plan, impacts: Sequence[Impact], job: Job) -> Plan:
-    guide = guide_for(sources.settings, job) if impacts else None
+    guide = guide_for(sources, job) if impacts else None
     if guide is None:
         return result
     evidence = [

@@ -9,14 +9,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from backstory.code.files import is_test
+from backstory.code.files import is_aside, is_test
 from backstory.code.source import Unparsable
 from backstory.code.symbols import Kind, Place, Reference, Symbol
 from backstory.index.entries import Within
 from backstory.index.index import IndexUnavailable
 from backstory.inquiry.sources import Sources
 from backstory.learn.subject import Subject
-from backstory.learn.survey.scanning import is_aside
 from backstory.learn.wording import names, terms
 from backstory.system.jobs import Job
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from backstory.code.files import is_aside
 from backstory.code.symbols import Kind, Symbol
 from backstory.history.changes import reason_of
 from backstory.history.commits import Commit
@@ -13,7 +14,7 @@ from backstory.learn.questions.choices import Choice, affirmed, mentions, side
 from backstory.learn.questions.considered import Considered, considered
 from backstory.learn.questions.matching import stems
 from backstory.learn.questions.result import Point
-from backstory.learn.questions.searching import Candidate, Search, is_aside
+from backstory.learn.questions.searching import Candidate, Search
 from backstory.learn.wording import gist, sentence
 from backstory.memory.record import Home, Memory, Status
 from backstory.system.jobs import Job

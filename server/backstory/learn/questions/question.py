@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 
+from backstory.code.files import is_aside
 from backstory.code.symbols import Kind, Place, Symbol
 from backstory.history.changes import Change
 from backstory.history.commits import Commit
@@ -14,7 +15,7 @@ from backstory.learn.past import told
 from backstory.learn.questions import answers, weighing
 from backstory.learn.questions.asking import Wants, names_in, understand
 from backstory.learn.questions.matching import stems
-from backstory.learn.questions.searching import Candidate, Search, is_aside
+from backstory.learn.questions.searching import Candidate, Search
 from backstory.learn.questions.weighing import claim
 from backstory.learn.study import Study, remembered
 from backstory.learn.subject import Subject
@@ -59,12 +60,10 @@ class Question(Study):
     def notices(self) -> list[str]:
         if self._asked.points_back and not self._about and not stems(self._asked.topic):
             return ["The question does not say what it is about. Name a function, or say what it does."]
-        is_near = self._standing() and max(self._standing().values()) < _ANSWERS and not self.is_answered
-        return self._search.notices or ["What is listed only comes nearest."] * bool(is_near)
-
-    @property
-    def is_answered(self) -> bool:
-        return self.confidence() >= _ANSWERS
+        if self.confidence() >= _ANSWERS:
+            return self._search.notices[:1]
+        verdict = "for sure: what is listed comes nearest." if self.notes else "in any code, commit or memory."
+        return [*self._search.notices[:1], f"Not found {verdict}"]
 
     def confidence(self) -> float:
         """That of the best answer. Callers, tests and reasons are no surer than the symbol that they belong to."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from backstory.code.files import is_test
+from backstory.code.files import is_aside, is_test
 from backstory.code.source import Unparsable
 from backstory.code.symbols import Kind, Place, Symbol
 from backstory.history.commits import Commit
@@ -27,7 +27,6 @@ _READ = 40
 _FILES_WITHOUT_THE_INDEX = 8
 _LINES_OF_REAL_WORK = 60
 _DOCSTRING = re.compile(r'""".*?"""', re.DOTALL)
-_ASIDE = re.compile(r"(?:^|/)(?:examples?|docs?|benchmarks)/")
 
 
 @dataclass(frozen=True)
@@ -210,8 +209,3 @@ class Search:
             share = (self.words.share(commit.subject) + 2 * self.words.share(commit.subject, body)) / 3
             if share >= at_least and not self.words.lacks_the_point(commit.subject, body):
                 yield share, commit
-
-
-def is_aside(path: str) -> bool:
-    """Tests and examples talk of a thing without being where it is done."""
-    return is_test(path) or _ASIDE.search(path) is not None

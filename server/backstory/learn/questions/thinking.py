@@ -40,7 +40,7 @@ def think(sources: Sources, question: str, job: Job) -> Thought:
     if not (argued or background) and (absent := gathering.search.unheard_of):
         answer += f" No symbol or import mentions {names(absent)}."
 
-    guide = guide_for(sources.settings, job)
+    guide = guide_for(sources, job)
     claims = guide.explain(question, _evidence(options, background)) if guide else []
     notices = (*gathering.search.notices, *(guide.notices if guide else ()))
     job.check()

@@ -5,11 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
+from backstory.code.files import is_aside
 from backstory.code.python.packages import Packages
 from backstory.code.symbols import Import
 from backstory.learn.survey.ordering import groups_in_order, shortest_paths
 from backstory.learn.survey.result import Cycle, Link, When
-from backstory.learn.survey.scanning import Scanned, is_aside
+from backstory.learn.survey.scanning import Scanned
 from backstory.system.jobs import Job
 
 _TIMES = list(When)

@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from backstory.code.codebase import Codebase
-from backstory.code.files import is_test
+from backstory.code.files import is_aside, is_test
 from backstory.code.symbols import Kind, Place
 from backstory.learn.survey.graph import Graph
 from backstory.learn.survey.manifests import Declared
 from backstory.learn.survey.ordering import groups_in_order
 from backstory.learn.survey.result import Cited, When
-from backstory.learn.survey.scanning import exports, is_aside
+from backstory.learn.survey.scanning import exports
 from backstory.learn.wording import count, gist, names
 
 _BASES = 6

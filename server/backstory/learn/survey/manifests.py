@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from backstory.code.codebase import Codebase
+from backstory.code.files import is_aside
 from backstory.code.source import Unparsable
 from backstory.learn.survey.result import Cited
-from backstory.learn.survey.scanning import is_aside
 
 RUNTIME = "runtime"
 _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:$|[\[(<>=!~;@#\\])")

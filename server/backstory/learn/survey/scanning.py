@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from tree_sitter import Node, Query, QueryCursor
 
-from backstory.code.files import is_test
 from backstory.code.module import Module
 from backstory.code.python.outline import read_import
 from backstory.code.python.syntax import LANGUAGE, ancestors, field, literal, text
@@ -16,7 +15,6 @@ from backstory.learn.survey.result import When
 _IMPORTS = Query(LANGUAGE, "[(import_statement) (import_from_statement)] @import")
 _MAIN_GUARD = re.compile(r"""__name__\s*==\s*["']__main__["']|["']__main__["']\s*==\s*__name__""")
 _TYPE_CHECKING = re.compile(r"(?:\w+\.)?TYPE_CHECKING(?: and .*)?")
-_ASIDE = re.compile(r"(?:docs?|examples?|samples?|benchmarks?|scripts|\.[^/]+)/|(?:setup|noxfile)\.py$")
 _APPS = {
     "WSGI": ("Flask", "Bottle", "get_wsgi_application", "make_wsgi_app"),
     "ASGI": ("FastAPI", "Starlette", "Quart", "Litestar", "Sanic", "get_asgi_application", "ProtocolTypeRouter"),
@@ -36,11 +34,6 @@ class Scanned:
     """Its line, or 0."""
     apps: tuple[tuple[str, str, int], ...]
     """The name, protocol and line of each web application."""
-
-
-def is_aside(path: str) -> bool:
-    """Tests, examples, docs and scripts: they use the project and are not part of it."""
-    return is_test(path) or _ASIDE.match(path) is not None
 
 
 def scan(module: Module) -> Scanned:

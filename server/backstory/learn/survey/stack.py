@@ -9,11 +9,11 @@ from importlib.resources import files
 from pathlib import PurePosixPath
 
 from backstory.code.codebase import Codebase
+from backstory.code.files import is_aside
 from backstory.code.source import Unparsable
 from backstory.learn.survey.graph import Graph
 from backstory.learn.survey.manifests import Declared
 from backstory.learn.survey.result import Cited, Dependency
-from backstory.learn.survey.scanning import is_aside
 from backstory.learn.wording import count
 from backstory.system.jobs import Job
 

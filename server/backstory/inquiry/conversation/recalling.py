@@ -1,0 +1,60 @@
+"""What of a session's earlier evidence can still be trusted, and getting a round back."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+
+from backstory.code.source import Unparsable
+from backstory.inquiry.conversation.session import Session
+from backstory.inquiry.evidence import Evidence
+from backstory.inquiry.sources import Sources
+from backstory.system.errors import BackstoryError
+
+_ROUND = re.compile(r"\bround (\d{1,4})\b|第 ?(\d{1,4}) ?轮", re.IGNORECASE)
+
+
+def digests(sources: Sources, evidence: Iterable[Evidence]) -> dict[str, str]:
+    """Of the cited files that are in the workspace. A loaded session may name any path, and no other is read."""
+    found = {}
+    for path in {item.path for item in evidence}.intersection(sources.code.files()):
+        try:
+            found[path] = hashlib.sha256(sources.code.text(path).encode(errors="replace")).hexdigest()[:12]
+        except Unparsable:
+            continue
+    return found
+
+
+def outdated(sources: Sources, session: Session) -> set[int]:
+    """The numbers of the evidence whose file has changed since it was read."""
+    now = digests(sources, session.evidence)
+    seen = [each.seen.get(item.path) for each in session.rounds for item in each.evidence]
+    return {
+        number
+        for number, (item, then) in enumerate(zip(session.evidence, seen, strict=True), 1)
+        if then and then != now.get(item.path)
+    }
+
+
+def named_rounds(question: str) -> list[int]:
+    return list(dict.fromkeys(int(found[1] or found[2]) for found in _ROUND.finditer(question)))
+
+
+def reloaded(sources: Sources, session: Session, number: int) -> list[Evidence]:
+    """An earlier round's findings, and then its other evidence. What rests on a changed file says so instead."""
+    if not 1 <= number <= len(session.rounds):
+        raise BackstoryError(f"There is no round {number}. The earlier rounds are 1 to {len(session.rounds)}.")
+    each, stale = session.rounds[number - 1], outdated(sources, session)
+    evidence = session.evidence
+    first = sum(len(earlier.evidence) for earlier in session.rounds[: number - 1]) + 1
+    holding: list[Evidence] = []
+    for finding in each.findings:
+        if (cited := session.cited(finding)) and not stale.intersection(finding.cites):
+            item = cited[0]
+            text = item.text if item.text.startswith(finding.text) else f"{finding.text}\n{item.text}"
+            holding.append(Evidence(text, item.path, item.symbol, item.line, item.commit))
+    told = {cite for finding in each.findings for cite in finding.cites}
+    own = range(first, first + len(each.evidence))
+    holding += [evidence[cite - 1] for cite in own if cite not in stale | told]
+    if changed := sorted({evidence[cite - 1].path for cite in stale.intersection({*own, *told})}):
+        holding.append(Evidence(f"{', '.join(changed)} changed after round {number}, so that part is left out."))
+    return holding

@@ -1,0 +1,32 @@
+"""A follow-up is a free question that knows what the talk has been about."""
+
+import re
+from collections.abc import Sequence
+
+from backstory.code.symbols import Place
+from backstory.inquiry.conversation.conversation import Found, ask
+from backstory.inquiry.conversation.result import Answer
+from backstory.inquiry.loop import Limits, investigate
+from backstory.inquiry.sources import Sources
+from backstory.learn.questions.question import Question
+from backstory.system.jobs import Job
+
+_SHOWN = 6
+_OF_THE_INVESTIGATION = re.compile(
+    r"\byou(r)?\b.*\b(suspect|think|sure|evidence|conclu|know)|\b(the|other) (suspects?|patch|evidence)\b"
+    r"|\bwhy\b.*\b(it|test) fail",
+    re.IGNORECASE,
+)
+
+
+def follow_up(sources: Sources, question: str, session: str, job: Job, *, yes: bool) -> Answer:
+    def search(text: str, about: Sequence[Place], investigation: Found) -> Found:
+        if investigation.evidence and _OF_THE_INVESTIGATION.search(text):
+            return investigation
+        limits = Limits()
+        study = Question(sources, text, limits.max_steps, job, about)
+        investigate(study, limits, job)
+        evidence = [note.evidence for note in study.notes if note.is_shown]
+        return Found(evidence[:_SHOWN], study.confidence(), study.notices)
+
+    return ask(sources, question, session, search, job, yes=yes)

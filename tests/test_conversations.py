@@ -186,7 +186,7 @@ def test_a_named_round_is_reloaded_with_no_model(ws):
 
 def test_the_window_shrinks_to_a_small_context_and_keeps_to_it(ws, model):
     for number in range(5):
-        ws.ask(f"Where is the mean price, take {number}?")
+        ws.ask(f"{'Please, ' * 60}where is the mean price, take {number}?")
     refused = []
 
     def script(request):
@@ -199,7 +199,7 @@ def test_the_window_shrinks_to_a_small_context_and_keeps_to_it(ws, model):
     with model(script):
         assert ws.ask("Who calls `charge`?").metrics.compactions == 1
         count = len(refused)
-        assert ws.ask("Who calls `average`?").notices == ()
+        assert ws.ask("What tests `average`?").notices == ()
     assert len(refused) == count > 0
 
 
@@ -320,3 +320,11 @@ def test_nothing_from_a_secret_file_goes_to_the_model(shop, model):
         assert "secrets.py" in {fact.path for fact in ws.learn("Where is the gateway login?").facts}
         ws.ask("Where is the gateway login?")
     assert requests() and "tiger-lily" not in json.dumps(requests())
+
+
+def test_an_override_is_called_where_its_base_is(project):
+    store = "class Store:\n    def put_item(self): ...\nclass Disk(Store):\n    def put_item(self): ...\n"
+    project.write({"store.py": store, "app.py": "from store import Store\ndef run(it: Store):\n    it.put_item()\n"})
+    with Workspace(project.root) as ws:
+        ws.learn("store.py::Disk.put_item")
+        assert "run" in {fact.symbol for fact in ws.ask("Who calls it?").facts}

@@ -115,6 +115,21 @@ class Subject:
         places = (Place(child.place.path, f"{child.name}.{method.place.leaf}") for child in children)
         return [found for place in places if (found := self.sources.code.symbol(place))]
 
+    def overridden(self, method: Place) -> Symbol | None:
+        """The nearest method of the workspace that one overrides."""
+        code = self.sources.code
+        owner = code.symbol(Place(method.path, method.owner))
+        pending = [owner] if owner and method.leaf != "__init__" else []
+        for child in pending:
+            bases = "|".join(name for name in map(base_name, child.details.bases) if name.isidentifier())
+            for place, use in code.uses(code.parse(child.place.path), bases) if bases else ():
+                base = code.symbol(place) if use.within == child.place else None
+                if base and all(base.place != seen.place for seen in pending):
+                    if found := code.symbol(Place(place.path, f"{place.symbol}.{method.leaf}")):
+                        return found
+                    pending.append(base)
+        return None
+
     def mentioning(self, words: set[str]) -> Iterator[Module]:
         """The workspace's files that hold one of some words. The others are not parsed."""
         for path in sorted(self.sources.code.sources()) if words else ():

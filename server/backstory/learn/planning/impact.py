@@ -51,18 +51,7 @@ class Impact:
 
     @cached_property
     def overridden(self) -> Symbol | None:
-        """The nearest method of the workspace that this one overrides."""
-        pending = [self._owner] if self._owner and self.place.leaf != "__init__" else []
-        for child in pending:
-            module = self._code.parse(child.place.path)
-            bases = "|".join(name for name in map(base_name, child.details.bases) if name.isidentifier())
-            for place, use in self._code.uses(module, bases) if bases else ():
-                base = self._code.symbol(place) if use.within == child.place else None
-                if base and all(base.place != seen.place for seen in pending):
-                    if method := self._code.symbol(Place(place.path, f"{place.symbol}.{self.place.leaf}")):
-                        return method
-                    pending.append(base)
-        return None
+        return self._subject.overridden(self.place)
 
     @cached_property
     def _uses(self) -> list[Use]:

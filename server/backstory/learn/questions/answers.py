@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from backstory.code.files import is_test
@@ -148,8 +149,11 @@ def _share(change: Change, detail: Words) -> float:
 
 
 def _uses(subject: Subject, symbol: Symbol) -> list[Use]:
-    """One for each user, the sure ones first."""
+    """One for each user, the sure ones first. An override may be reached wherever the overridden method is used."""
     uses = sorted(subject.uses(symbol), key=lambda use: not use.is_sure)
+    if base := subject.overridden(symbol.place):
+        inherited = Subject(subject.sources, base.place, subject.job).uses(base)
+        uses += [replace(use, is_sure=False) for use in inherited if "super()" not in use.text]
     first: dict[Place, Use] = {}
     for use in uses:
         if not symbol.place.contains(use.within):

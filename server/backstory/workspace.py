@@ -46,6 +46,7 @@ from backstory.system.settings import load_settings
 from backstory.upkeep.doctor import Health, examine
 
 if TYPE_CHECKING:
+    from backstory.export.result import Exported
     from backstory.learn.planning.result import Plan
     from backstory.learn.questions.result import Thought
     from backstory.learn.survey.result import Explored
@@ -270,6 +271,12 @@ class Workspace:
         """The runtime tools: `ws.probe.trace(...)` and the like."""
         sources = self._fresh()
         return Probes(self.root, sources.settings, sources.code, self._job)
+
+    def export(self, file: _Path) -> "Exported":
+        """Write the memories as one HTML page that needs nothing else."""
+        from backstory.export.page import export
+
+        return export(self._recalling(), self.root / file, self._job)
 
     def doctor(self) -> Health:
         return examine(self._fresh(), self._job)

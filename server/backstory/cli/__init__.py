@@ -18,6 +18,13 @@ def main() -> None:
     )
     from backstory.cli.app import app
 
+    for pending in ("mcp", "export"):
+        try:
+            __import__(f"backstory.cli.{pending}")
+        except ImportError as error:
+            if error.name != f"backstory.cli.{pending}":
+                print(error, file=sys.stderr)
+
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

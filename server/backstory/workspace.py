@@ -307,6 +307,9 @@ class Workspace:
 
         return explain(self._recalling(), request, self._job)
 
+    def _remember_from_agent(self, text: str, at: _Places, type: str, tags: _Words) -> tuple[Memory, bool]:
+        return self._fresh().keeper.remember_from_agent(text, self._places(at), type, _listed(tags))
+
     def _story(self, written: str) -> Story:
         sources = self._recalling()
         place = sources.code.find(written)

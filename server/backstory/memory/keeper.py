@@ -1,4 +1,4 @@
-"""How memories come to be: said by a person, or found by an investigation."""
+"""How memories come to be: said by a person or an agent, or found by an investigation."""
 
 import hashlib
 import re
@@ -13,13 +13,13 @@ from backstory.code.symbols import Place
 from backstory.memory.anchors import Anchoring, Located, State
 from backstory.memory.confirmations import Confirmations
 from backstory.memory.reading import title_and_body
-from backstory.memory.record import LONG_TERM_TYPES, Anchor, Home, Link, Memory, Source
+from backstory.memory.record import LONG_TERM_TYPES, Anchor, Home, Link, Memory, Source, Status
 from backstory.memory.sameness import gist
 from backstory.memory.store import Store
 from backstory.system.errors import BackstoryError
 from backstory.system.files import unix_newlines
 from backstory.system.git import Git
-from backstory.system.markdown import plain
+from backstory.system.markdown import plain, printable
 from backstory.system.redaction import redact
 
 
@@ -51,10 +51,7 @@ class Keeper:
 
     def remember(self, text: str, places: Sequence[Place], type: str, tags: Sequence[str]) -> tuple[Memory, bool]:
         """Also returns whether the memory is new. Saying the same thing again strengthens the one that says it."""
-        title, body = title_and_body(unix_newlines(text))
-        if not title:
-            raise BackstoryError("There is nothing to remember. Give some text.")
-        said = self._said(title, body, places, type, tags)
+        said = self._said(*_title_and_body(text), places, type, tags)
         with self._store.writing():
             known = next((memory for memory in self._store.all() if _says_the_same(memory, said, bool(type))), None)
             if known is None:
@@ -63,6 +60,26 @@ class Keeper:
             located = self._anchoring.locate([known])[known.id]
             self._store.change(known.id, lambda old: self._said_again(old, located, said))
             return self._store.keep(known.id), False
+
+    def remember_from_agent(
+        self, text: str, places: Sequence[Place], type: str, tags: Sequence[str]
+    ) -> tuple[Memory, bool]:
+        """Like `remember`, but an agent's word confirms nothing, and changes only what agents have shared.
+
+        What somebody else has said, or a person has put away, is returned untouched.
+        """
+        words = _title_and_body(redact(printable(text)))
+        said = replace(self._said(*words, places, type, [redact(tag) for tag in tags]), source=Source.AGENT)
+        with self._store.writing():
+            memories = sorted(self._store.all(), key=lambda memory: not memory.is_current)
+            same = (it for it in memories if _says_the_same(replace(it, status=Status.ACTIVE), said, False))
+            known = next(same, None)
+            if known is None:
+                return self._store.add(said), True
+            if known.source is Source.AGENT and known.is_current and known.home is Home.PROJECT:
+                located = self._anchoring.locate([known])[known.id]
+                known = self._store.change(known.id, lambda old: self._said_again(old, located, said))
+            return known, False
 
     def start(self, places: Sequence[Place], type: str) -> Path:
         """A file with an anchor and no text yet, for editors that cannot prompt."""
@@ -82,7 +99,10 @@ class Keeper:
         )
 
     def _said_again(self, old: Memory, located: Sequence[Located], said: Memory) -> Memory:
-        """It gains the new places and tags, and is confirmed where it was said again."""
+        """It gains the new places and tags, and is confirmed where it was said again.
+
+        An agent's memory becomes that of the person who says it too.
+        """
         again = {anchor.place: anchor for anchor in said.anchors}
         kept = [
             self._anchoring.confirmed(found.place)
@@ -90,7 +110,8 @@ class Keeper:
             else found.pinned
             for found in located
         ]
-        return replace(old, anchors=(*kept, *again.values()), tags=clean_tags((*old.tags, *said.tags)))
+        source = said.source if old.source is Source.AGENT else old.source
+        return replace(old, anchors=(*kept, *again.values()), tags=clean_tags((*old.tags, *said.tags)), source=source)
 
     def record(self, finding: Finding) -> Memory:
         """Store a finding. Finding it again strengthens or updates the memory, and never adds one.
@@ -141,6 +162,13 @@ def clean_tags(tags: Sequence[str]) -> tuple[str, ...]:
 def finding_id(key: str) -> str:
     key = redact(key)
     return _id("", key, hashlib.sha256(key.encode(errors="replace")).hexdigest()[:6])
+
+
+def _title_and_body(text: str) -> tuple[str, str]:
+    title, body = title_and_body(unix_newlines(text))
+    if not title:
+        raise BackstoryError("There is nothing to remember. Give some text.")
+    return title, body
 
 
 def _says_the_same(known: Memory, said: Memory, is_typed: bool) -> bool:

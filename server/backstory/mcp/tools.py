@@ -1,0 +1,104 @@
+"""The tools, and all that an agent may pass to them. Their descriptions are in `prompts/`."""
+
+from typing import Annotated, Literal
+
+from mcp.server.mcpserver import Context
+from pydantic import Field
+
+from backstory.debug.request import Request
+from backstory.mcp import investigated, recalled
+from backstory.mcp.calls import Call, Calls
+from backstory.system.errors import BackstoryError
+from backstory.system.files import relative_path
+
+_PLACE = "PATH, PATH::Class.method or PATH:LINE, relative to the project's root"
+_LOG_BYTES = 20_000_000
+_BUDGET = 45
+"""Some clients give up on a call after a minute."""
+
+Budget = Annotated[float, Field(gt=0, le=600, description="Seconds to spend, at most")]
+Limit = Annotated[int, Field(ge=1, le=50)]
+
+
+class Tools:
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
+
+    async def why(self, context: Context, place: Annotated[str, Field(description=_PLACE)]) -> recalled.Backstory:
+        return await self._calls.run(context, lambda call: recalled.backstory(call.workspace._story(place)))
+
+    async def search(
+        self,
+        context: Context,
+        text: Annotated[str, Field(min_length=1, max_length=2000, description="Words, a name or a question")],
+        within: Literal["code", "memory", "history"] | None = None,
+        limit: Limit = 10,
+    ) -> recalled.Matches:
+        def work(call: Call) -> recalled.Matches:
+            hits = call.workspace.search(text, within=within, limit=limit)
+            return recalled.matches(hits, call.workspace._sources.store)
+
+        return await self._calls.run(context, work)
+
+    async def query(
+        self,
+        context: Context,
+        where: Annotated[str, Field(description="Such as: type = 'decision' AND tags CONTAINS 'auth'")] = "",
+        select: tuple[str, ...] = ("id", "type", "status", "source", "date", "title"),
+        order_by: Annotated[str, Field(description="Such as: date asc. By default, the newest first")] = "",
+        limit: Limit = 20,
+        offset: Annotated[int, Field(ge=0)] = 0,
+    ) -> recalled.Rows:
+        def work(call: Call) -> recalled.Rows:
+            found = call.workspace.query(select or None, where=where or None, order_by=order_by or None)
+            return recalled.rows(found, offset, limit)
+
+        return await self._calls.run(context, work)
+
+    async def remember(
+        self,
+        context: Context,
+        text: Annotated[str, Field(max_length=4000, description="The point in one line, a blank line, then why")],
+        at: Annotated[list[str], Field(min_length=1, max_length=10, description=f"The code it is about: {_PLACE}")],
+        type: Literal["decision", "insight", "lesson", "pattern"] = "insight",
+        tags: Annotated[tuple[Annotated[str, Field(max_length=60)], ...], Field(max_length=10)] = (),
+    ) -> recalled.Remembered:
+        def work(call: Call) -> recalled.Remembered:
+            memory, is_new = call.workspace._remember_from_agent(text, at, type, tags)
+            return recalled.remembered(memory, is_new, call.workspace._sources.store)
+
+        return await self._calls.run(context, work)
+
+    async def learn(
+        self,
+        context: Context,
+        target: Annotated[str, Field(max_length=2000, description=f"A question, or {_PLACE}")],
+        focus: Annotated[str, Field(max_length=500, description="What matters most, such as: error handling")] = "",
+        budget: Budget = _BUDGET,
+    ) -> investigated.Lesson:
+        def work(call: Call) -> investigated.Lesson:
+            return investigated.lesson(call.workspace.learn(target, focus=focus, budget=budget), call.consent())
+
+        return await self._calls.run(context, work, investigates=True)
+
+    async def explain(
+        self,
+        context: Context,
+        test: Annotated[str, Field(description="One pytest id, such as tests/test_cart.py::test_total")] = "",
+        log_text: Annotated[str, Field(max_length=_LOG_BYTES, description="A traceback, or pytest's output")] = "",
+        log_path: Annotated[str, Field(description="The same as a file, which must be inside the project")] = "",
+        budget: Budget = _BUDGET,
+    ) -> investigated.Cause:
+        def work(call: Call) -> investigated.Cause:
+            workspace = call.workspace
+            if log_text and log_path:
+                raise BackstoryError("There are two logs. Give either log_text or log_path.")
+            if not log_path:
+                found = workspace._explain(Request(test, log_text, budget=budget))
+                return investigated.cause(found, call.consent())
+            file = workspace.root / relative_path(workspace.root, log_path)
+            if not file.is_file() or file.stat().st_size > _LOG_BYTES:
+                raise BackstoryError(f"{log_path} is not a file of up to 20 MB. Give the traceback as log_text.")
+            return investigated.cause(workspace.explain(test, log=file, budget=budget), call.consent())
+
+        return await self._calls.run(context, work, investigates=True)

@@ -25,7 +25,7 @@ def explain(project, app, tests, *, said=None, **options):
     job = Job(
         on_progress=lambda message, _: said is None or said.append(message),
         announce=lambda message: said is None or said.append(message),
-        on_question=lambda question, _: None if "altered" in question else "Run",
+        on_question=lambda *_: "Tests only",
     )
     with backstory.Workspace(project.root) as ws:
         test = "" if "script" in options else options.pop("test", IT)

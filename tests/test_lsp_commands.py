@@ -78,7 +78,13 @@ async def test_explain_runs_the_test_with_consent_and_the_hover_then_shows_the_b
         assert EXPLAIN not in await editor.actions("billing.py", "average")
         editor.answer = "Run"
         explained = await editor.choose(*FAILING, EXPLAIN)
-        assert ["altered" in question.message for question in editor.questions] == [False, True]
+        [question] = editor.questions
+        assert [each.title for each in question.actions] == [
+            "Run",
+            "Tests only",
+            "Always in this workspace",
+            "Don't run",
+        ]
         assert explained["suspects"][0]["symbol"] == "average"
         assert "ZeroDivisionError" in (await editor.shown()).read_text(encoding="utf-8")
         assert "Past bug" in await editor.hover("test_billing.py", "average([])")

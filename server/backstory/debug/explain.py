@@ -29,7 +29,7 @@ from backstory.inquiry.loop import Limits, Stopped, investigate
 from backstory.inquiry.reports import save_report
 from backstory.inquiry.sources import Sources
 from backstory.runner import applying
-from backstory.runner.consent import Level, has_consent
+from backstory.runner.consent import Level, consent_to_explain, has_consent
 from backstory.runner.interpreter import find_interpreter
 from backstory.runner.observed import Result
 from backstory.runner.testing import Runner
@@ -39,6 +39,8 @@ from backstory.system.markdown import shorten
 from backstory.system.redaction import redact
 
 _NOT_RUN = "Nothing was run, so this rests on the text, the code and its history."
+_HOW_TO_RUN = ' To run it, answer "Run" or pass --yes. `backstory allow` gives consent for good.'
+_ALSO_ALTERED = '"Run" also tries altered and older code in a scratch copy, to find a patch.'
 _TO_WIND_UP = 0.08
 """The share of the budget that is kept for stopping a run and writing the report."""
 # Being sure of the cause does not end the work, since a patch is still to find. The strategy keeps the time.
@@ -49,10 +51,10 @@ def explain(sources: Sources, request: Request, job: Job) -> Explanation:
     if not 0 < request.budget < math.inf:
         raise BackstoryError("--budget must be a number of seconds above 0.")
     case, target = _open(sources, request)
-    runs = _runs(sources, request, case, target, job) if target else None
+    runs, may_alter = _runs(sources, request, case, target, job) if target else (None, False)
     guide = guide_for(sources, job)
     with ExitStack() as cleanup:
-        strategy = RootCause(sources, case, runs, guide, job, cleanup, yes=request.yes)
+        strategy = RootCause(sources, case, runs, guide, job, cleanup, may_alter=may_alter)
         trail = investigate(strategy, _LIMITS, job, guide)
     case.notices += strategy.experiments.notices if strategy.experiments else ()
     case.notices += [past.outcome.summary for past in trail.taken if past.failed]
@@ -60,7 +62,7 @@ def explain(sources: Sources, request: Request, job: Job) -> Explanation:
         trail = replace(trail, stopped=Stopped.TIME)
         case.notices.append(f"The budget of {request.budget:g} seconds ran out. Give it more with --budget.")
     if not case.ran:
-        case.notices.insert(0, _NOT_RUN + (' To run it, answer "Run" or pass --yes.' if target and not runs else ""))
+        case.notices.insert(0, _NOT_RUN + (_HOW_TO_RUN if target and not runs else ""))
     claims = guide.explain(strategy.goal, _evidence(sources, case)) if guide and case.ranked else []
     case.notices += guide.notices if guide else ()
     summary, memories = _summary(case), _remember(sources, case)
@@ -151,18 +153,25 @@ def _arguments(suite: str) -> list[str]:
         raise BackstoryError(f"Cannot read the suite's arguments: {error}. Correct --suite.") from error
 
 
-def _runs(sources: Sources, request: Request, case: Case, target: list[str], job: Job) -> Runs | None:
+def _runs(sources: Sources, request: Request, case: Case, target: list[str], job: Job) -> tuple[Runs | None, bool]:
+    """With consent, the means to run; and whether altered code may run too."""
     suite = _arguments(request.suite or sources.settings.suite)
     python = find_interpreter(sources.root, request.python or sources.settings.python)
     question = f"Run {' '.join(target)} and the project's {'' if case.script else 'other '}tests with {python}?"
-    if not has_consent(sources.root, Level.TESTS, question, job, yes=request.yes):
-        return None
+    if case.script:  # A script is never run altered.
+        may_run, may_alter = has_consent(sources.root, Level.TESTS, question, job, yes=request.yes), False
+    else:
+        allowed = consent_to_explain(sources.root, f"{question} {_ALSO_ALTERED}", job, yes=request.yes)
+        may_run, may_alter = Level.TESTS in allowed, Level.ALTERED_CODE in allowed
+    if not may_run:
+        return None, False
     if unsaved := sorted(sources.code.unsaved()):
         case.notices.append(
             f"Unsaved changes were not run, so lines may be off in {', '.join(unsaved)}. Save and ask again."
         )
     budget = Budget(time.monotonic() + request.budget * (1 - _TO_WIND_UP))
-    return Runs(sources, case, Runner(sources.root, python, sources.code.sources()), target, suite, budget, job)
+    runner = Runner(sources.root, python, sources.code.sources())
+    return Runs(sources, case, runner, target, suite, budget, job), may_alter
 
 
 def _evidence(sources: Sources, case: Case) -> list[Evidence]:

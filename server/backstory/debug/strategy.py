@@ -1,6 +1,5 @@
 """Which experiment comes next, on the way from a failure to its cause."""
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -14,12 +13,14 @@ from backstory.debug.verdicts import Trouble
 from backstory.inquiry.guide import Guide
 from backstory.inquiry.loop import Outcome, Step
 from backstory.inquiry.sources import Sources
-from backstory.runner.consent import Level, has_consent
 from backstory.system.jobs import Job
 
 _FOR_HISTORY = 5
 """Seconds that must be left, since reading history has no timeout."""
-_NOT_ALTERED = 'No altered or older code was run, so there is no bisect and no patch. Answer "Run" or pass --yes.'
+_NOT_ALTERED = (
+    'No altered or older code was run, so there is no bisect and no patch. Answer "Run" or pass --yes. '
+    "`backstory allow --altered` gives consent for good."
+)
 
 
 class RootCause:
@@ -32,12 +33,12 @@ class RootCause:
         job: Job,
         cleanup: ExitStack,
         *,
-        yes: bool,
+        may_alter: bool,
     ) -> None:
-        self._sources, self._case, self._runs, self._guide, self._job, self._yes = sources, case, runs, guide, job, yes
+        self._sources, self._case, self._runs, self._guide, self._job = sources, case, runs, guide, job
         self.experiments = Experiments(sources, case, runs, job, cleanup) if runs else None
         self._done: set[tuple[str, str]] = set()
-        self._may_alter: bool | None = None
+        self._may_alter = may_alter
         self._announced = False
         self.is_cut_short = False
 
@@ -131,12 +132,8 @@ class RootCause:
         case = self._case
         if not self._runs or not case.spectrum or case.verdict or case.script:
             return False
-        if self._may_alter is None:
-            question = "Also run altered and older code, in a scratch copy, to prove the cause and find a patch?"
-            asked = time.monotonic()
-            self._may_alter = has_consent(self._sources.root, Level.ALTERED_CODE, question, self._job, yes=self._yes)
-            self._runs.budget.deadline += time.monotonic() - asked  # The user's time to think is not ours.
-            case.notices += [] if self._may_alter else [_NOT_ALTERED]
+        if not self._may_alter and _NOT_ALTERED not in case.notices:
+            case.notices.append(_NOT_ALTERED)
         return self._may_alter
 
     def _reading(self) -> list[Step]:

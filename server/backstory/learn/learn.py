@@ -14,7 +14,6 @@ from backstory.learn.basics import BASIC_STEPS, gaps_of
 from backstory.learn.behaviour import Permit
 from backstory.learn.keeping import keep
 from backstory.learn.notes import Note, Tool, Topic
-from backstory.learn.patience import impatient
 from backstory.learn.questions.question import Question
 from backstory.learn.report import Report, log, page
 from backstory.learn.result import Fact, Learned
@@ -53,7 +52,7 @@ def learn(
     if not target:
         raise BackstoryError("There is nothing to learn about. Give a path, PATH::SYMBOL or a question.")
     limits, subject = Limits(max_steps, min_confidence, budget, max_tokens), None
-    job = impatient(job, min(_PATIENCE, budget / 4))
+    job = job.impatient(min(_PATIENCE, budget / 4))
     if _LIKE_A_PATH.fullmatch(target) or sources.code.exists(target.partition("::")[0]):
         subject = Subject(sources, sources.code.find(target), job)
         # The user is not asked for a run that there is no step left for.

@@ -14,28 +14,39 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
+from backstory.lsp.abilities import Abilities
+from backstory.lsp.text import unlinked
 from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
 
 T = TypeVar("T")
+_CANNOT_ASK = (
+    "this editor cannot ask for consent. Run `backstory allow` in the project to let its tests run, "
+    "or `backstory allow --altered` to get patches too."
+)
 
 
 class Client:
     def __init__(self, server: LanguageServer) -> None:
         self._server = server
         self._loop = asyncio.get_running_loop()
-        self._window = server.client_capabilities.window or types.WindowClientCapabilities()
+        self.can = Abilities.of(server.client_capabilities)
+        self._is_closed = False
         self._warned: set[str] = set()
         self._cancels: dict[types.ProgressToken, threading.Event] = {}
 
-    def _soon(self, send: Callable[[], object]) -> None:
+    def soon(self, act: Callable[[], object]) -> None:
+        """On the loop's thread, in the order of asking."""
         with contextlib.suppress(RuntimeError):  # The loop has closed.
-            self._loop.call_soon_threadsafe(send)
+            self._loop.call_soon_threadsafe(lambda: self._is_closed or act())
+
+    def close(self) -> None:
+        """After `shutdown` the editor may be gone at any moment, and nothing more is sent to it."""
+        self._is_closed = True
 
     def say(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
-        # Editors draw links in messages, and a message may quote a file.
-        params = types.ShowMessageParams(kind, f"Backstory: {message}".replace("](", "] ("))
-        self._soon(lambda: self._server.window_show_message(params))
+        params = types.ShowMessageParams(kind, unlinked(f"Backstory: {message}"))
+        self.soon(lambda: self._server.window_show_message(params))
 
     def warn_once(self, message: str) -> None:
         if message not in self._warned:
@@ -47,7 +58,7 @@ class Client:
             self.warn_once(str(error))
         else:
             details = types.LogMessageParams(types.MessageType.Error, "".join(traceback.format_exception(error)))
-            self._soon(lambda: self._server.window_log_message(details))
+            self.soon(lambda: self._server.window_log_message(details))
             self.warn_once(f"a background task failed with {type(error).__name__}. The log has the details.")
 
     def open(self, file: Path) -> None:
@@ -57,19 +68,25 @@ class Client:
             if reply.cancelled() or reply.exception() or not getattr(reply.result(), "success", False):
                 self.say(f"see {file}")
 
-        if self._window.show_document and self._window.show_document.support:
+        if self.can.show_document:
             params = types.ShowDocumentParams(file.as_uri(), take_focus=True)
-            self._soon(lambda: self._server.window_show_document(params).add_done_callback(opened))
+            self.soon(lambda: self._server.window_show_document(params).add_done_callback(opened))
         else:
             self.say(f"see {file}")
 
     def _ask(self, question: str, choices: Sequence[str], cancelled: threading.Event) -> str | None:
-        """An editor that rejects the question gives no answer."""
+        """No capability tells whether an editor can ask. One that cannot rejects the request."""
         actions = [types.MessageActionItem(choice) for choice in choices]
-        params = types.ShowMessageRequestParams(types.MessageType.Info, question.replace("](", "] ("), actions)
+        params = types.ShowMessageRequestParams(types.MessageType.Info, unlinked(question), actions)
 
-        reply = self._request(lambda: self._server.window_show_message_request_async(params), cancelled)
-        return getattr(reply, "title", None)
+        async def ask() -> types.MessageActionItem | None:
+            try:
+                return await self._server.window_show_message_request_async(params)
+            except JsonRpcException:
+                self.say(_CANNOT_ASK, types.MessageType.Warning)
+                return None
+
+        return getattr(self._request(ask, cancelled), "title", None)
 
     def _request(self, send: Callable[[], Awaitable[T]], cancelled: threading.Event) -> T | None:
         async def request() -> T | None:
@@ -85,12 +102,30 @@ class Client:
 
     def publish(self, uri: str, diagnostics: list[types.Diagnostic]) -> None:
         params = types.PublishDiagnosticsParams(uri, diagnostics)
-        self._soon(lambda: self._server.text_document_publish_diagnostics(params))
+        self.soon(lambda: self._server.text_document_publish_diagnostics(params))
 
-    @property
-    def can_edit(self) -> bool:
-        workspace = self._server.client_capabilities.workspace
-        return bool(workspace and workspace.apply_edit)
+    def refresh_lenses(self) -> None:
+        if self.can.refresh_lenses:
+            self.soon(lambda: self._server.workspace_code_lens_refresh(None))
+
+    def memories_changed(self) -> None:
+        if self.can.list_memories:
+            self.soon(lambda: self._server.protocol.notify("backstory/memoriesChanged", {}))
+
+    def watch_settings(self) -> None:
+        """Some editors that are asked for their settings tell of changes only after this."""
+        if self.can.give_settings and self.can.register_settings:
+            wish = types.Registration("settings", types.WORKSPACE_DID_CHANGE_CONFIGURATION)
+            self.soon(lambda: self._server.client_register_capability(types.RegistrationParams([wish])))
+
+    def ask_settings(self, folder_uri: str, take: Callable[[object], None]) -> None:
+        def answered(reply: concurrent.futures.Future[Any]) -> None:
+            if not reply.cancelled() and not reply.exception() and reply.result():
+                take(reply.result()[0])
+
+        if self.can.give_settings:
+            params = types.ConfigurationParams([types.ConfigurationItem(folder_uri, "backstory")])
+            self.soon(lambda: self._server.workspace_configuration(params).add_done_callback(answered))
 
     def edit(self, label: str, changes: Mapping[str, Sequence[types.TextEdit]], job: Job) -> bool:
         params = types.ApplyWorkspaceEditParams(types.WorkspaceEdit(changes=changes), label)
@@ -109,14 +144,14 @@ class Client:
         self._cancels[bar.token] = stop
 
         def progress(message: str, fraction: float | None) -> None:
-            if self._window.work_done_progress:
-                self._soon(lambda: bar.report(message, fraction))
+            if self.can.progress:
+                self.soon(lambda: bar.report(unlinked(message), fraction))
 
         try:
             yield Job(progress, lambda question, choices: self._ask(question, choices, stop), stop, self.say)
         finally:
             del self._cancels[bar.token]
-            self._soon(bar.end)
+            self.soon(bar.end)
 
     async def run(self, title: str, work: Callable[[Job], T]) -> T:
         """Work on a thread of its own that never delays exit, and that stops when the request is cancelled."""

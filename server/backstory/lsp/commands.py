@@ -1,28 +1,21 @@
 """The commands that an editor can execute. Each takes one object, and answers with the command line's JSON."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
-from lsprotocol import types
-
-from backstory.code.symbols import Place
 from backstory.debug.request import Diagnostic, Request, looks_like_failure, test_at
 from backstory.inquiry.loop import Limits
 from backstory.inquiry.reports import save_report
-from backstory.lsp.client import Client
-from backstory.lsp.failures import Failures
-from backstory.lsp.positions import Document
-from backstory.lsp.session import Session
+from backstory.lsp.call import Call, range_of
+from backstory.lsp.patching import apply_patch, preview_patch
+from backstory.memory.record import Home
 from backstory.recall.answers import Why
+from backstory.recall.lists import View, listed
 from backstory.recall.story import page_text
-from backstory.runner import applying
 from backstory.system.errors import BackstoryError
-from backstory.workspace import Workspace
-
-T = TypeVar("T")
 
 
 class _Reported(Protocol):
@@ -31,56 +24,12 @@ class _Reported(Protocol):
 
 
 @dataclass(frozen=True)
-class Call:
-    workspace: Workspace
-    session: Session
-    failures: Failures
-    path: str
-    document: Document
-    argument: Mapping[str, Any]
-
-    def get(self, name: str, default: T) -> T:
-        """A field of the argument, which must be of its default's type."""
-        value = self.argument.get(name)
-        if isinstance(default, list) and isinstance(value, str):
-            value = [value]
-        if value is not None and not isinstance(value, (int, float) if isinstance(default, float) else type(default)):
-            raise BackstoryError(f"`{name}` is {value!r}, but must be a {type(default).__name__}.")
-        if isinstance(value, list) and not all(isinstance(item, str) for item in value):
-            raise BackstoryError(f"`{name}` is {value!r}, but must be a list of strings.")
-        return default if value is None else value  # type: ignore[return-value]
-
-    @property
-    def client(self) -> Client:
-        return self.session.client
-
-    @property
-    def range(self) -> types.Range | None:
-        return _range(self.argument.get("range"))
-
-    @property
-    def file(self) -> str:
-        if not self.path:
-            raise BackstoryError("That needs a file of the workspace. Open one, then try again.")
-        return self.path
-
-    @property
-    def place(self) -> str:
-        """The symbol at the range, or else the file."""
-        module = self.workspace._sources.code.module(self.file)
-        symbol = module.symbol_at(self.range.start.line + 1) if module and self.range else None
-        return str(symbol.place if symbol else Place(self.file))
-
-
-def _range(value: Any) -> types.Range | None:
-    if value is None:
-        return None
-    try:
-        return types.Range(*(types.Position(value[end]["line"], value[end]["character"]) for end in ("start", "end")))
-    except (KeyError, TypeError, ValueError) as error:
-        raise BackstoryError(
-            "`range` must have a `start` and an `end`, each with a `line` and a `character`."
-        ) from error
+class Command:
+    title: str
+    """Of its progress."""
+    perform: Callable[[Call], object]
+    may_write: bool = True
+    """If so, all that is shown is brought up to date after it."""
 
 
 def _learn(call: Call) -> object:
@@ -112,7 +61,7 @@ def _plan(call: Call) -> object:
 def _explain(call: Call) -> object:
     test, text, script, diagnostic = call.get("test", ""), call.get("text", ""), call.get("script", ""), None
     if given := call.get("diagnostic", dict[str, Any]()):
-        where = _range(given.get("range")) or call.range
+        where = range_of(given.get("range")) or call.range
         diagnostic = Diagnostic(call.file, where.start.line + 1 if where else 1, str(given.get("message", "")))
     elif not (test or text or script):
         selected = call.document.selected(call.range) if call.range else ""
@@ -126,30 +75,8 @@ def _explain(call: Call) -> object:
     python, suite, budget = call.get("python", ""), call.get("suite", ""), call.get("budget", float(Request.budget))
     result = call.workspace._explain(Request(test, text, diagnostic, python, suite, script=script, budget=budget))
     call.failures.show(test, result)
-    return _opening(call, result)
-
-
-def _apply_patch(call: Call) -> object:
-    """Choosing the command is the consent."""
-    patch, sources = call.failures.patch, call.workspace._sources
-    if patch is None:
-        raise BackstoryError('There is no verified patch for the code as it is now. Run "Explain root cause" first.')
-    if unsaved := sorted(sources.code.unsaved().keys() & {edit.path for edit in patch.edits}):
-        raise BackstoryError(
-            f"{unsaved[0]} has unsaved changes, and the patch is for the saved file. Undo or save them."
-        )
-    changes: dict[str, list[types.TextEdit]] = {}
-    for edit in patch.edits:
-        lines = types.Range(types.Position(edit.start - 1, 0), types.Position(edit.end - 1, 0))
-        changes.setdefault(call.session.uri_of(sources.root / edit.path), []).append(types.TextEdit(lines, edit.text))
-    write = (
-        partial(call.client.edit, "Backstory's patch", changes, call.workspace._job) if call.client.can_edit else None
-    )
-    applied = applying.apply(sources.root, sources.folders.state, patch, write)
-    call.failures.clear()
-    way_back = "Save to keep it; your editor's undo" if write else "`backstory undo`"
-    call.client.say(f"patched {', '.join(applied.paths)}. {way_back} takes it back.")
-    return applied
+    _opening(call, result)
+    return asdict(result) | {"root": call.session.uri_of(call.workspace.root)}
 
 
 def _remember(call: Call) -> object:
@@ -177,7 +104,32 @@ def _edit(call: Call) -> object:
 
 
 def _search(call: Call) -> object:
-    return call.workspace.search(call.get("text", ""), within=call.get("in", "") or None, limit=call.get("limit", 10))
+    hits = call.workspace.search(call.get("text", ""), within=call.get("in", "") or None, limit=call.get("limit", 10))
+    return [asdict(hit) | {"uri": call.session.uri_of(call.workspace.root / hit.path)} for hit in hits]
+
+
+def _memories(call: Call) -> object:
+    sources, view, limit = call.workspace._sources, call.get("view", "file"), call.get("limit", 200)
+    if view not in list(View) or limit < 0:
+        raise BackstoryError(f"`view` must be one of {', '.join(View)}, and `limit` 0 or more.")
+    uri_of = cache(call.session.uri_of)
+    return [
+        {
+            "id": memory.id,
+            "title": memory.title,
+            "type": memory.type,
+            "date": memory.date,
+            "state": entry.state,
+            "summary": memory.summary,
+            "draft": memory.home is Home.DRAFT,
+            "needs_review": entry.needs_review,
+            "uri": uri_of(memory.file),
+            "location": place
+            and {"uri": uri_of(sources.root / place.path), "symbol": place.symbol, "line": entry.line},
+        }
+        for entry in listed(sources.code, sources.store, sources.recall, View(view), call.path, limit)
+        for memory, place in [(entry.memory, entry.place)]
+    ]
 
 
 def _query(call: Call) -> object:
@@ -188,23 +140,24 @@ def _query(call: Call) -> object:
     )
 
 
-COMMANDS: dict[str, tuple[str, Callable[[Call], object]]] = {
-    "backstory.learnModule": ("Learning", _learn),
-    "backstory.explainRootCause": ("Explaining", _explain),
-    "backstory.ask": ("Answering", _ask),
-    "backstory.sessions": ("Listing", lambda call: call.workspace.sessions()),
-    "backstory.endSession": ("Ending", lambda call: call.workspace.end_session(call.get("session", ""))),
-    "backstory.explore": ("Exploring", lambda call: _opening(call, call.workspace.explore())),
-    "backstory.think": ("Thinking", lambda call: _opening(call, call.workspace.think(call.get("question", "")))),
-    "backstory.plan": ("Planning", _plan),
-    "backstory.remember": ("Remembering", _remember),
-    "backstory.showBackstory": ("Reading history", _show_backstory),
-    "backstory.search": ("Searching", _search),
-    "backstory.query": ("Querying", _query),
-    "backstory.applyPatch": ("Patching", _apply_patch),
-    "backstory.editMemory": ("Opening", _edit),
-    "backstory.confirm": ("Confirming", lambda call: call.workspace.confirm(call.get("id", ""))),
-    "backstory.archive": ("Archiving", lambda call: call.workspace.archive(call.get("id", ""))),
-    "backstory.keep": ("Keeping", lambda call: call.workspace.keep(call.get("id", ""))),
+COMMANDS: dict[str, Command] = {
+    "backstory.learnModule": Command("Learning", _learn),
+    "backstory.explainRootCause": Command("Explaining", _explain),
+    "backstory.ask": Command("Answering", _ask),
+    "backstory.sessions": Command("Listing", lambda call: call.workspace.sessions(), may_write=False),
+    "backstory.endSession": Command("Ending", lambda call: call.workspace.end_session(call.get("session", ""))),
+    "backstory.explore": Command("Exploring", lambda call: _opening(call, call.workspace.explore())),
+    "backstory.think": Command("Thinking", lambda call: _opening(call, call.workspace.think(call.get("question", "")))),
+    "backstory.plan": Command("Planning", _plan),
+    "backstory.remember": Command("Remembering", _remember),
+    "backstory.showBackstory": Command("Reading history", _show_backstory),
+    "backstory.search": Command("Searching", _search),
+    "backstory.query": Command("Querying", _query),
+    "backstory.applyPatch": Command("Patching", apply_patch),
+    "backstory.previewPatch": Command("Previewing", preview_patch, may_write=False),
+    "backstory.memories": Command("Listing", _memories, may_write=False),
+    "backstory.editMemory": Command("Opening", _edit),
+    "backstory.confirm": Command("Confirming", lambda call: call.workspace.confirm(call.get("id", ""))),
+    "backstory.archive": Command("Archiving", lambda call: call.workspace.archive(call.get("id", ""))),
+    "backstory.keep": Command("Keeping", lambda call: call.workspace.keep(call.get("id", ""))),
 }
-"""By name: the title of its progress, and what it does."""

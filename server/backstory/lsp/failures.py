@@ -6,19 +6,18 @@ from pathlib import Path
 from lsprotocol import types
 
 from backstory.debug.result import Explanation, FailingTest
-from backstory.lsp.client import Client
+from backstory.lsp.diagnostics import SOURCE, Diagnostics
+from backstory.lsp.text import unlinked
 from backstory.runner.patches import Patch
 from backstory.system.markdown import shorten
-
-SOURCE = "backstory"
 
 
 class Failures:
     """Of one folder's last run."""
 
-    def __init__(self, root: Path, client: Client, uri_of: Callable[[Path], str]) -> None:
+    def __init__(self, root: Path, diagnostics: Diagnostics, uri_of: Callable[[Path], str]) -> None:
         self._root = root
-        self._client = client
+        self._diagnostics = diagnostics
         self._uri_of = uri_of
         self._failing: tuple[FailingTest, ...] = ()
         self._explained = ""
@@ -52,18 +51,18 @@ class Failures:
         return self.patch if is_in_test or is_in_code else None
 
     def _publish(self, failing: Collection[FailingTest]) -> None:
-        paths = {failure.path for failure in (*self._failing, *failing)}
         self._failing = tuple(failing)
-        for path in paths:
-            diagnostics = [_diagnostic(failure) for failure in failing if failure.path == path]
-            self._client.publish(self._uri_of(self._root / path), diagnostics)
+        by_uri: dict[str, list[types.Diagnostic]] = {}
+        for failure in failing:
+            by_uri.setdefault(self._uri_of(self._root / failure.path), []).append(_diagnostic(failure))
+        self._diagnostics.replace(self, by_uri)
 
 
 def _diagnostic(failure: FailingTest) -> types.Diagnostic:
     line = max(0, failure.line - 1)
     return types.Diagnostic(
         types.Range(types.Position(line, 0), types.Position(line + 1, 0)),
-        f"{failure.test.rpartition('::')[2]} fails: {shorten(failure.message, 200)}",
+        unlinked(f"{failure.test.rpartition('::')[2]} fails: {shorten(failure.message, 200)}"),
         types.DiagnosticSeverity.Error,
         source=SOURCE,
     )

@@ -9,8 +9,9 @@ from lsprotocol import types
 
 from backstory.code.symbols import Place
 from backstory.debug.request import looks_like_failure, test_at
-from backstory.lsp.failures import SOURCE
-from backstory.lsp.session import Folder, Session
+from backstory.lsp.diagnostics import SOURCE
+from backstory.lsp.folder import Folder
+from backstory.lsp.session import Session
 from backstory.memory.record import Home
 from backstory.recall.recall import Recalled, Relation
 from backstory.recall.story import hover_text

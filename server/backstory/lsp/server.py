@@ -22,10 +22,12 @@ from pygls.protocol import LanguageServerProtocol, lsp_method
 
 from backstory.code.module import is_source
 from backstory.lsp import features
+from backstory.lsp.call import Call
 from backstory.lsp.client import Client
-from backstory.lsp.commands import COMMANDS, Call
+from backstory.lsp.commands import COMMANDS, Command
 from backstory.lsp.positions import Document
 from backstory.lsp.session import Session, file_of
+from backstory.lsp.text import unlinked
 from backstory.system import processes
 from backstory.system.errors import BackstoryError, Cancelled, suggestion
 from backstory.system.jobs import Job
@@ -34,7 +36,7 @@ from backstory.system.jobs import Job
 class _Server(LanguageServer):
     session: Session
     root: Path | None = None
-    roots: list[Path | None]
+    roots: list[str]
     was_shut_down = False
 
     def shutdown(self) -> None:
@@ -99,7 +101,7 @@ def _initialize(params: types.InitializeParams) -> None:
         Client(server), getattr(encoding, "value", encoding), _settings(params.initialization_options)
     )
     uris = [folder.uri for folder in params.workspace_folders or ()] or [server.workspace.root_uri or ""]
-    server.roots = [server.root] if server.root else [file_of(uri) for uri in uris]
+    server.roots = [server.root.as_uri()] if server.root else uris
     with contextlib.suppress(psutil.Error):  # An editor outside our container has an id that means nothing here.
         if params.process_id:
             threading.Thread(target=_leave_with, args=(psutil.Process(params.process_id),), daemon=True).start()
@@ -108,11 +110,13 @@ def _initialize(params: types.InitializeParams) -> None:
 @server.feature(types.INITIALIZED)
 def _initialized(_: types.InitializedParams) -> None:
     server.session.add_folders(server.roots)
+    server.session.client.watch_settings()
 
 
 @server.feature(types.SHUTDOWN)
 def _shutdown(_: None) -> None:
     server.was_shut_down = True
+    server.session.client.close()
 
 
 @server.feature(types.EXIT)
@@ -124,13 +128,13 @@ def _exit(_: None) -> None:
 def _folders_changed(params: types.DidChangeWorkspaceFoldersParams) -> None:
     for folder in params.event.removed:
         server.session.remove_folder(file_of(folder.uri))
-    server.session.add_folders(file_of(folder.uri) for folder in params.event.added)
+    server.session.add_folders(folder.uri for folder in params.event.added)
 
 
 @server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
 def _configured(params: types.DidChangeConfigurationParams) -> None:
-    if isinstance(params.settings, dict) and "backstory" in params.settings:
-        server.session.configure(_settings(params.settings))
+    is_ours = isinstance(params.settings, dict) and "backstory" in params.settings
+    server.session.configure(_settings(params.settings) if is_ours else None)
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
@@ -174,7 +178,7 @@ async def _code_actions(params: types.CodeActionParams) -> list[types.CodeAction
     return await features.code_actions(server.session, params)
 
 
-def _command(title: str, perform: Callable[[Call], object]) -> Callable[..., Coroutine[Any, Any, object]]:
+def _command(command: Command) -> Callable[..., Coroutine[Any, Any, object]]:
     async def execute(*arguments: Any) -> object:
         argument = arguments[0] if arguments else {}
         if not isinstance(argument, dict) or not isinstance(uri := argument.get("uri") or "", str):
@@ -182,21 +186,26 @@ def _command(title: str, perform: Callable[[Call], object]) -> Callable[..., Cor
         session = server.session
 
         def work(job: Job) -> object:
-            result = perform(Call(folder.workspace._for(job), session, folder.failures, path, document, argument))
-            folder.workspace._sources.recall.refresh(edited=())  # The very next hover shows what was written.
-            folder.background.disk_changed()
+            if not command.may_write:  # It answers from what was loaded.
+                folder.background.loaded.wait()
+            result = command.perform(
+                Call(folder.workspace._for(job), session, folder.failures, path, document, argument)
+            )
+            if command.may_write:
+                folder.workspace._sources.recall.refresh(edited=())  # The very next hover shows what was written.
+                folder.background.disk_changed()
             return json.loads(json.dumps(result, default=dataclasses.asdict))
 
         try:
             (folder, path), document = session.place_for_command(uri), session.document(uri)
-            return await session.client.run(title, work)
+            return await session.client.run(command.title, work)
         except Cancelled as error:
             raise JsonRpcRequestCancelled(str(error)) from error
         except (BackstoryError, OSError) as error:
-            raise JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed.value) from error
+            raise JsonRpcException(unlinked(str(error)), types.LSPErrorCodes.RequestFailed.value) from error
 
     return execute
 
 
-for _name, (_title, _perform) in COMMANDS.items():
-    server.command(_name)(_command(_title, _perform))
+for _name, _each in COMMANDS.items():
+    server.command(_name)(_command(_each))

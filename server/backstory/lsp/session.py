@@ -2,26 +2,18 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from pygls.uris import to_fs_path
 
 from backstory.code.module import is_source
 from backstory.lsp.client import Client
+from backstory.lsp.diagnostics import Diagnostics
 from backstory.lsp.failures import Failures
+from backstory.lsp.folder import Folder
 from backstory.lsp.positions import Document
 from backstory.system.errors import BackstoryError
 from backstory.system.git import enclosing_repository
-from backstory.upkeep.background import Background, Listener
-from backstory.workspace import Workspace
-
-
-@dataclass(frozen=True)
-class Folder:
-    workspace: Workspace
-    background: Background
-    failures: Failures
 
 
 def file_of(uri: str) -> Path | None:
@@ -34,47 +26,57 @@ class Session:
         self.client = client
         self.encoding = encoding
         self.documents: dict[str, Document] = {}
+        self._files: dict[str, Path | None] = {}
         self._settings = settings
         self._folders: dict[Path, Folder] = {}
         self._has_own_folders = False
+        self._spellings: dict[Path, str] = {}
+        self._diagnostics = Diagnostics(client.publish)
 
-    def add_folders(self, roots: Iterable[Path | None]) -> None:
-        for root in roots:
-            if root and root.is_dir():
+    def add_folders(self, uris: Iterable[str]) -> None:
+        for uri in uris:
+            if (root := file_of(uri)) and root.is_dir():
+                self._spellings[root] = uri
                 self._has_own_folders = True
                 self._add(root)
         for uri, document in self.documents.items():
             self.set_document(uri, document)
 
     def _add(self, root: Path) -> None:
-        if root in self._folders:
-            return
-        workspace = Workspace(root)
-        workspace._editor_settings = self._settings
+        if root not in self._folders:
+            failures = Failures(root, self._diagnostics, self.uri_of)
+            self._folders[root] = Folder(root, self.client, self._settings, failures, self.refresh)
+            self._ask_settings(root)
 
-        def reload() -> None:
-            for problem in workspace._recalling().settings.problems:
-                self.client.warn_once(problem)
+    def _ask_settings(self, root: Path) -> None:
+        self.client.ask_settings(self.uri_of(root), self._folders[root].set_own_settings)
 
-        listener = Listener(self.client.working, self.client.failed, self.client.warn_once)
-        background = Background(workspace._sources, workspace._hovers, reload, listener)
-        self._folders[root] = Folder(workspace, background, Failures(root, self.client, self.uri_of))
+    def refresh(self) -> None:
+        """Bring all that the editor shows up to date. Any thread may ask."""
+        self.client.memories_changed()
 
     def uri_of(self, file: Path) -> str:
         """As the editor spells it, which may be through a link."""
-        return next((uri for uri in list(self.documents) if file_of(uri) == file), file.as_uri())
+        return next((uri for uri, known in dict(self._files).items() if known == file), None) or self._spelled(file)
+
+    def _spelled(self, file: Path) -> str:
+        for root, uri in dict(self._spellings).items():
+            if file.is_relative_to(root):
+                return uri if file == root else uri.rstrip("/") + file.as_uri().removeprefix(root.as_uri())
+        return file.as_uri()
 
     def remove_folder(self, root: Path | None) -> None:
         if root and (folder := self._folders.pop(root, None)):
-            folder.failures.clear()
-            folder.background.close()
-            folder.workspace.close()
+            self._spellings.pop(root, None)
+            folder.close()
+            self.refresh()
 
-    def configure(self, settings: Mapping[str, object]) -> None:
-        self._settings = settings
-        for folder in self._folders.values():
-            folder.workspace._editor_settings = settings
-            folder.background.disk_changed()
+    def configure(self, settings: Mapping[str, object] | None) -> None:
+        """With no settings, the editor only says that some have changed."""
+        self._settings = self._settings if settings is None else settings
+        for root, folder in self._folders.items():
+            folder.set_window_settings(self._settings)
+            self._ask_settings(root)
 
     def place(self, uri: str) -> tuple[Folder, str] | None:
         """The innermost folder that holds a file, and the file's path in it."""
@@ -104,8 +106,9 @@ class Session:
 
     def set_document(self, uri: str, document: Document | None) -> None:
         if document:
-            self.documents[uri] = document
+            self.documents[uri], self._files[uri] = document, file_of(uri)
         else:
+            self._files.pop(uri, None)
             self.documents.pop(uri, None)
         if is_source(uri) and (found := self.place(uri)):
             found[0].background.buffer_changed(found[1], document.text if document else None)

@@ -11,7 +11,7 @@ from backstory.code.codebase import Codebase
 from backstory.code.symbols import Place
 from backstory.memory.anchors import Anchoring, Located, State, state_of
 from backstory.memory.confirmations import Confirmations
-from backstory.memory.record import Memory, Source, Status
+from backstory.memory.record import Home, Memory, Source, Status
 from backstory.memory.store import Store
 
 _TYPE_WORTH = {"decision": 3.0, "error": 2.5, "lesson": 2.5, "pattern": 1.5, "insight": 1.5}
@@ -38,6 +38,11 @@ class Recalled:
     @property
     def needs_review(self) -> bool:
         return self.memory.is_long_term and self.state in (State.CHANGED, State.LOST)
+
+    @property
+    def needs_a_person(self) -> bool:
+        """Learning again mends what a machine wrote, and a decision record cannot be confirmed."""
+        return self.needs_review and not self.memory.is_machine_written and self.memory.home is not Home.RECORD
 
 
 class Recall:
@@ -112,6 +117,13 @@ class Recall:
         paths = [path for path in self._by_path if Place(place.path).contains(Place(path))]
         inside = ((memory, located) for memory, located in self._placed(paths) if place.contains(located.place))
         return self._best_first(self._recalled(memory, located, Relation.OWN) for memory, located in inside)
+
+    def in_file(self, path: str) -> list[Recalled]:
+        """One for each anchor in a file, so a memory may come several times."""
+        return [self._recalled(memory, located, Relation.OWN) for memory, located in self._placed([path])]
+
+    def anchors(self, memory: Memory) -> list[Recalled]:
+        return [self._recalled(memory, located, Relation.OWN) for located in self.located(memory)]
 
     def _placed(self, paths: Iterable[str]) -> Iterator[tuple[Memory, Located]]:
         for path in paths:

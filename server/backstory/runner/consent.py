@@ -9,7 +9,8 @@ from backstory.system.files import write_atomically
 from backstory.system.folders import config_folder
 from backstory.system.jobs import Job
 
-RUN, ALWAYS, REFUSE = "Run", "Always in this workspace", "Don't run"
+RUN, TESTS_ONLY, ALWAYS, REFUSE = "Run", "Tests only", "Always in this workspace", "Don't run"
+_PATIENCE = 30.0
 
 
 class Level(StrEnum):
@@ -28,6 +29,25 @@ def has_consent(root: Path, level: Level, question: str, job: Job, *, yes: bool 
     if answer == ALWAYS:
         grant(root, level)
     return answer in (RUN, ALWAYS)
+
+
+def consent_to_explain(root: Path, question: str, job: Job, *, yes: bool = False) -> frozenset[Level]:
+    """One question for both the tests and altered code."""
+    both = frozenset({Level.TESTS, Level.ALTERED_CODE})
+    standing = frozenset(level for level in both if _record(root, level).exists())
+    if yes or standing == both:
+        return both
+    # Where the tests may run anyway, an ignored question must not hold them up.
+    asker = job.impatient(_PATIENCE) if Level.TESTS in standing else job
+    answer = asker.ask(question, (RUN, TESTS_ONLY, ALWAYS, REFUSE))
+    if answer == ALWAYS:
+        for level in both:
+            grant(root, level)
+    if answer in (RUN, ALWAYS):
+        return both
+    if answer == TESTS_ONLY:
+        return frozenset({Level.TESTS})
+    return frozenset() if answer == REFUSE else standing
 
 
 def grant(root: Path, level: Level = Level.TESTS) -> None:

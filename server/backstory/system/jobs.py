@@ -1,8 +1,10 @@
 """The thread between slow work and whoever waits for it."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field, replace
 
 from backstory.system.errors import Cancelled
 
@@ -30,3 +32,30 @@ class Job:
         answer = self.on_question(question, choices)
         self.check()
         return answer
+
+    def impatient(self, seconds: float) -> "Job":
+        """For work that can go on without an answer. A user who gave none in time is not asked again."""
+        is_away = False
+
+        def ask(question: str, choices: Sequence[str]) -> str | None:
+            nonlocal is_away
+            if is_away:
+                return None
+            reply: Future[str | None] = Future()
+
+            def listen() -> None:
+                try:
+                    reply.set_result(self.on_question(question, choices))
+                except Exception as error:  # noqa: BLE001 (It is raised again in the thread that asked.)
+                    reply.set_exception(error)
+
+            threading.Thread(target=listen, name="question", daemon=True).start()
+            end = time.monotonic() + seconds
+            while not reply.done() and time.monotonic() < end:
+                self.check()
+                wait([reply], 0.1)
+            answer = reply.result() if reply.done() else None
+            is_away = answer is None
+            return answer
+
+        return replace(self, on_question=ask)

@@ -37,6 +37,13 @@ class Settings:
     python: str = ""
     suite: str = ""
     exclude: tuple[str, ...] = ()
+    hover: bool = True
+    code_lens: bool = True
+    code_actions: bool = True
+    hints: bool = True
+    """Diagnostics on code that has changed under a memory."""
+    memory_files: bool = True
+    """Diagnostics, completion and definitions inside memory files."""
     problems: tuple[str, ...] = field(default=(), compare=False)
     """What was wrong with the sources. A bad value leaves the weaker source's in force."""
 

@@ -27,6 +27,8 @@ class Listener:
     """Shows a piece of work, by its title, for as long as it lasts."""
     failed: Callable[[Exception], None]
     warn: Callable[[str], None]
+    changed: Callable[[], None]
+    """The memories, or where and how their code stands, may be different now."""
 
 
 class Background:
@@ -82,6 +84,7 @@ class Background:
             self._reload()
         finally:  # If it failed, the change that mends the cause must still be noticed.
             self.loaded.set()
+            self._listener.changed()
             self._stories.add("watch", self._watcher.update, rank=_OPEN_FILE)
         # "Remember..." opens a blank file for the user to write in, which is no cause for alarm.
         for problem in [each for each in self._sources.store.problems() if each.message != BLANK][:3]:
@@ -102,6 +105,7 @@ class Background:
 
     def _follow_edit(self, path: str) -> None:
         self._sources.recall.refresh(edited=[path])
+        self._listener.changed()
         self._sources.index.invalidate()
         self._indexing.add("index", self._index, delay=_INDEXING_PAUSE)
         if path in self._open:

@@ -1,0 +1,68 @@
+"""One folder of an editor's window, with its own memory and settings."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from backstory.lsp.client import Client
+from backstory.lsp.failures import Failures
+from backstory.system.settings import load_settings
+from backstory.upkeep.background import Background, Listener
+from backstory.workspace import Workspace
+
+_FOR_THE_PLUGIN = ("serverPath", "trace")
+"""An editor that is asked for the section "backstory" gives these too."""
+
+
+class Folder:
+    """Its settings change only on the loop's thread, so that a slow reload cannot bring old ones back."""
+
+    def __init__(
+        self,
+        root: Path,
+        client: Client,
+        settings: Mapping[str, object],
+        failures: Failures,
+        changed: Callable[[], None],
+    ) -> None:
+        self.workspace = Workspace(root)
+        self.failures = failures
+        self._client = client
+        self._changed = changed
+        self._of_window = settings
+        self._own: Mapping[str, object] = {}
+        self._read_settings()
+        listener = Listener(client.working, client.failed, client.warn_once, lambda: client.soon(changed))
+        self.background = Background(self.workspace._sources, self.workspace._hovers, self._reload, listener)
+
+    def _reload(self) -> None:
+        self._client.soon(self._read_settings)
+        self.workspace._recalling()
+
+    def set_window_settings(self, settings: Mapping[str, object]) -> None:
+        self._of_window = settings
+        self._reconfigure()
+
+    def set_own_settings(self, given: object) -> None:
+        """They override the window's, except where they are left empty."""
+        own = given if isinstance(given, dict) else {}
+        self._own = {name: value for name, value in own.items() if value not in (None, "", [])}
+        self._reconfigure()
+
+    def _reconfigure(self) -> None:
+        before = self.settings
+        self._read_settings()
+        if self.settings != before:
+            self._changed()
+            self.background.disk_changed()
+
+    def _read_settings(self) -> None:
+        given = {name: value for name, value in {**self._of_window, **self._own}.items() if name not in _FOR_THE_PLUGIN}
+        self.workspace._editor_settings = given
+        self.settings = load_settings(self.workspace.root, given)
+        for problem in self.settings.problems:
+            self._client.warn_once(problem)
+
+    def close(self) -> None:
+        self.failures.clear()
+        self.background.close()
+        self.workspace.close()

@@ -32,7 +32,7 @@ class Lifecycle:
                 title, body = title_and_body(unix_newlines(text))
                 if not title:
                     raise BackstoryError("The new text is empty. To remove a memory, archive or forget it.")
-                source = Source.PERSON if memory.is_machine_written else memory.source
+                source = Source.PERSON if memory.is_machine_written or memory.is_an_agents else memory.source
                 extra = {key: value for key, value in memory.extra.items() if key != "summary"}
                 memory = replace(memory, title=title, body=body, source=source, extra=extra)
             if places is not None:

@@ -96,6 +96,11 @@ class Memory:
         return self.source in (Source.LEARN, Source.DEBUG, Source.AUDIT)
 
     @property
+    def is_an_agents(self) -> bool:
+        """No investigation can check it again, and no person has vouched for it."""
+        return self.source is Source.AGENT
+
+    @property
     def text(self) -> str:
         """Title and body together, unless the title was cut from the body."""
         is_cut = " ".join(self.body.split()).startswith(self.title.removesuffix("…"))

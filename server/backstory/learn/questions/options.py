@@ -82,7 +82,7 @@ class Gathering:
 
     def _recall(self, memory: Memory, sides: dict[str, Case]) -> None:
         point = self._remembered(memory)
-        is_in_force = memory.status is Status.ACTIVE and not memory.is_machine_written
+        is_in_force = memory.status is Status.ACTIVE and not (memory.is_machine_written or memory.is_an_agents)
         weight = (DECIDED if memory.type == "decision" else WITNESSED) * is_in_force
         if memory.type == "decision" and (options := considered(memory)):
             if self._has_a_record:  # Two records' options are answers to two different questions.

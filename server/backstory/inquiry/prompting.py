@@ -24,7 +24,7 @@ def listed(evidence: Sequence[Evidence], budget: int, first: int = 1) -> str:
     """Short pieces go whole, and long ones share what is left. Redaction comes first, as a cut secret escapes it."""
     texts = [redact(item.text) for item in evidence]
     limit = budget
-    while limit > SHORTEST_EXCERPT and sum(min(len(text), limit) for text in texts) > budget:
+    while sum(min(len(text), limit) for text in texts) > budget:
         limit = limit * 3 // 4
     return "\n\n".join(
         f"[{number}] {' '.join(filter(None, (item.path, item.symbol, item.commit[:8])))}\n{text[:limit]}"

@@ -20,6 +20,9 @@ _WHOLE, _CUT, _BATCH = 3, 10, 4
 _SUMMARY_LINES = 30
 _MOST_MESSAGES = 200
 _ROOM, _LEAST_ROOM = 2400, 150
+"""In characters, for a tool's result."""
+_UNASKED_SHARE = 0.7
+"""What was found before the model asked for anything gets less: it can read on where it wants to."""
 _AFTER_COMPACTING = 0.7
 """The share of the context that is filled after a compaction for want of room."""
 
@@ -72,7 +75,7 @@ def _tighter(session: Session) -> Iterator[Session]:
 
 def _whole(each: Round, number: int, first: int, *, is_answered: bool) -> Iterator[Message]:
     room = each.room or _ROOM
-    found = listed(each.found, room, first) or "Nothing was found yet."
+    found = listed(each.found, int(room * _UNASKED_SHARE), first) or "Nothing was found yet."
     yield Message(Role.USER, f"Round {number}. Evidence:\n{found}\n\nQuestion: {each.question}")
     first += len(each.found)
     for count, turn in enumerate(each.turns, 1):

@@ -1,0 +1,1 @@
+"""The memories as one HTML page, for sharing."""

@@ -1,0 +1,194 @@
+"""What the page shows. web/contents.js describes the same shapes."""
+
+import hashlib
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from urllib.parse import quote, unquote
+
+from backstory.export.privacy import Privacy
+from backstory.export.prose import Node, Prose, from_restructured
+from backstory.export.published import Published
+from backstory.inquiry.sources import Sources
+from backstory.memory.anchors import Anchoring, Located, State
+from backstory.memory.record import LINK_KINDS, Home, Memory
+from backstory.system.jobs import Job
+from backstory.system.markdown import escape, plain, shorten
+
+_WORST_FIRST = (State.LOST, State.CHANGED, State.MOVED, State.FRESH)
+_SUMMARY_LENGTH = 220
+
+
+@dataclass(frozen=True)
+class PageAnchor:
+    path: str
+    symbol: str
+    line: int | None
+    state: str
+    was: str
+    """Where it was anchored, if that is elsewhere."""
+    url: str | None
+
+
+@dataclass(frozen=True)
+class PageLink:
+    kind: str
+    back: str
+    target: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    title: str
+    type: str
+    status: str
+    source: str
+    date: str
+    dated_by_git: bool
+    confidence: float | None
+    tags: list[str]
+    summary: str
+    body: list[Node]
+    state: str
+    """That of its worst anchor, or "unanchored"."""
+    needs_review: bool
+    anchors: list[PageAnchor]
+    links: list[PageLink]
+    file: str
+    url: str | None
+
+
+@dataclass(frozen=True)
+class Contents:
+    project: str
+    commit: str
+    exported: str
+    memories: list[Entry]
+    """The newest first."""
+
+
+def gather(sources: Sources, job: Job) -> Contents:
+    shared = [memory for memory in sources.store.all() if memory.home is not Home.DRAFT]
+    shared.sort(key=lambda memory: (memory.timestamp.timestamp() if memory.timestamp else 0, memory.id))
+    published = Published(sources.git)
+    maker = _Entries(sources, shared, published)
+    entries = []
+    for done, memory in enumerate(shared):
+        job.progress("Writing the page", done / len(shared))
+        entries.append(maker.entry(memory))
+    return Contents(
+        project=plain(published.remote.address.rpartition("/")[2] or sources.root.name),
+        commit=(sources.git.head() or "")[:8],
+        exported=date.today().isoformat(),
+        memories=sorted(entries, key=lambda entry: entry.date)[::-1],
+    )
+
+
+class _Entries:
+    def __init__(self, sources: Sources, shared: Sequence[Memory], published: Published) -> None:
+        self._sources = sources
+        self._published = published
+        self._shared = Privacy(sources.root).shared
+        self._files = {memory.id: sources.store.label(memory.file) for memory in shared}
+        self._ids = {memory.id: self._shared_id(memory) for memory in shared}
+        self._by_file = {file: self._ids[id] for id, file in self._files.items()}
+        # Recall follows the anchors of current memories only.
+        self._past = Anchoring(sources.code, sources.git).locate(memory for memory in shared if not memory.is_current)
+        self._added = _days_added(sources, [self._files[memory.id] for memory in shared if not memory.date])
+
+    def _shared_id(self, memory: Memory) -> str:
+        """An id is made of the title's words, and would spell out what is hidden there."""
+        written = plain(f"{memory.id} {memory.title}")
+        if self._shared(written) == written:
+            return memory.id
+        return hashlib.sha256(memory.id.encode(errors="replace")).hexdigest()[:12]
+
+    def entry(self, memory: Memory) -> Entry:
+        id, file = self._ids[memory.id], self._files[memory.id]
+        located = self._past.get(memory.id) or self._sources.recall.located(memory)
+        state = next((state for state in _WORST_FIRST if any(it.state is state for it in located)), None)
+        text, title = self._shared(memory.body), plain(self._shared(memory.title))
+        text = from_restructured(text) if file.lower().endswith(".rst") else text
+        prose = Prose(self._published.remote, lambda written: self._address(written, file))
+        body = prose.of(text)
+        if memory.home is Home.RECORD and body and body[0][0] == "h3" and _words(body[0]).strip().endswith(title):
+            del body[0]
+        summary = self._shared(memory.summary)
+        summary = escape(summary) if memory.home is Home.RECORD else summary  # A record's has lost its markup already.
+        summary = shorten(" ".join(map(_words, prose.of(summary))), _SUMMARY_LENGTH)
+        return Entry(
+            id=id,
+            title=title,
+            type=self._shared(memory.type),
+            status=memory.status,
+            source="record" if memory.home is Home.RECORD else memory.source,
+            date=memory.date or self._added.get(file, ""),
+            dated_by_git=not memory.date and file in self._added,
+            confidence=memory.confidence,
+            tags=[self._shared(tag) for tag in memory.tags],
+            summary="" if summary == title else summary,
+            body=body,
+            state=state or "unanchored",
+            needs_review=memory.is_current and memory.is_long_term and state in (State.CHANGED, State.LOST),
+            anchors=[self._anchor(it) for it in located],
+            # A draft's id is made of its title, so a link to one stays out too.
+            links=[
+                PageLink(link.kind, LINK_KINDS[link.kind].replace("_", " "), self._ids[link.target])
+                for link in memory.links
+                if link.target in self._files and link.target != memory.id
+            ],
+            file=file if id == memory.id else "",
+            url=self._published.url(file) if id == memory.id else None,
+        )
+
+    def _anchor(self, located: Located) -> PageAnchor:
+        place, is_lost = located.place, located.state is State.LOST
+        symbol = self._sources.code.symbol(place) if place.symbol and not is_lost else None
+        line = symbol.line if symbol else None
+        return PageAnchor(
+            path=self._shared(place.path),
+            symbol=self._shared(place.symbol),
+            line=line,
+            state=located.state,
+            was="" if place == located.anchor.place else self._shared(str(located.anchor.place)),
+            url=None if is_lost else self._published.url(place.path, line),
+        )
+
+    def _address(self, written: str, file: str) -> str | None:
+        """A link may lead to the web, to another memory's file, or to a file that the remote has."""
+        if re.match("https?://", written, re.IGNORECASE):
+            return written
+        relative = unquote(written.partition("#")[0])
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(file), relative)).lstrip("/")
+        if path in self._by_file:
+            return f"#memory={quote(self._by_file[path], safe='', errors='replace')}"
+        return self._published.url(path) if relative else None
+
+
+def _words(node: Node) -> str:
+    if isinstance(node, str):
+        return node
+    words = "".join(map(_words, node[2 if node[0] in ("a", "ol") else 1 :]))
+    return f"{words} " if node[0] in ("li", "p", "td", "th", "br") else words
+
+
+def _days_added(sources: Sources, files: Sequence[str]) -> dict[str, str]:
+    """Many decision records state no date. A shallow clone would give them all the day of its one commit."""
+    if not files or sources.git.is_shallow():
+        return {}
+    folders = sorted({posixpath.dirname(file) or file for file in files})
+    log = ("log", "-z", "--reverse", "--relative", "-M", "--diff-filter=AR", "--name-status", "--format=%x01%as")
+    words = (word.lstrip("\n") for word in sources.git.paths(*log, "--", *folders) or ())
+    day, added = "", dict[str, str]()
+    for word in words:
+        if word.startswith("\x01"):
+            day = word[1:]
+        elif word.startswith("R"):
+            old, new = next(words), next(words)
+            added[new] = added.get(old, day)
+        elif word == "A":
+            added.setdefault(next(words), day)
+    return added

@@ -1,23 +1,42 @@
 -- The defaults. `vim.lsp.config("backstory", { ... })` overrides any of them.
 local server = require("backstory.server")
 
+--- Code actions that need a question or a preview before the server gets them.
+---@param module string
+---@param name string
+local function intercept(module, name)
+  return function(command, context)
+    require(module)[name](assert(vim.lsp.get_client_by_id(context.client_id)), command.arguments[1])
+  end
+end
+
 ---@type vim.lsp.Config
 return {
-  cmd = { server.locate(), "serve", "--stdio" },
-  filetypes = { "python" },
+  cmd = server.spawn,
+  filetypes = server.filetypes,
   root_dir = server.root_dir,
+  capabilities = { experimental = { backstory = true }, workspace = { codeLens = { refreshSupport = true } } },
   before_init = function(params, config)
     params.initializationOptions = vim.tbl_get(config, "settings", "backstory") or params.initializationOptions
   end,
   commands = {
-    ["backstory.remember"] = function(command, context)
-      local client = assert(vim.lsp.get_client_by_id(context.client_id))
-      require("backstory.commands").remember(client, command.arguments[1] --[[@as table]])
-    end,
+    ["backstory.remember"] = intercept("backstory.commands", "remember"),
+    ["backstory.explainRootCause"] = intercept("backstory.failures", "explain"),
+    ["backstory.applyPatch"] = intercept("backstory.failures", "preview"),
   },
   handlers = {
     ["window/showDocument"] = function(...)
       return require("backstory.documents").show(...)
+    end,
+    ["window/showMessage"] = function(_, params)
+      local levels = { vim.log.levels.ERROR, vim.log.levels.WARN }
+      require("backstory.progress").say(params.message, levels[params.type] or vim.log.levels.INFO)
+    end,
+    ["workspace/codeLens/refresh"] = function(...)
+      return require("backstory.lenses").refresh(...)
+    end,
+    ["backstory/memoriesChanged"] = function()
+      require("backstory.memories").refresh()
     end,
   },
 }

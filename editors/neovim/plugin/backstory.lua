@@ -8,8 +8,6 @@ if vim.fn.has("nvim-0.11") == 0 then
   return
 end
 
-vim.lsp.enable("backstory")
-
 vim.api.nvim_create_user_command("Backstory", function(call)
   require("backstory.commands").run(call)
 end, {
@@ -21,16 +19,29 @@ end, {
   end,
 })
 
--- Neovim passes over a server that is not installed, and only writes that to its log.
-vim.api.nvim_create_autocmd("FileType", {
-  group = vim.api.nvim_create_augroup("backstory", {}),
-  pattern = "python",
-  once = true,
-  callback = vim.schedule_wrap(function()
-    local server = require("backstory.server")
-    local problem = server.problem()
-    if problem then
-      server.say(problem)
-    end
-  end),
-})
+local group = vim.api.nvim_create_augroup("backstory", {})
+
+--- Autocommands, unlike `on_attach` and `handlers`, survive the user's own vim.lsp.config().
+---@param event string
+---@param react fun(client: vim.lsp.Client, details: table)
+local function on_own(event, react)
+  vim.api.nvim_create_autocmd(event, {
+    group = group,
+    callback = function(details)
+      local client = vim.lsp.get_client_by_id(details.data.client_id)
+      if client and client.name == "backstory" then
+        react(client, details)
+      end
+    end,
+  })
+end
+
+on_own("LspAttach", function(client, details)
+  require("backstory.lenses").attach(client, details.buf)
+end)
+
+on_own("LspProgress", function(_, details)
+  require("backstory.progress").report(details.data.params)
+end)
+
+vim.lsp.enable("backstory")

@@ -1,21 +1,12 @@
 -- The subcommands of :Backstory.
+local documents = require("backstory.documents")
+local failures = require("backstory.failures")
+local memories = require("backstory.memories")
+local progress = require("backstory.progress")
+local search = require("backstory.search")
 local server = require("backstory.server")
 
 local M = {}
-
---- Sends the request, once it has a text.
----@param client vim.lsp.Client
----@param request table
-function M.remember(client, request)
-  if request.text then
-    return server.execute(client, "backstory.remember", request)
-  end
-  vim.ui.input({ prompt = "Remember: " }, function(text)
-    if text and vim.trim(text) ~= "" then
-      server.execute(client, "backstory.remember", vim.tbl_extend("force", request, { text = text }))
-    end
-  end)
-end
 
 ---@class backstory.Call
 ---@field client vim.lsp.Client
@@ -23,73 +14,122 @@ end
 ---@field words? string What was typed after the subcommand.
 ---@field selected? string The text of the command's range.
 
+--- A subcommand that sends its words as `field`. With a prompt, it asks for them when none were typed.
+---@param command string
+---@param field? string
+---@param prompt? string
+---@param done? fun(result: any, words: string, call: backstory.Call)
+---@return fun(call: backstory.Call)
+local function sending(command, field, prompt, done)
+  return function(call)
+    local function send(words)
+      local request = vim.tbl_extend("force", call.request, field and { [field] = words } or {})
+      server.execute(call.client, command, request, function(result)
+        if done then
+          done(result, words, call)
+        end
+      end)
+    end
+    if call.words or not prompt then
+      return send(call.words)
+    end
+    vim.ui.input({ prompt = prompt }, function(words)
+      if words and vim.trim(words) ~= "" then
+        send(words)
+      end
+    end)
+  end
+end
+
+---@param view "file"|"review"|"timeline"
+---@return fun(call: backstory.Call)
+local function listing(view)
+  return function(call)
+    memories.list(call.client, call.request.uri, view)
+  end
+end
+
+--- Those that need a server.
 ---@type table<string, fun(call: backstory.Call)>
-local subcommands = {
-  learn = function(call)
-    call.request.question = call.words
-    server.execute(call.client, "backstory.learnModule", call.request)
-  end,
+local served = {
+  learn = sending("learnModule", "question"),
+  remember = sending("remember", "text", "Remember: "),
+  why = sending("showBackstory"),
+  search = sending("search", "text", "Search: ", search.list),
+  ask = sending("ask", "question", "Follow-up question: "),
+  explore = sending("explore"),
+  think = sending("think", "question", "Think about: "),
+  plan = sending("plan", "change", "Change to plan: "),
+  memories = listing("file"),
+  review = listing("review"),
+  timeline = listing("timeline"),
   explain = function(call)
     call.request.test = call.words
-    -- The server follows Python buffers only, so a traceback selected elsewhere has to be sent along.
-    call.request.text = vim.bo.filetype ~= "python" and call.selected or nil
-    server.execute(call.client, "backstory.explainRootCause", call.request)
+    -- The server knows only the buffers it is attached to, so a traceback selected elsewhere has to be sent along.
+    call.request.text = not server.clients(0)[1] and call.selected or nil
+    failures.explain(call.client, call.request)
   end,
-  remember = function(call)
-    call.request.text = call.words
-    M.remember(call.client, call.request)
-  end,
-  why = function(call)
-    server.execute(call.client, "backstory.showBackstory", call.request)
-  end,
-  cancel = function(call)
-    for id, request in pairs(call.client.requests) do
-      if request.method == "workspace/executeCommand" and request.type == "pending" then
-        call.client:cancel_request(id)
-      end
-    end
+  patch = function(call)
+    failures.preview(call.client, call.request)
   end,
 }
 
-local names = vim.tbl_keys(subcommands)
+local unserved = { cancel = server.cancel, restart = server.restart, report = documents.reopen }
+
+local names = vim.list_extend(vim.tbl_keys(served), vim.tbl_keys(unserved))
 table.sort(names)
+
+--- The code action, which comes without a text.
+---@param client vim.lsp.Client
+---@param request table
+function M.remember(client, request)
+  served.remember({ client = client, request = request, words = request.text })
+end
 
 ---@param client vim.lsp.Client
 ---@param typed vim.api.keyset.create_user_command.command_args
 ---@return table
 local function place(client, typed)
-  if vim.bo.buftype ~= "" or vim.api.nvim_buf_get_name(0) == "" then
+  local window = 0
+  if vim.bo.filetype == "backstory" then -- In the panel, "here" is the code beside it.
+    window = vim.fn.win_getid(vim.fn.winnr("#"))
+  end
+  local buffer = vim.api.nvim_win_get_buf(window)
+  local file = vim.api.nvim_buf_get_name(buffer)
+  local is_inside = client.attached_buffers[buffer] or file ~= "" and vim.fs.relpath(client.root_dir, file)
+  if vim.bo[buffer].buftype ~= "" or not is_inside then
     return { uri = vim.uri_from_fname(client.root_dir) }
   end
-  local range = vim.lsp.util.make_range_params(0, client.offset_encoding).range
-  if typed.range > 0 then
+  local range = vim.lsp.util.make_range_params(window, client.offset_encoding).range
+  if typed.range > 0 and window == 0 then
     local length = vim.str_utfindex(vim.fn.getline(typed.line2), client.offset_encoding)
     range = {
       start = { line = typed.line1 - 1, character = 0 },
       ["end"] = { line = typed.line2 - 1, character = length },
     }
   end
-  return { uri = vim.uri_from_bufnr(0), range = range }
+  return { uri = vim.uri_from_bufnr(buffer), range = range }
 end
 
 ---@param typed vim.api.keyset.create_user_command.command_args
 function M.run(typed)
   local name, words = typed.args:match("^%s*(%S*)%s*(.-)%s*$")
-  if not subcommands[name] then
+  if unserved[name] then
+    return unserved[name]()
+  elseif not served[name] then
     local unknown = name == "" and "" or ("there is no subcommand `%s`. "):format(name)
-    return server.say(("%sUse :Backstory %s."):format(unknown, table.concat(names, ", ")))
+    return progress.say(("%sUse :Backstory %s."):format(unknown, table.concat(names, ", ")))
   end
   local client = server.client()
-  if not client then
-    return server.say(server.problem() or "the server is not running. Open a Python file, or see :checkhealth vim.lsp.")
+  if client then
+    local lines = vim.api.nvim_buf_get_lines(0, typed.line1 - 1, typed.line2, false)
+    served[name]({
+      client = client,
+      request = place(client, typed),
+      words = words ~= "" and words or nil,
+      selected = typed.range > 0 and table.concat(lines, "\n") or nil,
+    })
   end
-  local lines = vim.api.nvim_buf_get_lines(0, typed.line1 - 1, typed.line2, false)
-  subcommands[name]({
-    client = client,
-    request = place(client, typed),
-    words = words ~= "" and words or nil,
-    selected = typed.range > 0 and table.concat(lines, "\n") or nil,
-  })
 end
 
 ---@param lead string

@@ -1,64 +1,199 @@
--- Finding the server, and sending it commands.
+-- Finding, starting and restarting the server, and sending it commands.
+local progress = require("backstory.progress")
+
 local M = {}
 
+local LANGUAGES = { "python" }
+local START_MILLISECONDS = 60000
+
+--- Markdown is there for memory files alone.
+M.filetypes = { "markdown", unpack(LANGUAGES) }
+
+--- Whether the user has been told that the server is missing or has crashed, since it last worked.
+local has_warned = false
+
 ---@param message string
----@param level? integer
-function M.say(message, level)
-  vim.notify("Backstory: " .. message, level or vim.log.levels.WARN)
+local function warn_once(message)
+  if not has_warned then
+    has_warned = true
+    progress.say(message)
+  end
 end
 
---- PATH, else where pipx and uv put commands. The project is never searched: opening it must run none of its programs.
+--- The user's choice, PATH, else where pipx and uv put commands. The project is never searched: opening it must run
+--- none of its programs.
 ---@return string
-function M.locate()
-  local installed = vim.fs.normalize("~/.local/bin/backstory")
-  if vim.fn.executable("backstory") == 0 and vim.fn.executable(installed) == 1 then
-    return installed
+function M.program()
+  local cmd = vim.lsp.config.backstory.cmd
+  if type(cmd) == "table" then
+    return cmd[1]
+  elseif vim.g.backstory_program then
+    return vim.fs.normalize(tostring(vim.g.backstory_program))
   end
-  return "backstory"
+  local installed = vim.fs.normalize("~/.local/bin/backstory")
+  return vim.fn.executable("backstory") == 0 and vim.fn.executable(installed) == 1 and installed or "backstory"
 end
 
 --- Why the server cannot start, if it cannot.
 ---@return string?
 function M.problem()
-  local cmd = vim.lsp.config.backstory.cmd
-  if type(cmd) == "table" and vim.fn.executable(cmd[1]) == 0 then
-    return ("the command `%s` was not found. Run `pipx install .` in a clone of Backstory and restart Neovim, "):format(
-      cmd[1]
-    ) .. 'or set `cmd` with vim.lsp.config("backstory", ...).'
+  if vim.fn.executable(M.program()) == 0 then
+    return ("the command `%s` was not found. Run `pipx install .` in a clone of Backstory, "):format(M.program())
+      .. "or set vim.g.backstory_program to its path. Then run :Backstory restart."
   end
+end
+
+--- Starts the process. Neovim is told that it ended well, or it would add a message of its own that has no fix.
+---@param dispatchers vim.lsp.rpc.Dispatchers
+function M.spawn(dispatchers)
+  local watching = vim.tbl_extend("force", dispatchers, {
+    on_exit = function(code, signal)
+      vim.schedule(function()
+        progress.clear()
+        if (code ~= 0 or (signal ~= 0 and signal ~= 15)) and vim.v.exiting == vim.NIL then
+          local cause = signal ~= 0 and "signal " .. signal or "exit code " .. code
+          warn_once(("the server stopped (%s). Run :Backstory restart, or see :checkhealth backstory."):format(cause))
+        end
+      end)
+      dispatchers.on_exit(0, 0)
+    end,
+  })
+  return vim.lsp.rpc.start({ vim.fn.exepath(M.program()), "serve", "--stdio" }, watching)
+end
+
+---@param path string
+---@return string?
+local function project_of(path)
+  return vim.fs.root(path, ".git") or vim.fs.root(path, { ".backstory", "pyproject.toml" })
+end
+
+---@return vim.lsp.Client[]
+function M.clients(buffer)
+  return vim.tbl_filter(function(client)
+    return not client:is_stopped()
+  end, vim.lsp.get_clients({ name = "backstory", bufnr = buffer }))
+end
+
+--- The project that a buffer is about. A terminal's or a log's is that of the working directory.
+---@param buffer integer
+---@return string
+local function root_of(buffer)
+  local file, cwd = vim.api.nvim_buf_get_name(buffer), vim.fn.getcwd()
+  local is_file = vim.bo[buffer].buftype == "" and file ~= ""
+  return vim.b[buffer].backstory_root
+    or is_file and project_of(file)
+    or vim.list_contains(LANGUAGES, vim.bo[buffer].filetype) and is_file and vim.fs.dirname(file)
+    or project_of(cwd)
+    or cwd
+end
+
+---@param buffer integer
+---@return boolean
+local function is_served(buffer)
+  local file = vim.fs.normalize(vim.api.nvim_buf_get_name(buffer))
+  -- Unnamed buffers and those of other plugins (fugitive://...) belong to no project.
+  if vim.bo[buffer].buftype ~= "" or vim.api.nvim_buf_get_name(buffer):match("^%a[%w+.-]+://") or file == "" then
+    return false
+  elseif vim.bo[buffer].filetype == "markdown" then
+    return (file:find("/%.backstory/memory/") or file:find("/backstory/projects/[^/]+/drafts/")) ~= nil
+  end
+  return vim.list_contains(vim.lsp.config.backstory.filetypes, vim.bo[buffer].filetype)
 end
 
 ---@param buffer integer
 ---@param start fun(root: string)
 function M.root_dir(buffer, start)
-  local file = vim.api.nvim_buf_get_name(buffer)
-  -- Unnamed buffers and those of other plugins (fugitive://...) belong to no project.
-  if file ~= "" and not file:match("^%a[%w+.-]+://") then
-    local root = vim.fs.root(buffer, ".git") or vim.fs.root(buffer, { ".backstory", "pyproject.toml" })
-    start(root or vim.fs.dirname(file))
+  if not is_served(buffer) then
+    return
+  end
+  local problem = M.problem()
+  if problem then
+    return vim.schedule_wrap(warn_once)(problem)
+  end
+  start(root_of(buffer))
+end
+
+---@param buffer integer
+---@return vim.lsp.Client?
+local function start(buffer)
+  local config = vim.tbl_extend("force", vim.deepcopy(vim.lsp.config.backstory), { root_dir = root_of(buffer) })
+  local id = vim.lsp.start(config, { bufnr = buffer, attach = is_served(buffer) })
+  return id and vim.lsp.get_client_by_id(id)
+end
+
+--- The current buffer's server, started if need be. Without one, the user has been told why.
+---@return vim.lsp.Client?
+function M.client()
+  local attached = M.clients(0)[1]
+  if attached then
+    return attached
+  end
+  local problem = M.problem()
+  if problem then
+    return progress.say(problem)
+  end
+  has_warned = false
+  local client = start(vim.api.nvim_get_current_buf())
+  if not client then
+    return
+  end
+  local _, failure = vim.wait(START_MILLISECONDS, function()
+    return client.initialized or client:is_stopped()
+  end, 20)
+  if failure == -1 then
+    progress.say("the server does not answer. See :checkhealth backstory.")
+  end
+  return client.initialized and not client:is_stopped() and client or nil
+end
+
+function M.restart()
+  for _, client in ipairs(vim.lsp.get_clients({ name = "backstory", _uninitialized = true })) do
+    client:stop(true) -- It may be stuck, and it has nothing to save.
+  end
+  has_warned = false
+  local problem = M.problem()
+  if problem then
+    return warn_once(problem)
+  end
+  vim.wait(5000, function()
+    return #vim.lsp.get_clients({ name = "backstory", _uninitialized = true }) == 0
+  end, 20)
+  for _, buffer in ipairs(vim.api.nvim_list_bufs()) do
+    if vim.api.nvim_buf_is_loaded(buffer) and is_served(buffer) then
+      start(buffer)
+    end
   end
 end
 
---- The current buffer's server or, in a terminal or a log, that of the working directory.
----@return vim.lsp.Client?
-function M.client()
-  local attached = vim.lsp.get_clients({ name = "backstory", bufnr = 0 })[1]
-  local all = vim.lsp.get_clients({ name = "backstory" })
-  local root = vim.fs.root(vim.fn.getcwd(), ".git")
-  return attached or vim.iter(all):find(function(client)
-    return client.root_dir == root
-  end) or all[1]
+---@param client vim.lsp.Client
+---@param command string Without its "backstory." prefix.
+---@param request table
+---@param done? fun(result: any)
+function M.execute(client, command, request, done)
+  local params = { command = "backstory." .. command, arguments = { request } }
+  local was_sent = client:request("workspace/executeCommand", params, function(failure, result)
+    if not failure then
+      return done and done(result)
+    elseif failure.code ~= vim.lsp.protocol.ErrorCodes.RequestCancelled then
+      progress.say(failure.message)
+    end
+  end)
+  if not was_sent then
+    progress.say("the server that this came from has stopped. Run the command again.")
+  end
 end
 
----@param client vim.lsp.Client
----@param command string
----@param request table
-function M.execute(client, command, request)
-  client:request("workspace/executeCommand", { command = command, arguments = { request } }, function(failure)
-    if failure and failure.code ~= vim.lsp.protocol.ErrorCodes.RequestCancelled then
-      M.say(failure.message, vim.log.levels.ERROR)
+function M.cancel()
+  local count = 0
+  for _, client in ipairs(M.clients()) do
+    for id, request in pairs(client.requests) do
+      if request.method == "workspace/executeCommand" and request.type == "pending" then
+        client:cancel_request(id)
+        count = count + 1
+      end
     end
-  end, next(client.attached_buffers))
+  end
+  progress.say(count > 0 and "cancelled." or "nothing is running.", vim.log.levels.INFO)
 end
 
 return M

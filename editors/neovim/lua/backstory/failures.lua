@@ -1,0 +1,81 @@
+-- Explaining a failure: its suspects in the quickfix list, and its patch in a preview.
+local documents = require("backstory.documents")
+local markdown = require("backstory.markdown")
+local panel = require("backstory.panel")
+local server = require("backstory.server")
+
+local M = {}
+
+--- A link to the first line that the patch changes in a file.
+---@param file { uri: string, text: string }
+---@return string
+local function first_change(file)
+  local before, after = vim.fn.readfile(vim.uri_to_fname(file.uri)), vim.split(file.text, "\r?\n")
+  local line = 1
+  while before[line] and before[line] == after[line] do
+    line = line + 1
+  end
+  return ("%s#L%d"):format(file.uri, line)
+end
+
+--- Shows the verified patch. Nothing changes until the user presses `a`.
+---@param client vim.lsp.Client
+---@param request table
+function M.preview(client, request)
+  local root = client.root_dir --[[@as string]]
+  server.execute(client, "previewPatch", request, function(patch)
+    local targets = vim.tbl_map(first_change, patch.files)
+    local lines = { { { text = "Patch preview", style = "BackstoryTitle" } }, {}, markdown.inline(patch.summary) }
+    for index, part in ipairs(vim.split("\n" .. patch.diff, "\ndiff %-%-git ", { trimempty = true })) do
+      local file = vim.uri_to_fname(patch.files[index].uri)
+      local name = { text = vim.fs.relpath(root, file) or file, style = "BackstoryLink", target = targets[index] }
+      vim.list_extend(lines, { {}, { name } })
+      vim.list_extend(lines, markdown.code(vim.split(part:match("\n(@@.*)"), "\r?\n", { trimempty = true }), "diff"))
+    end
+    vim.list_extend(lines, { {}, markdown.inline(patch.caveat) })
+    local function apply()
+      server.execute(client, "applyPatch", request, function()
+        panel.close()
+        panel.jump(targets[1], root)
+      end)
+    end
+    panel.show({
+      name = "patch",
+      root = root,
+      lines = function()
+        return lines
+      end,
+      keys = { { key = "a", label = "apply", run = apply } },
+    })
+  end)
+end
+
+---@param client vim.lsp.Client
+---@param request table
+function M.explain(client, request)
+  server.execute(client, "explainRootCause", request, function(result)
+    local items = vim.tbl_map(function(suspect)
+      local evidence = markdown.text(markdown.inline(suspect.evidence[1] or ""))
+      return {
+        filename = vim.fs.joinpath(vim.uri_to_fname(result.root), suspect.path),
+        lnum = suspect.line,
+        text = suspect.symbol .. (evidence ~= "" and ": " .. evidence or ""),
+      }
+    end, result.suspects)
+    vim.fn.setqflist({}, " ", { title = "Backstory: suspects", items = items })
+    local function list()
+      vim.cmd("botright copen " .. math.min(#items, 10))
+    end
+    local function preview()
+      M.preview(client, { uri = result.root })
+    end
+    if #items > 0 then
+      documents.offer({ key = "S", label = "suspects", run = list })
+    end
+    if type(result.patch) == "table" and result.patch.verified then
+      documents.offer({ key = "P", label = "patch", run = preview })
+    end
+  end)
+end
+
+return M

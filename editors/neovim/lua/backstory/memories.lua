@@ -1,0 +1,105 @@
+-- Lists of memories in the panel, which follow the server's changes.
+local markdown = require("backstory.markdown")
+local panel = require("backstory.panel")
+local progress = require("backstory.progress")
+local server = require("backstory.server")
+
+local M = {}
+
+local VIEWS = {
+  file = { title = "Memories of this file", empty = "None yet. Add one with :Backstory remember or :Backstory learn." },
+  review = { title = "Needs review", empty = "Nothing needs review." },
+  timeline = { title = "Timeline", empty = "No memories yet. Add one with :Backstory remember or :Backstory learn." },
+}
+local ACTIONS = {
+  { key = "C", label = "still true", command = "confirm", done = "confirmed" },
+  { key = "K", label = "keep draft", command = "keep", done = "kept" },
+  { key = "X", label = "archive", command = "archive", done = "archived" },
+}
+
+--- Each line carries the memory's id, for the keys.
+---@param memory table
+---@param root string
+---@return backstory.Line[]
+local function entry(memory, root)
+  local title = markdown.text(markdown.inline(memory.title))
+  local facts = { { text = ("  %s · %s"):format(memory.type, memory.date), style = "BackstoryMuted" } }
+  local function add(span)
+    vim.list_extend(facts, { { text = " · ", style = "BackstoryMuted" }, span })
+  end
+  if memory.draft then
+    add({ text = "draft", style = "DiagnosticInfo" })
+  end
+  if memory.needs_review then
+    add({ text = memory.state == "lost" and "its code is gone" or "its code has changed", style = "DiagnosticWarn" })
+  end
+  local place = memory.location
+  if type(place) == "table" then
+    local name = place.symbol ~= "" and place.symbol or vim.fs.relpath(root, vim.uri_to_fname(place.uri))
+    add({ text = name or place.uri, style = "BackstoryLink", target = ("%s#L%d"):format(place.uri, place.line) })
+  end
+  local lines = {
+    {},
+    { { text = "• " }, { text = title, style = "BackstoryStrong", target = memory.uri } },
+    facts,
+  }
+  local summary = markdown.inline(memory.summary)
+  if memory.summary ~= "" and markdown.text(summary):gsub("%.$", "") ~= title:gsub("%.$", "") then
+    table.insert(lines, { { text = "  " }, unpack(summary) })
+  end
+  for index = 2, #lines do
+    lines[index].id = memory.id
+  end
+  return lines
+end
+
+---@param client vim.lsp.Client
+---@param uri string
+---@param view "file"|"review"|"timeline"
+function M.list(client, uri, view)
+  local root = client.root_dir --[[@as string]]
+  local request, memories = { uri = uri, view = view }, {}
+  local page = { name = view == "file" and "memories" or view, root = root }
+  function page.lines()
+    local lines = { { { text = VIEWS[view].title, style = "BackstoryTitle" } } }
+    for _, memory in ipairs(memories) do
+      vim.list_extend(lines, entry(memory, root))
+    end
+    return vim.list_extend(lines, #memories == 0 and { {}, { { text = VIEWS[view].empty } } } or {})
+  end
+  local function load(show)
+    server.execute(client, "memories", request, function(found)
+      memories = found
+      show(page)
+    end)
+  end
+  function page.reload()
+    if not client:is_stopped() then
+      load(panel.redraw)
+    end
+  end
+  page.keys = vim.tbl_map(function(action)
+    local function run(line)
+      if not line.id then
+        return progress.say("put the cursor on a memory first.", vim.log.levels.INFO)
+      end
+      server.execute(client, action.command, { uri = uri, id = line.id }, function()
+        progress.say(action.done .. ".", vim.log.levels.INFO)
+        page.reload()
+      end)
+    end
+    return { key = action.key, label = action.label, run = run }
+  end, ACTIONS)
+  load(panel.show)
+end
+
+--- Handles backstory/memoriesChanged.
+function M.refresh()
+  for _, page in ipairs(panel.pages()) do
+    if page.reload then
+      page.reload()
+    end
+  end
+end
+
+return M

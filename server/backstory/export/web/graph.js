@@ -47,6 +47,7 @@ function graph(memories, route, limit) {
   const [code, notes] = [element("div", "column"), element("div", "column")];
   const [ties, arcs] = [drawing(height), drawing(height)];
   const middle = (/** @type {number} */ row) => (row + 0.5) * ROW;
+  const span = (/** @type {number} */ a, /** @type {number} */ b) => (Math.abs(a - b) > 12 * ROW ? "far" : "near");
   /** @type {Map<string, HTMLElement>} */
   const placeNodes = new Map();
   /** @type {Map<Memory, HTMLElement>} */
@@ -76,7 +77,7 @@ function graph(memories, route, limit) {
     const y = middle(rows.get(memory) ?? 0);
     for (const anchor of memory.anchors) {
       const [from, place] = [middle(places.get(placeOf(anchor))?.row ?? 0), placeNodes.get(placeOf(anchor))];
-      const classes = `${anchor.state} ${Math.abs(from - y) > 10 * ROW ? "far" : ""}`;
+      const classes = `${anchor.state} ${span(from, y)}`;
       if (place) connect(ties, `M0 ${from}C55 ${from} 45 ${y} 100 ${y}`, classes, node, place);
     }
     for (const link of memory.links) {
@@ -84,9 +85,9 @@ function graph(memories, route, limit) {
       const otherNode = other && memoryNodes.get(other);
       if (!other || !otherNode) continue;
       const to = middle(rows.get(other) ?? 0);
-      const reach = Math.min(128, 25 + 3.5 * Math.sqrt(Math.abs(to - y)));
+      const bulge = Math.min(128, 25 + 3.5 * Math.sqrt(Math.abs(to - y)));
       const head = link.kind === "related" ? "" : `m12 -5L0 ${to}l12 4`;
-      connect(arcs, `M0 ${y}C${reach} ${y} ${reach} ${to} 0 ${to}${head}`, link.kind, node, otherNode);
+      connect(arcs, `M0 ${y}C${bulge} ${y} ${bulge} ${to} 0 ${to}${head}`, `${link.kind} ${span(y, to)}`, node, otherNode);
     }
   }
 

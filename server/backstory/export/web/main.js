@@ -29,8 +29,11 @@ function render() {
     overview.scrollTop = 0;
   }
   if (route.memory !== before?.memory) showDetail(route.memory, before?.memory ?? "");
-  reach(route);
-  markOpen(route.memory)?.scrollIntoView({ block: isNewList ? "center" : "nearest" });
+  // A new search starts at its best results, wherever the open memory is among them.
+  const follows = route.memory !== before?.memory || route.view !== before.view;
+  if (follows) reach(route);
+  const open = markOpen(route.memory);
+  if (follows) open?.scrollIntoView({ block: isNewList ? "center" : "nearest" });
   refreshRouteLinks();
 }
 

@@ -15,6 +15,17 @@ from pytest_lsp import make_test_lsp_client
 
 PATIENCE = 90
 ENCODINGS = ["utf-8", "utf-16"]
+RICH_TEXT = types.TextDocumentClientCapabilities(
+    hover=types.HoverClientCapabilities(content_format=["markdown"]),
+    completion=types.CompletionClientCapabilities(
+        completion_item=types.ClientCompletionItemOptions(documentation_format=["markdown"])
+    ),
+    code_action=types.CodeActionClientCapabilities(
+        code_action_literal_support=types.ClientCodeActionLiteralOptions(
+            types.ClientCodeActionKindOptions(["quickfix"])
+        )
+    ),
+)
 
 
 async def eventually(attempt, what):
@@ -37,23 +48,35 @@ async def all_gone(processes):
 
 
 @asynccontextmanager
-async def editing(*projects, encoding="utf-16", process_id=None, can_ask=True, can_edit=False):
-    """Fails at the end if the server logged an error, or gave a warning that the test did not take."""
-    editor = Editor(projects[0].root, encoding, can_ask)
+async def editing(
+    *projects, encoding="utf-16", process_id=None, can_ask=True, can_edit=False, is_plain=False, settings=None
+):
+    """Fails at the end if the server logged an error, or gave a warning that the test did not take.
+
+    A plain editor advertises nothing. `settings` maps folders' uris to what the editor answers when asked.
+    """
+    editor = Editor(projects[0].root, encoding, can_ask, is_plain, settings)
     client = editor.client
     await client.start_io(sys.executable, "-P", "-m", "backstory", "serve", "--stdio")
     editor.process = psutil.Process(client._server.pid)
     try:
         capabilities = types.ClientCapabilities(
             general=types.GeneralClientCapabilities(position_encodings=[encoding]),
-            workspace=types.WorkspaceClientCapabilities(workspace_folders=True, apply_edit=can_edit),
+            workspace=types.WorkspaceClientCapabilities(
+                workspace_folders=True,
+                apply_edit=can_edit,
+                configuration=settings is not None,
+                code_lens=types.CodeLensWorkspaceClientCapabilities(refresh_support=True),
+            ),
+            text_document=RICH_TEXT,
+            experimental={"backstory": True},
             window=types.WindowClientCapabilities(
                 work_done_progress=True, show_document=types.ShowDocumentClientCapabilities(support=True)
             ),
         )
         started = await client.initialize_session(
             types.InitializeParams(
-                capabilities,
+                types.ClientCapabilities() if is_plain else capabilities,
                 process_id=process_id,
                 workspace_folders=[folder_of(project) for project in projects],
                 initialization_options={"python": sys.executable},
@@ -82,19 +105,27 @@ def folder_of(project):
 class Editor:
     """A place is a path and a piece of its text. The cursor is at the piece's start, or at the "|" in it."""
 
-    def __init__(self, root, encoding, can_ask):
+    def __init__(self, root, encoding, can_ask, is_plain, settings):
         self.client = make_test_lsp_client()
         self.answer = None
         self.questions = []
+        self.told = []
         self._root, self._encoding = root, encoding
         self._buffers = {}
         self._version = 0
 
         # lsprotocol takes any code action that has a command for a bare Command.
         converter = self.client.protocol._converter
+        kind = types.Command if is_plain else types.CodeAction
         converter.register_structure_hook(
-            types.Command | types.CodeAction, lambda value, _: converter.structure(value, types.CodeAction)
+            types.Command | types.CodeAction, lambda value, _: converter.structure(value, kind)
         )
+        for method in (types.WORKSPACE_CODE_LENS_REFRESH, "backstory/memoriesChanged"):
+            self._note(method)
+        if settings is not None:
+            self.client.protocol.fm.features[types.WORKSPACE_CONFIGURATION] = lambda params: [
+                settings.get(item.scope_uri) for item in params.items
+            ]
 
         def ask(params):
             self.questions.append(params)
@@ -102,6 +133,35 @@ class Editor:
 
         if can_ask:
             self.client.feature(types.WINDOW_SHOW_MESSAGE_REQUEST)(ask)
+
+    def _note(self, method):
+        self.client.feature(method)(lambda _: self.told.append(method))
+
+    def configure(self, **settings):
+        params = types.DidChangeConfigurationParams({"backstory": settings} if settings else None)
+        self.client.workspace_did_change_configuration(params)
+
+    async def marks(self, path, count):
+        """A file's diagnostics, once there are that many."""
+
+        def now():
+            return list(self.client.diagnostics.get(self.uri(path), ()))
+
+        await eventually(lambda: len(now()) == count, lambda: f"{count} diagnostics, but there are {now()}")
+        return now()
+
+    async def lenses(self, path):
+        params = types.CodeLensParams(types.TextDocumentIdentifier(self.uri(path)))
+        return await self.client.text_document_code_lens_async(params)
+
+    async def completions(self, path, piece):
+        params = types.CompletionParams(types.TextDocumentIdentifier(self.uri(path)), self.range(path, piece).start)
+        found = await self.client.text_document_completion_async(params)
+        return {item.label: item for item in found.items} if found else {}
+
+    async def definition(self, path, piece):
+        params = types.DefinitionParams(types.TextDocumentIdentifier(self.uri(path)), self.range(path, piece).start)
+        return await self.client.text_document_definition_async(params)
 
     def uri(self, path):
         return (self._root / path).as_uri()
@@ -160,9 +220,11 @@ class Editor:
         await eventually(attempt, lambda: f"{expected!r} in the hover {last!r}. Messages: {self.client.messages}")
         return last
 
-    async def actions(self, path, piece, diagnostics=()):
+    async def actions(self, path, piece, diagnostics=(), **context):
         params = types.CodeActionParams(
-            types.TextDocumentIdentifier(self.uri(path)), self.range(path, piece), types.CodeActionContext(diagnostics)
+            types.TextDocumentIdentifier(self.uri(path)),
+            self.range(path, piece),
+            types.CodeActionContext(diagnostics, **context),
         )
         return {action.title: action for action in await self.client.text_document_code_action_async(params)}
 
@@ -171,9 +233,10 @@ class Editor:
 
         async def offered():
             actions = await self.actions(path, piece, diagnostics)
-            return [action.command for name, action in actions.items() if name.startswith(title)]
+            return [action for name, action in actions.items() if name.startswith(title)]
 
-        [command] = await eventually(offered, f"the code action {title!r}")
+        [action] = await eventually(offered, f"the code action {title!r}")
+        command = action if isinstance(action, types.Command) else action.command
         return await self.send(command.command, command.arguments, id)
 
     async def execute(self, command, path, piece=None, **fields):

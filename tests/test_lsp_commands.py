@@ -71,13 +71,13 @@ async def test_learn_opens_a_report_and_the_next_hover_shows_what_it_kept(projec
     assert [title for title in titles if title[:60] in hover]
 
 
-@pytest.mark.parametrize("encoding", ENCODINGS)
-async def test_explain_runs_the_test_with_consent_and_the_hover_then_shows_the_bug(project, encoding):
-    async with editing(stock(project), encoding=encoding) as editor:
+async def test_explain_runs_the_test_with_consent_and_the_hover_then_shows_the_bug(project, private_folders):
+    async with editing(stock(project)) as editor:
         editor.open("test_billing.py")
         assert EXPLAIN not in await editor.actions("billing.py", "average")
-        editor.answer = "Run"
+        editor.answer = "Always in this workspace"
         explained = await editor.choose(*FAILING, EXPLAIN)
+        assert len(list(private_folders.glob("config/backstory/consent/*"))) == 2
         [question] = editor.questions
         assert [each.title for each in question.actions] == [
             "Run",
@@ -99,6 +99,7 @@ async def test_nothing_runs_without_a_yes(project, answer):
         explained = await editor.choose(*FAILING, EXPLAIN)
         assert str(await editor.shown()) == explained["report"]
         assert len(editor.questions) == (answer != "cannot be asked")
+        assert ["backstory allow" in each for each in editor.take_warnings()] == [True] * (not editor.questions)
     assert project.status() == ""
 
 

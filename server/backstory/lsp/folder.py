@@ -5,6 +5,7 @@ from pathlib import Path
 
 from backstory.lsp.client import Client
 from backstory.lsp.failures import Failures
+from backstory.memory.record import FOLDER, Home
 from backstory.system.settings import load_settings
 from backstory.upkeep.background import Background, Listener
 from backstory.workspace import Workspace
@@ -61,6 +62,19 @@ class Folder:
         self.settings = load_settings(self.workspace.root, given)
         for problem in self.settings.problems:
             self._client.warn_once(problem)
+
+    def home_of(self, file: Path) -> Home | None:
+        """Whether a file is one of this folder's memory files, and of which kind."""
+        if file.suffix.lower() != ".md" or file.name.startswith(".") or file.name.lower() == "readme.md":
+            return None
+        if file.is_relative_to(self.workspace.root / FOLDER):
+            return Home.PROJECT
+        is_draft = "drafts" in file.parts and file.is_relative_to(self.drafts.resolve())
+        return Home.DRAFT if is_draft else None
+
+    @property
+    def drafts(self) -> Path:
+        return self.workspace._sources.folders.state / "drafts"
 
     def close(self) -> None:
         self.failures.clear()

@@ -19,20 +19,30 @@ class Document:
     def _lines(self) -> list[str]:
         return _LINE.findall(self.text)
 
-    def _line(self, index: int) -> str:
+    @property
+    def lines(self) -> list[str]:
+        return [line.rstrip("\r\n") for line in self._lines]
+
+    def line(self, index: int) -> str:
         return self._lines[index].rstrip("\r\n") if index < len(self._lines) else ""
 
     def column(self, position: types.Position) -> int:
         """In characters. Past the end of the line means its end."""
         codec, width = _CODECS[self.encoding]
-        before = self._line(position.line).encode(codec, "replace")[: position.character * width]
+        before = self.line(position.line).encode(codec, "replace")[: position.character * width]
         return len(before.decode(codec, "ignore"))
 
     def range(self, line: int, start: int, end: int) -> types.Range:
         """Of characters on one line, which is counted from 0."""
         codec, width = _CODECS[self.encoding]
-        first, last = (len(self._line(line)[:column].encode(codec, "replace")) // width for column in (start, end))
+        first, last = (len(self.line(line)[:column].encode(codec, "replace")) // width for column in (start, end))
         return types.Range(types.Position(line, first), types.Position(line, last))
+
+    def word_range(self, line: int, word: str = "") -> types.Range:
+        """Of a word on a line; failing that, of the line's text."""
+        text = self.line(line)
+        found = re.search(rf"\b{re.escape(word)}\b", text) if word else None
+        return self.range(line, *(found.span() if found else (len(text) - len(text.lstrip()), len(text))))
 
     def _offset(self, position: types.Position) -> int:
         return sum(map(len, self._lines[: position.line])) + self.column(position)

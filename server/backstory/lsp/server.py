@@ -25,6 +25,7 @@ from backstory.lsp import features
 from backstory.lsp.call import Call
 from backstory.lsp.client import Client
 from backstory.lsp.commands import COMMANDS, Command
+from backstory.lsp.memory_files.completion import TRIGGERS
 from backstory.lsp.positions import Document
 from backstory.lsp.session import Session, file_of
 from backstory.lsp.text import unlinked
@@ -174,8 +175,23 @@ async def _hover(params: types.HoverParams) -> types.Hover | None:
 
 
 @server.feature(types.TEXT_DOCUMENT_CODE_ACTION)
-async def _code_actions(params: types.CodeActionParams) -> list[types.CodeAction]:
+async def _code_actions(params: types.CodeActionParams) -> list[types.Command | types.CodeAction]:
     return await features.code_actions(server.session, params)
+
+
+@server.feature(types.TEXT_DOCUMENT_CODE_LENS)
+async def _code_lenses(params: types.CodeLensParams) -> list[types.CodeLens]:
+    return await features.code_lenses(server.session, params)
+
+
+@server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=TRIGGERS))
+async def _complete(params: types.CompletionParams) -> types.CompletionList | None:
+    return await features.complete(server.session, params)
+
+
+@server.feature(types.TEXT_DOCUMENT_DEFINITION)
+async def _define(params: types.DefinitionParams) -> types.Location | None:
+    return await features.define(server.session, params)
 
 
 def _command(command: Command) -> Callable[..., Coroutine[Any, Any, object]]:

@@ -11,9 +11,15 @@ from backstory.lsp.client import Client
 from backstory.lsp.diagnostics import Diagnostics
 from backstory.lsp.failures import Failures
 from backstory.lsp.folder import Folder
+from backstory.lsp.opened import Opened
 from backstory.lsp.positions import Document
+from backstory.lsp.showing import Showing
+from backstory.memory.record import Home
 from backstory.system.errors import BackstoryError
 from backstory.system.git import enclosing_repository
+from backstory.system.settings import Settings
+
+_TYPING_PAUSE = 0.25
 
 
 def file_of(uri: str) -> Path | None:
@@ -32,6 +38,7 @@ class Session:
         self._has_own_folders = False
         self._spellings: dict[Path, str] = {}
         self._diagnostics = Diagnostics(client.publish)
+        self._showing = Showing(client, self._diagnostics, self._all_opened)
 
     def add_folders(self, uris: Iterable[str]) -> None:
         for uri in uris:
@@ -52,7 +59,8 @@ class Session:
         self.client.ask_settings(self.uri_of(root), self._folders[root].set_own_settings)
 
     def refresh(self) -> None:
-        """Bring all that the editor shows up to date. Any thread may ask."""
+        """Bring all that the editor shows up to date."""
+        self._showing.refresh()
         self.client.memories_changed()
 
     def uri_of(self, file: Path) -> str:
@@ -78,19 +86,48 @@ class Session:
             folder.set_window_settings(self._settings)
             self._ask_settings(root)
 
+    def _folder_of(self, file: Path) -> Folder | None:
+        """The one whose draft it is, or else the innermost that holds it."""
+        folders = dict(self._folders)
+        holders = [root for root in folders if file.is_relative_to(root)]
+        innermost = folders[max(holders, key=lambda root: len(root.parts))] if holders else None
+        return next((folder for folder in folders.values() if folder.home_of(file) is Home.DRAFT), innermost)
+
     def place(self, uri: str) -> tuple[Folder, str] | None:
-        """The innermost folder that holds a file, and the file's path in it."""
+        """A file's folder, and its path there. A draft's is ""."""
         file = file_of(uri)
         if file is None:
             return None
         if not self._has_own_folders and (repository := enclosing_repository(file.parent)):
             self._add(repository)
-        root = max(
-            (root for root in self._folders if file.is_relative_to(root)),
-            key=lambda root: len(root.parts),
-            default=None,
-        )
-        return (self._folders[root], file.relative_to(root).as_posix()) if root else None
+        folder = self._folder_of(file)
+        if folder is None:
+            return None
+        root = folder.workspace.root
+        return folder, file.relative_to(root).as_posix() if file.is_relative_to(root) else ""
+
+    def opened(self, uri: str) -> Opened | None:
+        return self._opened(uri, file_of(uri), self.document(uri)) if self.place(uri) else None
+
+    def _opened(self, uri: str, file: Path | None, document: Document) -> Opened | None:
+        folder = self._folder_of(file) if file else None
+        if file is None or folder is None:
+            return None
+        home = folder.home_of(file)
+        if home is Home.DRAFT:  # As the store spells it, which may be through a link.
+            file = folder.drafts / file.relative_to(folder.drafts.resolve())
+        return Opened(uri, file, folder, document, self.client.can, home)
+
+    def _all_opened(self) -> list[Opened]:
+        """For another thread, so it changes nothing."""
+        found = (self._opened(uri, self._files.get(uri), document) for uri, document in dict(self.documents).items())
+        return [opened for opened in found if opened]
+
+    def settings(self, uri: str) -> Settings:
+        """A buffer that is in no folder goes by the first one's."""
+        found = self.place(uri)
+        folder = found[0] if found else next(iter(self._folders.values()), None)
+        return folder.settings if folder else Settings()
 
     def place_for_command(self, uri: str) -> tuple[Folder, str]:
         """A traceback may be selected in a buffer that is in no folder; the path is then ""."""
@@ -110,8 +147,9 @@ class Session:
         else:
             self._files.pop(uri, None)
             self.documents.pop(uri, None)
-        if is_source(uri) and (found := self.place(uri)):
+        if (found := self.place(uri)) and is_source(found[1]):
             found[0].background.buffer_changed(found[1], document.text if document else None)
+        self._showing.refresh(_TYPING_PAUSE)
 
     def document(self, uri: str) -> Document:
         """As the editor has it, or else as it is on the disk."""

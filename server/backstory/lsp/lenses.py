@@ -1,0 +1,45 @@
+"""A short line above each symbol that has memories. It counts them, and leaves their words to the hover."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from lsprotocol import types
+
+from backstory.lsp.opened import Opened
+from backstory.memory.anchors import State
+from backstory.memory.record import LONG_TERM_TYPES
+from backstory.recall.recall import Recalled
+from backstory.recall.story import label
+
+_NAMED_TYPES = (*LONG_TERM_TYPES, "error")
+_KINDS_NAMED = 2
+
+
+def lenses(opened: Opened) -> list[types.CodeLens]:
+    module = opened.module
+    if module is None or not opened.folder.settings.code_lens:
+        return []
+    by_name: dict[str, list[Recalled]] = {}
+    for each in opened.sources.recall.in_file(opened.path):
+        if each.state is not State.LOST:
+            by_name.setdefault(each.place.symbol, []).append(each)
+    found = []
+    for name, memories in by_name.items():
+        symbol = module.symbols.get(name)
+        range = opened.name_range(symbol)
+        title = _title(memories) if symbol else f"This file: {_title(memories)}"
+        argument = {"uri": opened.uri, "range": range} if symbol else {"uri": opened.uri}
+        found.append(types.CodeLens(range, types.Command(title, "backstory.showBackstory", arguments=[argument])))
+    return sorted(found, key=lambda lens: lens.range.start.line)
+
+
+def _title(memories: Sequence[Recalled]) -> str:
+    kinds = Counter(
+        label(each.memory.type).lower() if each.memory.type in _NAMED_TYPES else "note" for each in memories
+    )
+    if len(kinds) > _KINDS_NAMED:
+        title = f"{len(memories)} memories"
+    else:
+        title = ", ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in sorted(kinds.items()))
+    due = sum(each.needs_a_person for each in memories)
+    return f"{title} · {due} to review" if due else title

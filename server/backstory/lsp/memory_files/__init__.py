@@ -1,0 +1,1 @@
+"""Help while a memory file is being edited."""

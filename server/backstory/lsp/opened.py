@@ -1,0 +1,41 @@
+"""A file of a folder, as the editor has it at one moment."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from lsprotocol import types
+
+from backstory.code.module import Module
+from backstory.code.symbols import Symbol
+from backstory.inquiry.sources import Sources
+from backstory.lsp.abilities import Abilities
+from backstory.lsp.folder import Folder
+from backstory.lsp.positions import Document
+from backstory.memory.record import Home
+
+
+@dataclass(frozen=True)
+class Opened:
+    uri: str
+    file: Path
+    folder: Folder
+    document: Document
+    can: Abilities
+    home: Home | None
+    """Of a memory file."""
+
+    @property
+    def sources(self) -> Sources:
+        return self.folder.workspace._sources
+
+    @property
+    def path(self) -> str:
+        return self.sources.store.label(self.file)
+
+    @property
+    def module(self) -> Module | None:
+        return self.sources.code.module(self.path)
+
+    def name_range(self, symbol: Symbol | None) -> types.Range:
+        """Where a symbol's name stands in its definition; the first line, for the file itself."""
+        return self.document.word_range(symbol.line - 1, symbol.place.leaf) if symbol else self.document.word_range(0)

@@ -1,0 +1,41 @@
+"""Keeping what an editor shows unasked up to date: diagnostics and lenses."""
+
+from collections.abc import Callable, Sequence
+
+from lsprotocol import types
+
+from backstory.lsp.client import Client
+from backstory.lsp.diagnostics import Diagnostics
+from backstory.lsp.hints import hints
+from backstory.lsp.lenses import lenses
+from backstory.lsp.memory_files.problems import problems
+from backstory.lsp.opened import Opened
+from backstory.upkeep.lane import Lane
+
+_PRODUCERS: Sequence[Callable[[Opened], list[types.Diagnostic]]] = (hints, problems)
+"""Each is asked about every open file, and minds its own switch."""
+
+
+class Showing:
+    """Each pass starts from the whole present state, so nothing that was closed or switched off can linger."""
+
+    def __init__(self, client: Client, diagnostics: Diagnostics, opened: Callable[[], list[Opened]]) -> None:
+        self._client = client
+        self._diagnostics = diagnostics
+        self._opened = opened
+        self._lane = Lane(client.failed)
+        self._lenses: dict[str, list[str]] = {}
+
+    def refresh(self, delay: float = 0.0) -> None:
+        self._lane.add("show", self._show, delay=delay)
+
+    def _show(self) -> None:
+        files = [opened for opened in self._opened() if opened.folder.background.loaded.is_set()]
+        for produce in _PRODUCERS:
+            self._diagnostics.replace(produce, {opened.uri: produce(opened) for opened in files})
+        # An editor asks again by itself when lines move.
+        titles = {opened.uri: [lens.command.title for lens in lenses(opened) if lens.command] for opened in files}
+        titles = {uri: found for uri, found in titles.items() if found}
+        if titles != self._lenses:
+            self._lenses = titles
+            self._client.refresh_lenses()

@@ -12,6 +12,10 @@ export default defineConfig(
   },
   {
     files: ["media/*.js"],
-    languageOptions: { globals: { acquireVsCodeApi: "readonly", document: "readonly" } },
+    languageOptions: {
+      globals: Object.fromEntries(
+        ["acquireVsCodeApi", "console", "document", "mermaid", "window"].map((name) => [name, "readonly"]),
+      ),
+    },
   },
 );

@@ -1,42 +1,84 @@
-"""The packaged extension in real code-server, driven through Chromium. Screenshots are left in pytest's tmp_path."""
+"""The packaged extension in real code-server. Screenshots are left in pytest's tmp_path."""
 
 import json
+import os
 import re
+import shutil
 import subprocess
-import time
-from contextlib import contextmanager, suppress
+import sys
+import sysconfig
+import zipfile
 from pathlib import Path
-from urllib.parse import quote
 
 import psutil
 import pytest
 from filelock import FileLock
 
+from lsp_shop import RETRY, note
+from projects import Project
+from vscode_driver import CodeServer, end, eventually
+
 EXTENSION = Path(__file__).parents[2] / "editors" / "vscode"
-PATIENCE = 90
-QUIET = {
-    "workbench.startupEditor": "none",
-    "workbench.secondarySideBar.defaultVisibility": "hidden",
-    "chat.disableAIFeatures": True,
-    "git.enabled": False,
-    "editor.stickyScroll.enabled": False,  # It would lie over the word that a test points at.
-    "extensions.ignoreRecommendations": True,
-}
+BACKSTORY = Path(sysconfig.get_path("scripts")) / "backstory"
+MARKUP = "$(bug) [run](command:workbench.action.quit) <img src=x.png> ![x](x.png)"
+
+# Stands in for the Python extension, which is in no registry that CI reaches. Its command chooses the interpreter.
+PYTHON_EXTENSION = """
+const vscode = require("vscode");
+exports.activate = () => {
+  const changed = new vscode.EventEmitter();
+  let chosen = false;
+  vscode.commands.registerCommand("python.choose", () => { chosen = true; changed.fire(); });
+  return { environments: {
+    getActiveEnvironmentPath: (folder) => ({ path: chosen && folder ? `${folder.fsPath}-python` : "" }),
+    resolveEnvironment: async ({ path }) => (path ? { executable: { uri: vscode.Uri.file(path) } } : undefined),
+    onDidChangeActiveEnvironmentPath: changed.event,
+  } };
+};
+"""
 
 
-@pytest.fixture(scope="session")
-def vsix(program, missing, tmp_path_factory):
-    program("code-server")
+def script(file, text):
+    file.write_text(f"#!/bin/sh\n{text}\n")
+    file.chmod(0o755)
+
+
+def python_extension(file):
+    manifest = {
+        "publisher": "ms-python",
+        "name": "python",
+        "version": "1.0.0",
+        "engines": {"vscode": "^1.91.0"},
+        "main": "main.js",
+        "activationEvents": [],
+        "contributes": {"commands": [{"command": "python.choose", "title": "Choose the folder's interpreter"}]},
+    }
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("extension/package.json", json.dumps(manifest))
+        archive.writestr("extension/main.js", PYTHON_EXTENSION)
+    return file
+
+
+@pytest.fixture(scope="module")
+def code_server(program, missing, tmp_path_factory):
+    """One for all tests, with private folders and no `backstory` on its PATH."""
+    home = tmp_path_factory.mktemp("vscode")
+    (home / "bin").mkdir()
+    folders = [each for each in os.environ["PATH"].split(os.pathsep) if not shutil.which("backstory", path=each)]
+    (home / "bin" / "python").symlink_to(Path(sys.executable).resolve())
+    environment = {"HOME": str(home), "PATH": os.pathsep.join([str(home / "bin"), *folders]), "LANG": "C.UTF-8"}
+    server = CodeServer(program("code-server"), home, environment | {"GIT_CONFIG_NOSYSTEM": "1"})
     if not (EXTENSION / "node_modules").is_dir():
         missing("editors/vscode/node_modules (run `npm ci` there)")
-    copy = tmp_path_factory.mktemp("extension") / "backstory.vsix"
     with FileLock(EXTENSION / "node_modules" / ".package.lock"):  # Each xdist worker comes here.
         subprocess.run([program("npm"), "run", "package"], cwd=EXTENSION, check=True)
-        copy.write_bytes((EXTENSION / "backstory.vsix").read_bytes())
-    return copy
+        vsix = shutil.copy(EXTENSION / "backstory.vsix", home)
+    server.install(vsix, python_extension(home / "python.vsix"))
+    with server.running():
+        yield server
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def browser(program, missing):
     try:
         from playwright.sync_api import sync_playwright
@@ -48,144 +90,151 @@ def browser(program, missing):
 
 
 @pytest.fixture
-def open_editor(program, vsix, browser, shop, editor_environment, tmp_path):
-    data, log = tmp_path / "data", tmp_path / "code-server.log"
-    command = [*launcher(program("code-server")), "--user-data-dir", data, "--extensions-dir", tmp_path / "extensions"]
-    # VSCODE_CLI keeps this PATH, which would else be replaced by that of a login shell.
-    environment = editor_environment | {"EXTENSIONS_GALLERY": "{}", "VSCODE_CLI": "1"}
-
-    @contextmanager
-    def opened(settings=None):
-        for scope, values in {"User": QUIET, "Machine": settings or {}}.items():
-            (data / scope).mkdir(parents=True)
-            (data / scope / "settings.json").write_text(json.dumps(values))
-        subprocess.run([*command, "--install-extension", vsix], env=environment, check=True)
-        flags = ["--bind-addr=127.0.0.1:0", "--auth=none", "--disable-telemetry", "--disable-update-check"]
-        page = browser.new_page(viewport={"width": 1400, "height": 850})
-        page.set_default_timeout(PATIENCE * 1000)
-        with log.open("w") as output:
-            server = psutil.Popen(
-                [*command, *flags, "--disable-workspace-trust"], env=environment, stdout=output, stderr=output
-            )
-        try:
-            address = eventually(lambda: re.search(r"http://127\.0\.0\.1:\d+", log.read_text()))[0]
-            page.goto(f"{address}/?folder={quote(str(shop.root))}")
-            yield Editor(page, tmp_path)
-        finally:
-            for process in [*server.children(recursive=True), server]:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
-            server.wait()
+def open_window(code_server, browser, shop, tmp_path):
+    def opened(folder=shop.root, server=BACKSTORY, user=None):
+        return code_server.window(browser, folder, tmp_path, machine={"backstory.serverPath": str(server)}, user=user)
 
     return opened
 
 
-def launcher(code_server):
-    """conda-forge's wrapper script mangles arguments, so its entry point is started directly."""
-    prefix = Path(code_server).resolve().parents[1]
-    entry = prefix / "share" / "code-server" / "out" / "node" / "entry.js"
-    return [prefix / "bin" / "node", entry] if entry.exists() else [code_server]
+def assert_is_text(element):
+    assert "workbench.action.quit" in element.inner_text()
+    assert element.locator('img, .codicon-bug, a[href*="action.quit"], a[data-href*="action.quit"]').count() == 0
 
 
-def eventually(attempt):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := attempt()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.3)
-    return result
-
-
-class Editor:
-    def __init__(self, page, pictures):
-        self.page = page
-        self.pictures = pictures
-        self.report = page.frame_locator("iframe.webview").frame_locator("#active-frame")
-
-    def open(self, name, status="Backstory"):
-        self.page.get_by_role("treeitem", name=name, exact=True).click()
-        self.wait_for(".statusbar-item", re.compile(rf"^\s*{status}\s*$"))
-
-    def wait_for(self, selector, text):
-        found = self.page.locator(selector).filter(has_text=text).first
-        found.wait_for()
-        return found
-
-    def word(self, word):
-        return self.wait_for(".view-line span span", re.compile(rf"^\s*{word}\s*$"))
-
-    def palette(self, title):
-        self.page.keyboard.press("F1")
-        self.page.locator(".quick-input-box input").fill(f">{title}")
-        self.wait_for(".quick-input-list .monaco-list-row", title).click()
-
-    def code_action(self, title, picture):
-        """Chooses one from the light bulb's menu, and gives the titles of all."""
-        self.page.keyboard.press("Control+.")
-        self.wait_for(".action-widget .monaco-list-row.action", title)
-        titles = [text.strip() for text in self.page.locator(".action-widget .action .title").all_inner_texts()]
-        self.screenshot(picture)
-        for _ in range(titles.index(title)):
-            self.page.keyboard.press("ArrowDown")
-        self.page.keyboard.press("Enter")
-        return titles
-
-    def hover(self, word, expected):
-        """The hover's text. It is asked for again while the server is still reading the project."""
-        shown = self.page.locator(".monaco-hover:visible").filter(has_text=expected)
-
-        def attempt():
-            self.page.mouse.move(0, 0)
-            self.page.wait_for_timeout(400)
-            self.word(word).hover(force=True)  # The text cursor may be on the word, and is no obstacle.
-            self.page.wait_for_timeout(1000)
-            return shown.all_inner_texts()
-
-        return eventually(attempt)[0]
-
-    def screenshot(self, name):
-        self.page.screenshot(path=self.pictures / f"{name}.png")
-
-
-def test_hover_remember_learn_and_explain(open_editor, shop):
-    with open_editor() as editor:
-        page = editor.page
-        editor.open("billing.py")
-        assert "idempotency keys" in editor.hover("charge", "Retry a charge")
+def test_hover_side_view_and_search_work_in_restricted_mode(open_window, shop):
+    with open_window(user={"security.workspace.trust.enabled": True}) as window:
+        window.start("billing.py")
+        window.go_to("billing.py", 4, 6)
+        assert "idempotency keys" in window.hover(RETRY).inner_text()
         assert shop.status() == ""
+        window.palette("View: Show Backstory")
+        window.view("This file").get_by_text("No memories here yet").wait_for()
 
-        editor.word("charge").click()
-        editor.palette("Backstory: Remember")
-        editor.wait_for(".quick-input-title", "Remember")
-        page.locator(".quick-input-box input").fill("Amounts are in cents [see](command:workbench.action.quit)")
-        page.keyboard.press("Enter")
-        editor.hover("charge", "Amounts are in cents")
-        editor.screenshot("hover")
-        assert page.locator('.monaco-hover a[data-href^="command:workbench"]').count() == 0
+        window.go_to("billing.py", 4, 7)
+        window.palette("Backstory: Remember")
+        window.answer("Remember", f"Cents {MARKUP}")
+        window.row("Timeline", "Cents").wait_for()
+        assert_is_text(window.row("This file", "Cents"))
+        window.go_to("billing.py", 4, 6)
+        assert_is_text(window.hover("Cents"))
 
-        editor.palette("Backstory: Learn about this module")
-        editor.report.locator('a[href$="billing.py#L4"]').first.click()
-        editor.wait_for(".statusbar-item", "Ln 4, Col 1")
-        assert "idempotency keys" in editor.report.locator("body").inner_text()
-        editor.screenshot("learn")
+        window.palette("Backstory: Search memory")
+        window.type_in("Search memory", "cents")
+        hit = window.wait_for(".quick-input-list .monaco-list-row", "Cents")
+        assert_is_text(hit)
+        assert "$(bug)" in hit.inner_text()
+        window.type_in("Search memory", "average of amounts")
+        window.wait_for(".quick-input-list .monaco-list-row", "billing.py:11").click()
+        window.status("Ln 11, Col 1")
 
-        editor.open("test_billing.py")
-        editor.word("test_average_of_nothing").click()
-        offered = editor.code_action("Explain root cause", picture="actions")
-        assert {"Learn about this module", "Remember..."} < set(offered)
-        for question in ("other tests", "altered and older code"):
-            asked = page.locator(".notification-list-item").filter(has_text=question)
-            asked.get_by_role("button", name="Run", exact=True).click()
-        editor.report.get_by_text("ZeroDivisionError").first.wait_for()
-        editor.screenshot("explain")
-        editor.report.locator('a[href$="/billing.py#L12"]').first.click()
-        editor.wait_for(".statusbar-item", "Ln 12, Col 1")
+        shop.replace("billing.py", "if send(amount):", "if send(amount * 100, retry=True) is not None:")
+        stale = window.row("Needs review", "Cents")
+        stale.click()
+        window.status("Ln 4, Col 1")
+        stale.locator('[aria-label="Still true"]').dispatch_event("click")
+        window.view("Needs review").get_by_text("Nothing to review").wait_for()
+        window.row("Timeline", "Cents").locator('[aria-label="Archive"]').dispatch_event("click")
+        window.view("This file").get_by_text("No memories here yet").wait_for()
+
+        window.palette("Backstory: Explain root cause")
+        assert window.notifications("Trust the workspace first").count() == 1
 
 
-def test_a_missing_server_is_reported_once_and_the_repository_cannot_name_another(open_editor, shop, tmp_path):
-    shop.write({".vscode/settings.json": json.dumps({"backstory.serverPath": str(shop.root / "theirs")})})
-    with open_editor({"backstory.serverPath": str(tmp_path / "mine")}) as editor:
-        editor.open("billing.py", status="Backstory: stopped")
-        message = editor.wait_for(".notification-list-item-message", "Backstory")
-        editor.screenshot("missing")
-        assert f"{tmp_path / 'mine'}, which is not the absolute path of a program" in message.inner_text()
-        assert editor.page.locator(".notification-list-item-message").filter(has_text="Backstory").count() == 1
+def test_learn_follow_up_and_explain_through_to_a_patch(open_window, shop, tmp_path):
+    shop.commit(
+        "Add checkout",
+        {
+            "checkout.py": "from billing import charge\n\n\ndef check_out(send):\n    return charge(send, 3)\n",
+            ".backstory/memory/cents.md": note("billing.py::charge", f"Cents {MARKUP}"),
+        },
+    )
+    used, hold = tmp_path / "used", tmp_path / "hold"
+    wait = f'while [ -e "{hold}" ]; do sleep 0.1; done'
+    script(
+        Path(f"{shop.root}-python"),
+        f'echo $$ >"{used}.new"; mv "{used}.new" "{used}"; {wait}\nexec "{sys.executable}" "$@"',
+    )
+    # The project is the second folder, so that a command which forgets its folder fails.
+    first = Project.create(tmp_path / "first")
+    workspace = tmp_path / "both.code-workspace"
+    workspace.write_text(json.dumps({"folders": [{"path": str(first.root)}, {"path": str(shop.root)}]}))
+    with open_window(workspace) as window:
+        report = window.report
+        window.start("billing.py")
+        window.palette("Backstory: Learn about this module")
+        window.press("to see which of them cover", "Don't run")
+        report.locator("figure svg .node").filter(has_text="checkout").first.wait_for()
+        colour = report.locator("figure .node rect").first.evaluate("shape => getComputedStyle(shape).fill")
+        assert colour != "rgb(0, 0, 0)", "the page's policy left the diagram unpainted"
+        assert "idempotency keys" in report.locator("main").inner_text()
+        assert_is_text(report.locator("main"))
+        report.locator('a[href$="/billing.py#L4"]').first.dispatch_event("click")
+        window.status("Ln 4, Col 1")
+
+        window.palette("Choose the folder's interpreter")
+        window.palette("Backstory: Ask a follow-up")
+        window.answer("Ask a follow-up", "Who calls charge?")
+        report.get_by_role("heading", name="Who calls charge?").wait_for()
+        assert "check_out" in report.locator("main").inner_text()
+
+        hold.touch()
+        window.go_to("test_billing.py", 4, 6)
+        window.palette("Backstory: Explain root cause")
+        window.press("scratch copy", "Run")
+        interpreter = int(eventually(lambda: used.exists() and used.read_text()))
+        window.press("Backstory: Explaining", "Cancel")
+        eventually(lambda: not psutil.pid_exists(interpreter))
+        hold.unlink()
+
+        window.go_to("test_billing.py", 4, 7)
+        window.palette("Backstory: Explain root cause")
+        window.press("scratch copy", "Run")
+        report.get_by_text("ZeroDivisionError").first.wait_for()
+        report.get_by_role("button", name="Review the patch").dispatch_event("click")
+        window.page.locator(".monaco-diff-editor .line-insert").first.wait_for(state="attached")
+        before = shop.read("billing.py")
+        assert window.page.locator(".tab.dirty").count() == 0
+        window.palette("Backstory: Apply this patch")
+        window.find(".tab", "Backstory's patch").wait_for(state="detached")
+        window.wait_for(".tab.active.dirty", "billing.py")
+        window.palette("File: Save All Files")
+        eventually(lambda: shop.read("billing.py") not in ("", before))
+    subprocess.run([sys.executable, "-m", "pytest", "-q", "test_billing.py"], cwd=shop.root, check=True)
+
+
+def test_a_missing_or_crashed_server_gives_one_message_with_the_fix(open_window, code_server, shop, tmp_path):
+    theirs = shop.root / "theirs"
+    script(theirs, f'touch "{tmp_path}/ran"')
+    shop.write({".vscode/settings.json": json.dumps({"backstory.serverPath": str(theirs)})})
+    # A real installation downloads hundreds of megabytes. This uv keeps what it was given, and links the command.
+    script(
+        code_server.home / "bin" / "uv",
+        f"""for last; do :; done
+        if [ "$1" = venv ]; then mkdir -p "$last/bin" && ln -s "{BACKSTORY}" "$last/bin/"
+        else cp -r "$last" "{tmp_path}/given"; fi""",
+    )
+    with open_window(server="") as window:
+        window.start("billing.py", status="Backstory: stopped")
+        assert window.notifications("Backstory:").count() == 1
+        window.press("server is not installed", "Install")
+        window.status("Backstory")
+        given, source = tmp_path / "given", EXTENSION.parents[1]
+        assert (given / "pyproject.toml").read_text() == (source / "pyproject.toml").read_text()
+        assert kinds_of_file(given) == kinds_of_file(source)
+
+        end(code_server.children("--stdio"))
+        window.status("Backstory: stopped")
+        window.notifications("The server stopped")
+        assert window.page.locator(".notifications-center .notification-list-item .codicon-error").count() == 1
+        window.press("The server stopped", "Restart")
+        window.status("Backstory")
+        window.go_to("billing.py", 4, 6)
+        assert "idempotency keys" in window.hover(RETRY).inner_text()
+    assert not (tmp_path / "ran").exists()
+
+
+def kinds_of_file(root):
+    """Prompts and templates must be packaged too."""
+    files = (root / "server" / "backstory").rglob("*")
+    return {file.suffix for file in files if file.is_file() and "__pycache__" not in file.parts}

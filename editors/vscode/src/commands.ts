@@ -1,57 +1,155 @@
-/** What the palette and the code actions ask of the server. */
+/** What the palette, the code actions and a report's buttons ask of the server. */
 
 import * as vscode from "vscode";
-import type { Request, Server } from "./server";
+import type { Patches } from "./patches";
+import { chooseFolder, currentEditor, isFile } from "./places";
+import { INVESTIGATIONS, type Investigated, type Request } from "./protocol";
+import type { Reports } from "./reports";
+import type { Server } from "./server";
 
-const REMEMBER = "backstory.remember";
 const EXPLAIN = "backstory.explainRootCause";
+const APPLY = "backstory.applyPatch";
+const ASK = "backstory.ask";
 
-/** The palette needs ids of its own: the client registers the server's, and those take an argument. */
-export const SERVER_COMMANDS = {
-  "backstory.editor.learn": "backstory.learnModule",
-  "backstory.editor.explain": EXPLAIN,
-  "backstory.editor.remember": REMEMBER,
-  "backstory.editor.why": "backstory.showBackstory",
+interface Entry {
+  command: string;
+  /** "last" is the folder of the last investigation. */
+  about: "cursor" | "folder" | "last";
+  /** The field that the user types, unless the request has it. */
+  input?: { field: string; title: string; prompt: string };
+}
+
+/** By the end of the palette's id. It needs ids of its own: the client registers the server's. */
+export const PALETTE: Record<string, Entry> = {
+  learn: { command: "backstory.learnModule", about: "cursor" },
+  explain: { command: EXPLAIN, about: "cursor" },
+  why: { command: "backstory.showBackstory", about: "cursor" },
+  explore: { command: "backstory.explore", about: "folder" },
+  reviewPatch: { command: APPLY, about: "last" },
+  remember: {
+    command: "backstory.remember",
+    about: "cursor",
+    input: { field: "text", title: "Remember", prompt: "What should the next person know about this code?" },
+  },
+  question: {
+    command: "backstory.learnModule",
+    about: "folder",
+    input: { field: "question", title: "Ask a question", prompt: 'Such as "Why does charge retry only once?"' },
+  },
+  ask: {
+    command: ASK,
+    about: "last",
+    input: { field: "question", title: "Ask a follow-up", prompt: 'About the last report, such as "Who calls it?"' },
+  },
+  think: {
+    command: "backstory.think",
+    about: "folder",
+    input: { field: "question", title: "Think through a decision", prompt: "Which options should be weighed?" },
+  },
+  plan: {
+    command: "backstory.plan",
+    about: "folder",
+    input: { field: "change", title: "Plan a change", prompt: "What do you want to change? Name the code if you can." },
+  },
 };
 
-export async function runAtCursor(server: Server, command: string): Promise<unknown> {
-  // While a report has the focus no editor is active, and the user means the code beside it.
-  const editor = vscode.window.activeTextEditor ?? vscode.window.visibleTextEditors.find(isFile);
-  const request = editor && requestFor(editor, command);
-  if (!request) {
-    void vscode.window.showInformationMessage("Backstory: Open a file of your project first.");
-    return undefined;
+export class Commands {
+  private last: Request | undefined;
+
+  constructor(
+    private readonly server: Server,
+    private readonly reports: Reports,
+    private readonly patches: Patches,
+  ) {}
+
+  /** A key binding or a report's button may give fields of the request. */
+  async fromPalette({ command, about, input }: Entry, given: Request = {}): Promise<unknown> {
+    if (!mayRun(command)) {
+      return undefined;
+    }
+    const place = given.uri ? {} : await this.place(command, about);
+    if (!place) {
+      return undefined;
+    }
+    const request = { ...place, ...given };
+    if (input && !request[input.field]) {
+      const { title, prompt } = input;
+      const typed = (await vscode.window.showInputBox({ title, prompt, ignoreFocusOut: true }))?.trim();
+      if (!typed) {
+        return undefined;
+      }
+      request[input.field] = typed;
+    }
+    return this.run(command, request);
   }
-  return run(server, command, request);
+
+  /** From a code action or a lens, which name the server's command. */
+  async fromServer(command: string, request: Request): Promise<unknown> {
+    if (command === PALETTE.remember?.command) {
+      return this.fromPalette(PALETTE.remember, request);
+    }
+    return mayRun(command) ? this.run(command, request) : undefined;
+  }
+
+  private async run(command: string, request: Request): Promise<unknown> {
+    if (command === APPLY) {
+      return this.patches.review(request);
+    }
+    const result = await this.server.execute(command, request);
+    if (result && command in INVESTIGATIONS) {
+      const { report, session, root, patch } = result as Investigated;
+      const uri = root ?? request.uri;
+      this.last = { uri };
+      const button = (title: string, name: string, given: Request) => ({
+        title,
+        command: `backstory.editor.${name}`,
+        arguments: [given],
+      });
+      this.reports.offer(vscode.Uri.file(report), [
+        ...(patch?.verified ? [button("Review the patch", "reviewPatch", { uri })] : []),
+        ...(session ? [button("Ask a follow-up", "ask", { uri, session })] : []),
+      ]);
+    }
+    return result;
+  }
+
+  private async place(command: string, about: Entry["about"]): Promise<Request | undefined> {
+    if (about === "cursor") {
+      return atCursor(command);
+    }
+    if (about === "last" && this.last) {
+      return this.last;
+    }
+    const folder = await chooseFolder();
+    return folder && { uri: folder.toString() };
+  }
 }
 
-export async function run(server: Server, command: string, request: Request): Promise<unknown> {
-  if (command !== REMEMBER || request.text) {
-    return server.execute(command, request);
+function mayRun(command: string): boolean {
+  if (vscode.workspace.isTrusted || !(command in INVESTIGATIONS)) {
+    return true;
   }
-  const text = await vscode.window.showInputBox({
-    title: "Remember",
-    prompt: "What should the next person know about this code?",
-    ignoreFocusOut: true,
-  });
-  return text?.trim() ? server.execute(command, { ...request, text }) : undefined;
+  const message = "Backstory: An investigation may run this project's code. Trust the workspace first.";
+  void vscode.window
+    .showWarningMessage(message, "Manage trust")
+    .then((choice) => choice && vscode.commands.executeCommand("workbench.trust.manage"));
+  return false;
 }
 
-function requestFor(editor: vscode.TextEditor, command: string): Request | undefined {
-  const { document, selection } = editor;
-  if (isFile(editor)) {
+async function atCursor(command: string): Promise<Request | undefined> {
+  const editor = currentEditor();
+  // The server follows source files only, so a traceback selected in a log has to be sent along.
+  const inLog = command === EXPLAIN && editor && !(isFile(editor) && editor.document.languageId === "python");
+  const text = (inLog ? editor.document.getText(editor.selection) : "") || undefined;
+  if (editor && isFile(editor)) {
     const position = ({ line, character }: vscode.Position) => ({ line, character });
-    const range = { start: position(selection.start), end: position(selection.end) };
-    // The server follows Python buffers only, so a traceback selected in a log has to be sent along.
-    const inLog = command === EXPLAIN && document.languageId !== "python" && !selection.isEmpty;
-    return { uri: document.uri.toString(), range, text: inLog ? document.getText(selection) : undefined };
+    const range = { start: position(editor.selection.start), end: position(editor.selection.end) };
+    return { uri: editor.document.uri.toString(), range, text };
   }
-  const folder = vscode.workspace.workspaceFolders?.[0];
-  return command === EXPLAIN && folder && !selection.isEmpty
-    ? { uri: folder.uri.toString(), text: document.getText(selection) }
-    : undefined;
-}
-
-function isFile(editor: vscode.TextEditor): boolean {
-  return editor.document.uri.scheme === "file";
+  if (text) {
+    const folder = await chooseFolder();
+    return folder && { uri: folder.toString(), text };
+  }
+  void vscode.window.showInformationMessage("Backstory: Open a file of your project first.");
+  return undefined;
 }

@@ -1,37 +1,70 @@
 /** Wires the parts together. */
 
 import * as vscode from "vscode";
-import { run, runAtCursor, SERVER_COMMANDS } from "./commands";
+import type { Host } from "./client";
+import { Commands, PALETTE } from "./commands";
+import { Installer } from "./install";
+import { Interpreters } from "./interpreter";
+import { showMemories } from "./memories";
+import { Patches } from "./patches";
+import { Progress } from "./progress";
+import type { Request } from "./protocol";
 import { Reports } from "./reports";
+import { search } from "./search";
 import { Server } from "./server";
-import { askForApiKey } from "./settings";
+import { Settings } from "./settings";
 import { Status } from "./status";
 
 let running: Server | undefined;
 
-export async function activate({ extensionUri, secrets, subscriptions }: vscode.ExtensionContext): Promise<void> {
+export async function activate(context: vscode.ExtensionContext): Promise<void> {
   const log = vscode.window.createOutputChannel("Backstory", { log: true });
   const status = new Status();
-  const reports = new Reports(vscode.Uri.joinPath(extensionUri, "media"));
-  const server: Server = new Server(secrets, log, status, reports, (command, request) => run(server, command, request));
+  const reports = new Reports(context.extensionUri);
+  const interpreters = new Interpreters(log);
+  const settings = new Settings(context.secrets, interpreters);
+  const onCommand: Host["onCommand"] = (command, request) => commands.fromServer(command, request);
+  const host = { log, settings, reports, progress: new Progress(), onCommand };
+  const server = new Server(host, status, new Installer(context, interpreters, log));
+  const patches = new Patches(server);
+  const commands: Commands = new Commands(server, reports, patches);
   const { registerCommand, executeCommand } = vscode.commands;
-  subscriptions.push(
+  const own: Record<string, () => unknown> = {
+    search: () => search(server),
+    applyPatch: () => patches.apply(),
+    discardPatch: () => patches.discard(),
+    menu: () => executeCommand("workbench.action.quickOpen", ">Backstory: "),
+    walkthrough: () => executeCommand("workbench.action.openWalkthrough", `${context.extension.id}#start`),
+    setApiKey: () => settings.askForApiKey(),
+    install: () => server.install(),
+    restart: () => server.restart(),
+    showLog: () => {
+      log.show();
+    },
+  };
+  const sendSettings = () => server.sendSettings();
+  context.subscriptions.push(
     log,
     status,
     reports,
-    ...Object.entries(SERVER_COMMANDS).map(([id, command]) => registerCommand(id, () => runAtCursor(server, command))),
-    registerCommand("backstory.editor.menu", () => executeCommand("workbench.action.quickOpen", ">Backstory: ")),
-    registerCommand("backstory.editor.setApiKey", () => askForApiKey(secrets)),
-    registerCommand("backstory.editor.restart", () => server.restart()),
-    registerCommand("backstory.editor.showLog", () => {
-      log.show();
-    }),
-    secrets.onDidChange(() => server.sendSettings()),
+    interpreters,
+    patches,
+    showMemories(server, log),
+    ...Object.entries(own).map(([name, run]) => registerCommand(`backstory.editor.${name}`, run)),
+    ...Object.entries(PALETTE).map(([name, entry]) =>
+      registerCommand(`backstory.editor.${name}`, (given?: Request) =>
+        // A menu passes the file that it was opened on.
+        commands.fromPalette(entry, given instanceof vscode.Uri ? {} : (given ?? {})),
+      ),
+    ),
+    context.secrets.onDidChange(sendSettings),
+    interpreters.onDidChange(sendSettings),
+    vscode.workspace.onDidGrantWorkspaceTrust(sendSettings),
     vscode.workspace.onDidChangeConfiguration(async (change) => {
       if (change.affectsConfiguration("backstory.serverPath")) {
         await server.restart();
       } else if (change.affectsConfiguration("backstory")) {
-        await server.sendSettings();
+        await sendSettings();
       }
     }),
   );

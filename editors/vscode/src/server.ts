@@ -2,147 +2,151 @@
 
 import * as vscode from "vscode";
 import * as lsp from "vscode-languageclient/node";
+import { createClient, type Host } from "./client";
+import { InstallFailed, type Installer } from "./install";
 import { locateServer } from "./locate";
-import { isReport, type Reports } from "./reports";
-import { serverSettings } from "./settings";
+import { INVESTIGATIONS, type Request } from "./protocol";
 import type { Status } from "./status";
+import { forMessage } from "./text";
 
-/** The one object that every server command takes. */
-export type Request = Record<string, unknown>;
+/** The user cancelled, or the server has gone, which is announced by itself. */
+const UNSAID: number[] = [
+  lsp.LSPErrorCodes.RequestCancelled,
+  lsp.LSPErrorCodes.ServerCancelled,
+  lsp.ErrorCodes.PendingResponseRejected,
+  lsp.ErrorCodes.ConnectionInactive,
+  lsp.ErrorCodes.MessageWriteError,
+];
 
-const CANCELLED: number[] = [lsp.LSPErrorCodes.RequestCancelled, lsp.LSPErrorCodes.ServerCancelled];
+const REMEDIES = {
+  Install: ["backstory.editor.install"],
+  "Try again": ["backstory.editor.restart"],
+  Restart: ["backstory.editor.restart"],
+  Settings: ["workbench.action.openSettings", "backstory.serverPath"],
+  "Show the log": ["backstory.editor.showLog"],
+} as const;
 
 export class Server {
   private client: Promise<lsp.LanguageClient | undefined> = Promise.resolve(undefined);
+  private readonly changed = new vscode.EventEmitter<void>();
+  /** The lists of memories may differ. */
+  readonly onDidChange = this.changed.event;
 
   constructor(
-    private readonly secrets: vscode.SecretStorage,
-    private readonly log: vscode.LogOutputChannel,
+    private readonly host: Host,
     private readonly status: Status,
-    private readonly reports: Reports,
-    /** Called for the server's commands when a code action or another extension runs them. */
-    private readonly onCommand: (command: string, request: Request) => Promise<unknown>,
+    private readonly installer: Installer,
   ) {}
 
   /** Restarts queue up, because two clients at once would register the same commands. */
   async restart(): Promise<void> {
     this.client = this.stop().then(() => this.start());
     await this.client;
+    this.changed.fire();
   }
 
   async stop(): Promise<void> {
-    const client = await this.client;
-    if (client?.isRunning()) {
-      await client.dispose().catch((error: unknown) => {
-        this.log.warn(`The server did not stop cleanly: ${String(error)}`);
-      });
+    const client = await this.running();
+    await client?.dispose().catch((error: unknown) => {
+      this.host.log.warn(`The server did not stop cleanly: ${String(error)}`);
+    });
+  }
+
+  async install(): Promise<void> {
+    await this.stop(); // Windows cannot replace a program that runs.
+    this.status.show("installing");
+    try {
+      if (await this.installer.install()) {
+        await this.restart();
+      } else {
+        this.status.show("stopped");
+      }
+    } catch (error) {
+      if (!(error instanceof InstallFailed)) {
+        throw error;
+      }
+      void this.complain(`The server was not installed. ${error.message}`, "Install", "Show the log");
     }
   }
 
   async sendSettings(): Promise<void> {
-    const client = await this.client;
-    if (client?.isRunning()) {
-      const settings = { backstory: await serverSettings(this.secrets) };
-      await client.sendNotification(lsp.DidChangeConfigurationNotification.type, { settings });
-    }
+    const client = await this.running();
+    const settings = { backstory: await this.host.settings.of() };
+    await client?.sendNotification(lsp.DidChangeConfigurationNotification.type, { settings });
   }
 
-  /** The server's answer, or undefined once the user has been told why there is none. */
+  /** For what the user asked for: the answer, or undefined once they have been told why there is none. */
   async execute(command: string, request: Request): Promise<unknown> {
-    if (!(await this.client)?.isRunning()) {
+    if (!(await this.running())) {
       await this.restart(); // It may have been installed since.
     }
-    const client = await this.client;
+    const doing = INVESTIGATIONS[command];
     try {
-      return await client?.sendRequest(lsp.ExecuteCommandRequest.type, { command, arguments: [request] });
+      return await (doing
+        ? this.host.progress.during(doing, (cancelled) => this.send(command, request, cancelled))
+        : this.send(command, request));
     } catch (error) {
       if (!(error instanceof lsp.ResponseError)) {
         throw error;
       }
-      if (!CANCELLED.includes(error.code)) {
-        void vscode.window.showErrorMessage(`Backstory: ${withoutLinks(error.message)}`);
+      if (!UNSAID.includes(error.code)) {
+        void vscode.window.showErrorMessage(`Backstory: ${forMessage(error.message)}`);
       }
       return undefined;
     }
   }
 
+  /** Shows nothing and starts nothing. The answer is undefined while the server is not running. */
+  async send(command: string, request: Request, cancelled?: vscode.CancellationToken): Promise<unknown> {
+    const client = await this.running();
+    return client?.sendRequest(lsp.ExecuteCommandRequest.type, { command, arguments: [request] }, cancelled);
+  }
+
+  private async running(): Promise<lsp.LanguageClient | undefined> {
+    const client = await this.client;
+    return client?.isRunning() ? client : undefined;
+  }
+
   private async start(): Promise<lsp.LanguageClient | undefined> {
-    const found = locateServer(vscode.workspace.getConfiguration("backstory").get("serverPath", ""));
+    const setting = vscode.workspace.getConfiguration("backstory").get("serverPath", "");
+    const found = locateServer(setting, this.installer.installed);
     if ("problem" in found) {
-      void this.complain(found.problem);
+      void this.complain(found.problem, found.canInstall ? "Install" : "Try again", "Settings");
       return undefined;
     }
-    this.log.info(`Starting ${found.path}, found through ${found.source}.`);
+    this.host.log.info(`Starting ${found.path}, found through ${found.source}.`);
     this.status.show("starting");
-    const executable = { command: found.path, args: ["serve", "--stdio"] };
-    const client = new QuietClient("backstory", "Backstory", executable, await this.options());
+    let hasStarted = false;
+    const client = await createClient(found.path, this.host, () => {
+      if (hasStarted) {
+        void this.complain("The server stopped. Restart it; the log may say why.", "Restart", "Show the log");
+        this.changed.fire();
+      }
+    });
+    client.onNotification("backstory/memoriesChanged", () => {
+      this.changed.fire();
+    });
     try {
       await client.start();
     } catch (error) {
-      this.log.error(String(error));
-      void this.complain(`${found.path} did not start. Run \`backstory doctor\` in a terminal to see why.`);
+      this.host.log.error(String(error));
+      const isOurs = found.path === this.installer.installed;
+      const fix = isOurs ? "Install it again." : "Run it with `doctor` in a terminal to see why.";
+      void this.complain(`${found.path} did not start. ${fix}`, isOurs ? "Install" : "Try again", "Show the log");
       return undefined;
     }
+    hasStarted = true;
     this.status.show("ready");
-    client.onDidChangeState(({ newState }) => {
-      this.status.show(newState === lsp.State.Running ? "ready" : "stopped");
-    });
     return client;
   }
 
-  private async options(): Promise<lsp.LanguageClientOptions> {
-    return {
-      documentSelector: [{ scheme: "file", language: "python" }],
-      initializationOptions: await serverSettings(this.secrets),
-      outputChannel: this.log,
-      revealOutputChannelOn: lsp.RevealOutputChannelOn.Never,
-      markdown: { isTrusted: false, supportHtml: false },
-      initializationFailedHandler: () => false,
-      errorHandler: {
-        error: () => ({ action: lsp.ErrorAction.Continue, handled: true }),
-        closed: () => {
-          void this.client.then((started) => started && this.complain("The server stopped. The log may say why."));
-          return { action: lsp.CloseAction.DoNotRestart, handled: true };
-        },
-      },
-      middleware: {
-        executeCommand: (command, [request]) => this.onCommand(command, (request ?? {}) as Request),
-        window: {
-          showDocument: async (params, token, next) => {
-            const uri = vscode.Uri.parse(params.uri);
-            if (!isReport(uri)) {
-              return next(params, token);
-            }
-            await this.reports.show(uri);
-            return { success: true };
-          },
-        },
-      },
-    };
-  }
-
-  private async complain(problem: string): Promise<void> {
-    this.log.error(problem);
+  private async complain(problem: string, ...remedies: (keyof typeof REMEDIES)[]): Promise<void> {
+    this.host.log.error(problem);
     this.status.show("stopped");
-    const choice = await vscode.window.showErrorMessage(`Backstory: ${problem}`, "Try again", "Settings", "Log");
-    if (choice === "Try again") {
-      await this.restart();
-    } else if (choice === "Settings") {
-      await vscode.commands.executeCommand("workbench.action.openSettings", "backstory.serverPath");
-    } else if (choice === "Log") {
-      this.log.show();
+    const choice = await vscode.window.showErrorMessage(`Backstory: ${forMessage(problem)}`, ...remedies);
+    if (choice) {
+      const [command, ...args] = REMEDIES[choice];
+      await vscode.commands.executeCommand(command, ...args);
     }
   }
-}
-
-/** The library announces one failed start up to three times. Here it only logs, and `complain` speaks once. */
-class QuietClient extends lsp.LanguageClient {
-  override error(message: string, data?: unknown): void {
-    super.error(message, data, false);
-  }
-}
-
-/** Notifications turn `[label](command:...)` into a link, and messages can quote a repository's text. */
-function withoutLinks(message: string): string {
-  return message.replaceAll("](", "] (");
 }

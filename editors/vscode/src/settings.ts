@@ -1,23 +1,42 @@
 /** The settings that the server takes. The key is kept in secret storage, never in a settings file. */
 
 import * as vscode from "vscode";
+import type { Interpreters } from "./interpreter";
 
 const API_KEY = "backstory.apiKey";
-const SENT = ["model", "baseUrl", "python", "suite", "exclude"];
+const FOR_THE_MODEL = ["model", "baseUrl", "context", "releaseCache", "tools"];
+const FOR_THE_PROJECT = ["python", "suite", "exclude"];
+const SWITCHES = ["hover", "codeLens", "codeActions", "hints", "memoryFiles"];
 
-export async function serverSettings(secrets: vscode.SecretStorage): Promise<Record<string, unknown>> {
-  const settings = vscode.workspace.getConfiguration("backstory");
-  return { ...Object.fromEntries(SENT.map((name) => [name, settings.get(name)])), apiKey: await secrets.get(API_KEY) };
-}
+export class Settings {
+  constructor(
+    private readonly secrets: vscode.SecretStorage,
+    private readonly interpreters: Interpreters,
+  ) {}
 
-export async function askForApiKey(secrets: vscode.SecretStorage): Promise<void> {
-  const key = await vscode.window.showInputBox({
-    title: "The model's API key",
-    prompt: "Leave it empty to forget the stored key.",
-    password: true,
-    ignoreFocusOut: true,
-  });
-  if (key !== undefined) {
-    await (key.trim() ? secrets.store(API_KEY, key.trim()) : secrets.delete(API_KEY));
+  /** A default is not sent, since it would overrule the user's config.toml. */
+  async of(folder?: vscode.Uri): Promise<Record<string, unknown>> {
+    const settings = vscode.workspace.getConfiguration("backstory", folder);
+    const chosen = [...FOR_THE_MODEL, ...FOR_THE_PROJECT, ...SWITCHES].filter((name) => {
+      const set = settings.inspect(name);
+      return [set?.globalValue, set?.workspaceValue, set?.workspaceFolderValue].some((value) => value !== undefined);
+    });
+    return {
+      ...Object.fromEntries(chosen.map((name) => [name, settings.get(name)])),
+      python: settings.get("python", "") || (await this.interpreters.of(folder)),
+      apiKey: await this.secrets.get(API_KEY),
+    };
+  }
+
+  async askForApiKey(): Promise<void> {
+    const key = await vscode.window.showInputBox({
+      title: "The model's API key",
+      prompt: "It is kept in VS Code's secret storage. Leave it empty to forget the stored key.",
+      password: true,
+      ignoreFocusOut: true,
+    });
+    if (key !== undefined) {
+      await (key.trim() ? this.secrets.store(API_KEY, key.trim()) : this.secrets.delete(API_KEY));
+    }
   }
 }

@@ -1,0 +1,46 @@
+/** Where the user is, and going somewhere else. */
+
+import * as vscode from "vscode";
+
+/** While a report or the side view has the focus no editor is active, and the user means the code beside it. */
+export function currentEditor(): vscode.TextEditor | undefined {
+  return vscode.window.activeTextEditor ?? vscode.window.visibleTextEditors.find(isFile);
+}
+
+export function currentFile(): vscode.Uri | undefined {
+  const editors = [vscode.window.activeTextEditor, ...vscode.window.visibleTextEditors];
+  return editors.find((editor) => editor && vscode.workspace.getWorkspaceFolder(editor.document.uri))?.document.uri;
+}
+
+/** The folder of the current file. Where that is open to doubt, the user picks one. */
+export async function chooseFolder(): Promise<vscode.Uri | undefined> {
+  const file = currentFile() ?? currentEditor()?.document.uri;
+  const folders = vscode.workspace.workspaceFolders ?? [];
+  if (folders.length === 0) {
+    if (file?.scheme === "file") {
+      return file;
+    }
+    void vscode.window.showInformationMessage("Backstory: Open your project's folder first.");
+    return undefined;
+  }
+  const known = folders.length === 1 ? folders[0] : file && vscode.workspace.getWorkspaceFolder(file);
+  return (known ?? (await vscode.window.showWorkspaceFolderPick()))?.uri;
+}
+
+export function isFile(editor: vscode.TextEditor): boolean {
+  return editor.document.uri.scheme === "file";
+}
+
+/** The column of the code, so that what opens does not cover the report. */
+export function codeColumn(): vscode.ViewColumn {
+  return vscode.window.visibleTextEditors.find(isFile)?.viewColumn ?? vscode.ViewColumn.One;
+}
+
+/** Lines count from 1. */
+export async function jumpTo(uri: vscode.Uri, line: number): Promise<void> {
+  if (uri.scheme === "file") {
+    const start = new vscode.Position(Math.max(line - 1, 0), 0);
+    const selection = new vscode.Range(start, start);
+    await vscode.commands.executeCommand("vscode.open", uri, { viewColumn: codeColumn(), selection });
+  }
+}

@@ -1,0 +1,202 @@
+"""Real code-server, and a window of it driven through Chromium."""
+
+import json
+import re
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import quote
+
+import psutil
+
+PATIENCE = 120
+QUIET = {
+    "workbench.startupEditor": "none",
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.welcomePage.walkthroughs.openOnInstall": False,
+    "workbench.reduceMotion": "on",
+    "workbench.quickOpen.closeOnFocusLost": False,
+    "chat.disableAIFeatures": True,
+    "git.enabled": False,
+    "editor.minimap.enabled": False,
+    "editor.stickyScroll.enabled": False,
+    "extensions.ignoreRecommendations": True,
+    "files.autoSave": "off",
+    "security.workspace.trust.enabled": False,
+    "security.workspace.trust.startupPrompt": "never",
+}
+
+
+def eventually(attempt):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := attempt()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.2)
+    return result
+
+
+def end(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+class CodeServer:
+    def __init__(self, program, home, environment):
+        self.home = home
+        # conda-forge's wrapper script mangles arguments, so its entry point is started directly.
+        prefix = Path(program).resolve().parents[1]
+        entry = prefix / "share" / "code-server" / "out" / "node" / "entry.js"
+        launcher = [prefix / "bin" / "node", entry] if entry.exists() else [program]
+        self._command = [*launcher, "--user-data-dir", home / "data", "--extensions-dir", home / "extensions"]
+        # VSCODE_CLI keeps this PATH, which would else be replaced by that of a login shell.
+        self._environment = environment | {"EXTENSIONS_GALLERY": "{}", "VSCODE_CLI": "1"}
+
+    def install(self, *extensions):
+        flags = [f"--install-extension={extension}" for extension in extensions]
+        subprocess.run([*self._command, *flags], env=self._environment, check=True)
+
+    @contextmanager
+    def running(self):
+        log = self.home / "code-server.log"
+        flags = ["--bind-addr=127.0.0.1:0", "--auth=none", "--disable-telemetry", "--disable-update-check"]
+        with log.open("w") as output:
+            self._process = psutil.Popen([*self._command, *flags], env=self._environment, stdout=output, stderr=output)
+        try:
+            self._address = eventually(lambda: re.search(r"http://127\.0\.0\.1:\d+(?=/)", log.read_text()))[0]
+            yield self
+        finally:
+            end([*self._process.children(recursive=True), self._process])
+            self._process.wait()
+
+    def children(self, argument):
+        found = []
+        for child in self._process.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                found += [child] if argument in child.cmdline() else []
+        return found
+
+    @contextmanager
+    def window(self, browser, folder, pictures, *, machine, user=None, **page_options):
+        """`folder` may be a .code-workspace file. A last screenshot is left in `pictures`."""
+        for scope, values in {"User": QUIET | (user or {}), "Machine": machine}.items():
+            (self.home / "data" / scope).mkdir(parents=True, exist_ok=True)
+            (self.home / "data" / scope / "settings.json").write_text(json.dumps(values))
+        page = browser.new_page(**{"viewport": {"width": 1400, "height": 900}} | page_options)
+        page.set_default_timeout(PATIENCE * 1000)
+        window = Window(page, pictures)
+        try:
+            page.goto(f"{self._address}/?{'folder' if folder.is_dir() else 'workspace'}={quote(str(folder))}")
+            yield window
+        finally:
+            window.screenshot("last")
+            page.close()
+            # It would wait hours for the window to come back.
+            for host in self.children("--type=extensionHost"):
+                with suppress(psutil.NoSuchProcess):
+                    end([*host.children(recursive=True), host])
+
+
+class Window:
+    def __init__(self, page, pictures):
+        self.page = page
+        self.keys = page.keyboard
+        self.pictures = pictures
+        self.report = page.frame_locator("iframe.webview").frame_locator("#active-frame")
+
+    def find(self, selector, text):
+        return self.page.locator(selector).filter(has_text=text)
+
+    def wait_for(self, selector, text):
+        found = self.find(selector, text).first
+        found.wait_for()
+        return found
+
+    def status(self, text):
+        self.wait_for(".statusbar-item", re.compile(rf"^\s*{text}\s*$"))
+
+    def start(self, name, status="Backstory"):
+        """Opens a file from the explorer, which is there only once the window takes keys."""
+        self.page.get_by_role("treeitem", name=name, exact=True).click()
+        self.status(status)
+
+    def _choose(self, key, typed, expected):
+        """It is typed again if the box closes, as it does when anything else takes the focus."""
+        box = self.page.locator(".quick-input-box input")
+        row = self.find(".quick-input-list .monaco-list-row.focused:visible", expected)
+
+        def attempt():
+            if not box.is_visible():
+                self.keys.press(key)
+            if box.is_visible() and not (box.input_value() == typed and row.count()):
+                box.evaluate("(box, text) => { box.value = text; box.dispatchEvent(new Event('input')); }", typed)
+            return box.is_visible() and box.input_value() == typed and row.count()
+
+        eventually(attempt)
+        box.press("Enter")
+
+    def palette(self, title):
+        self._choose("F1", f">{title}", title)
+
+    def go_to(self, name, line, column=1):
+        self._choose("F1", f"{name}:{line}:{column}", Path(name).name)
+        self.wait_for(".editor-group-container.active .tab.active", re.compile(rf"^{re.escape(Path(name).name)}"))
+        self.status(f"Ln {line}, Col {column}")
+
+    def type_in(self, title, text):
+        self.wait_for(".quick-input-title", title)
+        self.page.locator(".quick-input-box input").fill(text)
+
+    def answer(self, title, text):
+        self.type_in(title, text)
+        self.page.locator(".quick-input-box input").press("Enter")
+
+    def notifications(self, text):
+        """Toasts hide after a while, and all but three are hidden at once. The notification centre keeps them."""
+        found = self.find(".notifications-center .notification-list-item", text)
+
+        def attempt():
+            if not self.page.locator(".notifications-center.visible").count():
+                self.palette("Notifications: Show Notifications")
+            return found.count()
+
+        eventually(attempt)
+        return found
+
+    def press(self, message, button):
+        found = self.notifications(message).first.get_by_role("button", name=button, exact=True)
+        found.dispatch_event("click")
+
+    def code_action(self, title):
+        """Chooses one from the light bulb's menu, and gives the titles of all."""
+        self.keys.press("Control+.")
+        self.wait_for(".action-widget .monaco-list-row.action", title)
+        titles = [text.strip() for text in self.page.locator(".action-widget .action .title").all_inner_texts()]
+        self.screenshot("actions")
+        for _ in range(next(index for index, each in enumerate(titles) if each.startswith(title))):
+            self.keys.press("ArrowDown")
+        self.keys.press("Enter")
+        return titles
+
+    def hover(self, expected):
+        """At the cursor. It is asked for again while the server is still reading the project."""
+        shown = self.find(".monaco-hover:visible", expected)
+
+        def attempt():
+            self.keys.press("Escape")
+            self.keys.press("Control+K")
+            self.keys.press("Control+I")
+            return any(shown.count() or self.page.wait_for_timeout(100) for _ in range(20))
+
+        eventually(attempt)
+        return shown.first
+
+    def view(self, name):
+        return self.page.locator(".sidebar .pane").filter(has=self.find(".pane-header .title", name))
+
+    def row(self, view, text):
+        return self.view(view).get_by_role("treeitem").filter(has_text=text)
+
+    def screenshot(self, name):
+        self.page.screenshot(path=self.pictures / f"{name}.png")

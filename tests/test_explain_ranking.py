@@ -25,7 +25,7 @@ def explain(project, app, tests, *, said=None, **options):
     job = Job(
         on_progress=lambda message, _: said is None or said.append(message),
         announce=lambda message: said is None or said.append(message),
-        on_question=lambda *_: "Tests only",
+        on_question=lambda _, choices: "Tests only" if "Tests only" in choices else "Run",
     )
     with backstory.Workspace(project.root) as ws:
         test = "" if "script" in options else options.pop("test", IT)

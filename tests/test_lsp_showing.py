@@ -11,7 +11,8 @@ from projects import Project
 
 FOLDER = ".backstory/memory/long-term"
 CENTS = "Amounts are in cents"
-PATTERN = "---\ntype: pattern\nsource: learn\nanchors: [billing.py::average, billing.py::charge]\n---\nNone prints\n"
+FOLLOWERS = "billing.py::average, billing.py::charge, billing.py::RETRIES"
+PATTERN = f"---\ntype: pattern\nsource: learn\nanchors: [{FOLLOWERS}]\n---\nNone prints\n"
 UNASKED = {"trigger_kind": types.CodeActionTriggerKind.Automatic}
 
 
@@ -29,7 +30,7 @@ async def test_a_persons_memory_asks_for_review_as_the_buffer_changes_and_a_patt
     async with editing(project) as editor:
         editor.open("billing.py")
         await eventually(lambda: types.WORKSPACE_CODE_LENS_REFRESH in editor.told, "lenses to be refreshed")
-        assert await titles(editor) == [(3, "1 pattern"), (10, "1 decision, 1 pattern")]
+        assert await titles(editor) == [(0, "1 pattern"), (10, "1 decision, 1 pattern")]
         lens = (await editor.lenses("billing.py"))[1].command
         assert (await editor.send(lens.command, lens.arguments))["memories"][0]["title"] == CENTS
         assert await editor.actions("billing.py", "average", **UNASKED) == {}
@@ -43,6 +44,7 @@ async def test_a_persons_memory_asks_for_review_as_the_buffer_changes_and_a_patt
         fixes = await editor.actions("billing.py", "average", [hint], only=["quickfix"], **UNASKED)
         assert list(fixes) == [f"{verb}: {CENTS}" for verb in ("Still true", "Edit", "Archive")]
         assert await editor.actions("billing.py", "sum(", **UNASKED) == {}
+        assert list(await editor.actions("billing.py", "sum("))[:4] == [*fixes, "Show the full backstory"]
 
         [due] = await editor.execute("memories", "billing.py", view="review")
         assert (due["id"], due["state"], due["needs_review"], due["draft"]) == ("cents", "changed", True, False)

@@ -76,7 +76,8 @@ def _about_memories(opened: Opened, module: Module, params: _Params) -> Iterator
     symbol = module.symbol_at(params.range.start.line + 1)
     story = opened.folder.workspace._hovers.story(symbol.place if symbol else Place(opened.path))
     own = [each for each in story.memories if each.relation is Relation.OWN and each.memory.id not in here]
-    due = [each for each in own if each.needs_review or each.memory.home is Home.DRAFT]
+    is_due = opened.sources.recall.is_due
+    due = [each for each in own if each.memory.home is Home.DRAFT or (each.needs_review and is_due(each.memory))]
     for each in due[:_REVIEWED_AT_ONCE]:
         yield from _reviewing(each, params, None)
     if symbol and (story.memories or story.history):

@@ -23,9 +23,13 @@ def lenses(opened: Opened) -> list[types.CodeLens]:
     for each in opened.sources.recall.in_file(opened.path):
         if each.state is not State.LOST:
             by_name.setdefault(each.place.symbol, []).append(each)
-    found = []
-    for name, memories in by_name.items():
-        symbol = module.symbols.get(name)
+    found, shown = [], set[str]()
+    for name in ("", *module.symbols):
+        memories, symbol = by_name.get(name, []), module.symbols.get(name)
+        if all(each.memory.id in shown for each in memories):
+            continue
+        # A pattern that was found may have twenty followers. Only the first gets a lens for it alone.
+        shown |= {each.memory.id for each in memories if each.memory.is_machine_written}
         range = opened.name_range(symbol)
         title = _title(memories) if symbol else f"This file: {_title(memories)}"
         argument = {"uri": opened.uri, "range": range} if symbol else {"uri": opened.uri}

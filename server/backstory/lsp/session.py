@@ -14,8 +14,9 @@ from backstory.lsp.folder import Folder
 from backstory.lsp.opened import Opened
 from backstory.lsp.positions import Document
 from backstory.lsp.showing import Showing
-from backstory.memory.record import Home
+from backstory.memory.record import FOLDER, Home
 from backstory.system.errors import BackstoryError
+from backstory.system.folders import state_folder
 from backstory.system.git import enclosing_repository
 from backstory.system.settings import Settings
 
@@ -98,7 +99,8 @@ class Session:
         file = file_of(uri)
         if file is None:
             return None
-        if not self._has_own_folders and (repository := enclosing_repository(file.parent)):
+        is_private = file.is_relative_to(state_folder().resolve())  # The home folder may be a repository.
+        if not (self._has_own_folders or is_private) and (repository := enclosing_repository(file.parent)):
             self._add(repository)
         folder = self._folder_of(file)
         if folder is None:
@@ -147,7 +149,8 @@ class Session:
         else:
             self._files.pop(uri, None)
             self.documents.pop(uri, None)
-        if (found := self.place(uri)) and is_source(found[1]):
+        found = self.place(uri) if is_source(uri) or FOLDER in uri else None  # It may open the file's repository.
+        if found and is_source(found[1]):
             found[0].background.buffer_changed(found[1], document.text if document else None)
         self._showing.refresh(_TYPING_PAUSE)
 

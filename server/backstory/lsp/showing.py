@@ -33,9 +33,12 @@ class Showing:
         files = [opened for opened in self._opened() if opened.folder.background.loaded.is_set()]
         for produce in _PRODUCERS:
             self._diagnostics.replace(produce, {opened.uri: produce(opened) for opened in files})
-        # An editor asks again by itself when lines move.
-        titles = {opened.uri: [lens.command.title for lens in lenses(opened) if lens.command] for opened in files}
-        titles = {uri: found for uri, found in titles.items() if found}
-        if titles != self._lenses:
-            self._lenses = titles
+        now = {opened.uri: gist for opened in files if (gist := _gist_of_lenses(opened))}
+        if now != self._lenses:
+            self._lenses = now
             self._client.refresh_lenses()
+
+
+def _gist_of_lenses(opened: Opened) -> list[str]:
+    """An editor asks again after an edit, so lines do not matter. Names do: a rename is followed only later."""
+    return [f"{opened.document.selected(lens.range)} {lens.command.title}" for lens in lenses(opened) if lens.command]

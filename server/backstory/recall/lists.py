@@ -38,7 +38,7 @@ def listed(code: Codebase, store: Store, recall: Recall, view: View, path: str, 
         return sorted(entries, key=lambda entry: (entry.place is None, entry.line))[:limit]
     memories = sorted((memory for memory in store.all() if memory.is_current), key=_newest_first)
     if view is View.REVIEW:
-        due = [memory for memory in memories if _is_due(recall, memory)]
+        due = [memory for memory in memories if recall.is_due(memory)]
         memories = due + [memory for memory in memories if memory.home is Home.DRAFT and memory not in due]
     return [_entry(code, recall, memory, recall.anchors(memory)) for memory in memories[:limit]]
 
@@ -47,16 +47,8 @@ def _newest_first(memory: Memory) -> tuple[float, str]:
     return -memory.timestamp.timestamp() if memory.timestamp else 0.0, memory.id
 
 
-def _is_due(recall: Recall, memory: Memory) -> bool:
-    """What a machine found holds for as long as some of its code does."""
-    anchors = recall.anchors(memory)
-    if memory.is_machine_written:
-        return bool(anchors) and all(each.needs_review for each in anchors)
-    return any(each.needs_a_person for each in anchors)
-
-
 def _entry(code: Codebase, recall: Recall, memory: Memory, anchors: Sequence[Recalled]) -> Entry:
-    is_due = _is_due(recall, memory) and any(each.needs_review for each in anchors)
+    is_due = recall.is_due(memory) and any(each.needs_review for each in anchors)
     shown = min(anchors, key=lambda each: each.needs_review != is_due, default=None)
     if shown is None or shown.state is State.LOST:
         return Entry(memory, shown.state if shown else State.FRESH, is_due, None, 1)

@@ -125,6 +125,13 @@ class Recall:
     def anchors(self, memory: Memory) -> list[Recalled]:
         return [self._recalled(memory, located, Relation.OWN) for located in self.located(memory)]
 
+    def is_due(self, memory: Memory) -> bool:
+        """For review. What a machine found holds for as long as some of its code does."""
+        anchors = self.anchors(memory)
+        if memory.is_machine_written:
+            return bool(anchors) and all(each.needs_review for each in anchors)
+        return any(each.needs_a_person for each in anchors)
+
     def _placed(self, paths: Iterable[str]) -> Iterator[tuple[Memory, Located]]:
         for path in paths:
             for id, located in self._by_path.get(path, ()):

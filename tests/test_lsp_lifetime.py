@@ -10,6 +10,7 @@ from pygls.exceptions import JsonRpcException
 
 from lsp_editor import all_gone, editing, eventually
 from lsp_shop import RETRY, stock
+from scripted_model import Stall, scripted_model
 
 HANGING = """
     import os
@@ -43,7 +44,7 @@ async def test_indexing_shows_progress_and_makes_the_code_searchable(project):
         bar, *_ = await eventually(finished, "indexing to end")
         assert [report.kind for report in bar if report.kind != "report"] == ["begin", "end"]
         hits = await editor.execute("search", "billing.py", text="average of amounts", **{"in": "code"})
-        assert hits[0]["symbol"] == "average"
+        assert (hits[0]["symbol"], hits[0]["uri"]) == ("average", editor.uri("billing.py"))
     assert project.status() == ""
 
 
@@ -85,6 +86,37 @@ async def test_the_server_and_its_children_end_with_the_editor(project, death):
         if stand_in.returncode is None:
             stand_in.kill()
         await stand_in.wait()
+
+
+async def test_the_indexer_ends_with_an_editor_that_is_killed_while_it_works(project, tmp_path, monkeypatch):
+    mark, stuck = tmp_path / "pid", tmp_path / "stuck"
+    stuck.mkdir()
+    (stuck / "lancedb.py").write_text(
+        f"import os, pathlib, threading\npathlib.Path({str(mark)!r}).write_text(str(os.getpid()))\n"
+        "threading.Event().wait(300)\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(stuck))
+    async with editing(stock(project)) as editor:
+        indexer = psutil.Process(int(await eventually(lambda: mark.exists() and mark.read_text(), "indexing")))
+        editor.client._server.stdin.close()
+        await all_gone([editor.process, indexer])
+        await editor.client._server.wait()
+
+
+async def test_hovers_do_not_wait_for_a_slow_model_and_cancel_hangs_up_on_it(project):
+    stall = Stall()
+    with scripted_model(stall) as (url, _):
+        async with editing(stock(project)) as editor:
+            editor.configure(model="m", baseUrl=url)
+            request = asyncio.create_task(editor.choose("billing.py", "charge", "Learn about", id="slow"))
+            await eventually(stall.began.is_set, "the model to be asked")
+            await editor.sees("billing.py", "charge", RETRY)
+            assert not request.done()
+            editor.client.protocol.notify(types.CANCEL_REQUEST, types.CancelParams("slow"))
+            with pytest.raises(JsonRpcException) as stopped:
+                await request
+            assert stopped.value.code == types.LSPErrorCodes.RequestCancelled
+            await eventually(stall.hung_up.is_set, "the connection to close")
 
 
 async def test_hover_and_remember_outlive_a_lancedb_that_kills_its_process(project, tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from lsp_editor import editing, eventually
+from lsp_shop import note
 
 CODE = "def is_adult(age):\n    return age > 18\n"
 TESTS = """
@@ -37,6 +38,9 @@ async def test_a_failing_test_is_a_diagnostic_and_its_patch_is_applied_on_reques
         editor.open("people.py")
         explained = await editor.choose("test_people.py", "test_birthday", "Explain root cause")
         assert explained["patch"]["verified"]
+        assert explained["root"] == project.root.as_uri()
+        preview = await editor.execute("previewPatch", "test_people.py")
+        assert preview["files"] == [{"uri": editor.uri("people.py"), "text": CODE.replace(">", ">=")}]
         assert any("First suspect" in message.message for message in editor.client.messages)
         uri = editor.uri("test_people.py")
         [diagnostic] = await eventually(lambda: editor.client.diagnostics.get(uri), "a diagnostic")
@@ -47,6 +51,8 @@ async def test_a_failing_test_is_a_diagnostic_and_its_patch_is_applied_on_reques
         editor.type("people.py", "18", "21")
         with pytest.raises(JsonRpcException, match="unsaved"):
             await editor.choose(*ASSERTION, "Apply the verified patch")
+        with pytest.raises(JsonRpcException, match="unsaved"):
+            await editor.execute("previewPatch", "people.py")
         editor.type("people.py", "21", "18")
         assert project.read("people.py") == CODE
 
@@ -59,6 +65,22 @@ async def test_a_failing_test_is_a_diagnostic_and_its_patch_is_applied_on_reques
         assert "age >= 18" in project.read("people.py")
         assert project.json("undo")["paths"] == ["people.py"]
     assert project.read("people.py") == CODE
+
+
+async def test_tests_only_gives_no_patch_and_the_failure_stands_beside_a_hint(project):
+    memory = {".backstory/memory/long-term/ages.md": note("test_people.py::test_others", "Ages are from the law")}
+    project.commit("Add people", {"people.py": CODE, "test_people.py": TESTS, **memory})
+    project.replace("test_people.py", "40", "41")
+    async with editing(project) as editor:
+        editor.answer = "Tests only"
+        editor.open("test_people.py")
+        explained = await editor.choose("test_people.py", "test_birthday", "Explain root cause")
+        assert (explained["patch"], len(editor.questions)) == (None, 1)
+        assert any("backstory allow --altered" in notice for notice in explained["notices"])
+        failure, hint = await editor.marks("test_people.py", 2)
+        assert "Ages are from the law" in hint.message
+        editor.configure(hints=False)
+        assert await editor.marks("test_people.py", 1) == [failure]
 
 
 async def test_memories_can_be_queried(project):

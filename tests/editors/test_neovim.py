@@ -1,10 +1,14 @@
-"""The plugin in real headless Neovim, with the real server."""
+"""The plugin in real headless Neovim, with the real server, and Ruff's beside it."""
 
 import json
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from lsp_shop import note
 
 HERE = Path(__file__).parent
 PLUGIN = HERE.parents[1] / "editors" / "neovim"
@@ -14,6 +18,7 @@ PLUGIN = HERE.parents[1] / "editors" / "neovim"
 def neovim(program, shop, editor_environment, tmp_path):
     """Runs Lua in the project and gives back what it returns. It has `user`, from user.lua."""
     nvim = program("nvim")
+    program("ruff")
 
     def play(lua):
         script, result = tmp_path / "script.lua", tmp_path / "result.json"
@@ -37,83 +42,261 @@ def neovim(program, shop, editor_environment, tmp_path):
     return play
 
 
-def test_hover_on_a_use_shows_history_and_leaves_the_project_clean(neovim, shop):
-    hover = neovim("""
-        user.go_to("test_billing.py", "charge(lambda")
-        return user.hover("Retry a charge")
-    """)
-    assert "idempotency keys" in hover
-    assert shop.status() == ""
-
-
-def test_learn_opens_a_report_in_a_split_whose_links_jump_to_the_code(neovim):
+def test_hover_then_learn_and_follow_the_report_into_the_code(neovim, shop):
     seen = neovim(r"""
+        local seen, corner = {}, {}
+        user.go_to("test_billing.py", "charge(lambda")
+        seen.hover = user.hover("Retry a charge")
+        seen.status = vim.fn.system({ "git", "status", "--porcelain" })
+        vim.api.nvim_create_autocmd("LspProgress", { callback = function()
+          for _, window in ipairs(vim.api.nvim_list_wins()) do
+            local buffer = vim.api.nvim_win_get_buf(window)
+            if vim.bo[buffer].filetype == "backstory-progress" then
+              vim.list_extend(corner, vim.fn.getbufline(buffer, 1, "$"))
+            end
+          end
+        end })
         user.go_to("billing.py", "RETRIES")
+        user.will_answer("Don't run")
         vim.cmd("Backstory learn")
-        local report = user.report()
-        assert(vim.fn.search([[billing\.py#L4)]]) > 0, report)
-        vim.cmd.normal(vim.keycode("<CR>"))
-        return { report = report, windows = vim.fn.winnr("$"), line = vim.fn.getline(".") }
+        seen.report = user.panel("Learn about billing.py")
+        assert(vim.fn.search([[billing\.py:4\>]]) > 0, seen.report)
+        user.press("<CR>")
+        seen.line = vim.fn.getline(".")
+        for _, step in ipairs({
+          { "ask Who calls charge?", "Who calls charge?" },
+          { "why", "idempotency keys" },
+          { "explore", "Python" },
+          { "think Why is a charge retried once?", "retried once?" },
+          { "plan Log each charge", "Log each charge" },
+        }) do
+          local before = vim.fn.bufnr("backstory://")
+          vim.cmd("Backstory " .. step[1])
+          user.wait(step[1], function() return vim.fn.bufnr("backstory://") ~= before end)
+          user.panel(step[2])
+        end
+        user.wait("the progress to end", function() return #vim.api.nvim_list_wins() == 2 end)
+        user.press("q")
+        seen.windows = #vim.api.nvim_list_wins()
+        vim.cmd("Backstory report")
+        user.panel("Log each charge")
+        vim.cmd("Backstory search retry a charge")
+        user.wait("hits", function() return vim.bo.buftype == "quickfix" end)
+        seen.hits, seen.corner = user.quickfix(), corner
+        return seen
     """)
+    assert "idempotency keys" in seen["hover"]
+    assert seen["status"] == ""
     assert "idempotency keys" in seen["report"]
-    assert seen["windows"] == 2
+    assert not re.search(r"file:|`|\|---|flowchart", seen["report"])
     assert seen["line"] == "def charge(send, amount):"
+    assert seen["windows"] == 1
+    assert ("billing.py", 4) in [(hit["file"], hit["line"]) for hit in seen["hits"]]
+    assert any(line.startswith("Learning") for line in seen["corner"])
 
 
-def test_the_code_action_explains_a_failure_and_the_hover_then_shows_the_bug(neovim):
+def test_explain_root_cause_through_the_preview_to_an_applied_patch(neovim, shop):
+    tests = """
+        from people import is_adult
+
+
+        def test_birthday():
+            assert is_adult(18)
+
+
+        def test_others():
+            assert is_adult(40) and not is_adult(17)
+    """
+    code = "def is_adult(age):\n    return age > 18\n"
+    shop.commit("Add people", {"people.py": code, "test_people.py": tests})
+    seen = neovim("""
+        local seen = {}
+        user.go_to("test_people.py", "test_birthday")
+        vim.cmd("Backstory patch")
+        user.said("no verified patch")
+        user.will_answer("Explain root cause", "Run")
+        vim.lsp.buf.code_action()
+        seen.report = user.panel("P%* patch")
+        seen.prompts, seen.suspects = #user.prompts, user.quickfix()
+        user.press("P")
+        seen.preview = user.panel("Patch preview")
+        user.press("q")
+        user.will_answer("Apply the verified patch")
+        vim.lsp.buf.code_action()
+        user.panel("Patch preview")
+        seen.was_modified = vim.bo[vim.fn.bufadd("people.py")].modified
+        user.press("a")
+        user.wait("the patched line", function() return vim.fn.expand("%:t") == "people.py" end)
+        seen.line, seen.unsaved = vim.fn.getline("."), vim.fn.readfile("people.py")[2]
+        vim.cmd.write()
+        return seen
+    """)
+    assert seen["prompts"] == 2
+    assert "is_adult" in seen["report"]
+    assert (seen["suspects"][0]["file"], seen["suspects"][0]["line"]) == ("people.py", 2)
+    assert "-    return age > 18\n  +    return age >= 18" in seen["preview"]
+    assert not seen["was_modified"]
+    assert (seen["line"], seen["unsaved"]) == ("    return age >= 18", "    return age > 18")
+    assert shop.read("people.py") == code.replace(">", ">=")
+
+
+def test_a_memory_gets_a_lens_and_is_reviewed_when_its_code_changes(neovim, shop):
+    seen = neovim("""
+        local seen = {}
+        user.go_to("billing.py", "average")
+        vim.cmd("Backstory remember Amounts are in cents, 100% of the time")
+        user.decorations("1 insight")
+        user.go_to("billing.py", "def charge")
+        user.will_answer("Remember...", "The provider bills twice")
+        vim.lsp.buf.code_action()
+        user.said("remembered at billing.py::charge")
+        vim.cmd("Backstory memories")
+        seen.file = user.panel("The provider bills twice")
+        user.press("q")
+
+        vim.cmd([[%s/sum(amounts) . len(amounts)/max(amounts)/ | write]])
+        vim.cmd("Backstory review")
+        seen.review = user.panel("its code has changed")
+        vim.fn.search("Amounts")
+        user.press("C")
+        user.panel("Nothing needs review")
+
+        vim.cmd("Backstory timeline")
+        user.panel("The provider bills twice")
+        vim.fn.search("Amounts")
+        user.press("<CR>")
+        user.attached("backstory")
+        seen.opened = table.concat(vim.fn.getline(1, "$"), " ")
+        return seen
+    """)
+    assert "100% of the time" in seen["file"]
+    assert "provider" not in seen["review"]
+    assert "billing.py::average" in seen["opened"]
+
+
+def test_memory_files_get_diagnostics_and_completion_and_other_markdown_is_left_alone(neovim, shop):
+    shop.commit("Note", {"README.md": "# Shop\n", ".backstory/memory/n.md": note("billing.py::averag", "In cents.")})
+    seen = neovim("""
+        vim.cmd.edit("README.md")
+        local readme = vim.api.nvim_get_current_buf()
+        vim.cmd.edit(".backstory/memory/n.md")
+        local client = user.attached("backstory")
+        user.wait("a diagnostic", function() return #vim.diagnostic.get(0) > 0 end)
+        vim.fn.search("averag", "e")
+        local at = vim.lsp.util.make_position_params(0, client.offset_encoding)
+        return {
+          diagnostic = vim.diagnostic.get(0)[1].message,
+          offers = vim.inspect(client:request_sync("textDocument/completion", at, 60000)),
+          omnifunc = vim.bo.omnifunc,
+          on_readme = #vim.lsp.get_clients({ bufnr = readme }),
+        }
+    """)
+    assert "averag" in seen["diagnostic"]
+    assert "average" in seen["offers"]
+    assert seen["omnifunc"] == "v:lua.vim.lsp.omnifunc"
+    assert seen["on_readme"] == 0
+
+
+def test_cancel_ends_the_work_and_a_crash_gives_one_message_whose_fix_works(neovim):
     seen = neovim("""
         user.go_to("test_billing.py", "test_average_of_nothing")
-        user.will_answer("Explain root cause", "Run", "Run")
-        vim.lsp.buf.code_action()
-        local report = user.report()
-        vim.cmd.normal("q")
-        user.go_to("billing.py", "average")
-        return { report = report, prompts = user.prompts, hover = user.hover("divided by zero") }
+        local client, is_asking = user.attached("backstory"), false
+        vim.ui.select = function() is_asking = true end
+        vim.cmd("Backstory explain")
+        user.wait("the question", function() return is_asking end)
+        vim.cmd("Backstory cancel")
+        user.wait("the request to end", function()
+          return not vim.iter(pairs(client.requests)):any(function(_, request)
+            return request.type == "pending" and request.method == "workspace/executeCommand"
+          end)
+        end)
+        user.said("cancelled")
+
+        for _, child in ipairs(vim.api.nvim_get_proc_children(vim.fn.getpid())) do
+          if not vim.tbl_get(vim.api.nvim_get_proc(child) or {}, "name"):find("ruff") then
+            vim.uv.kill(child, "sigkill")
+          end
+        end
+        user.wait("the client to go", function() return not vim.lsp.get_client_by_id(client.id) end)
+        vim.cmd("Backstory restart")
+        user.go_to("billing.py", "charge")
+        user.hover("Retry a charge")
+        client = user.attached("backstory")
+        vim.cmd("Backstory restart")
+        assert(user.attached("backstory").id ~= client.id)
+        vim.cmd("checkhealth backstory")
+        user.wait("the checks", function() return vim.fn.search("Running in") > 0 end)
+        return { messages = user.messages, health = table.concat(vim.fn.getline(1, "$"), " ") }
     """)
-    assert len(seen["prompts"]) == 3
-    assert "billing.py#L12" in seen["report"]
-    assert "bug" in seen["hover"].lower()
-
-
-@pytest.mark.parametrize(
-    "lua",
-    [
-        'vim.cmd("Backstory remember Amounts are in cents, 100% of the time")',
-        'user.will_answer("Amounts are in cents, 100% of the time") vim.cmd("Backstory remember")',
-        'user.will_answer("Remember...", "Amounts are in cents, 100% of the time") vim.lsp.buf.code_action()',
-    ],
-    ids=["typed", "prompted", "code action"],
-)
-def test_remember(neovim, shop, lua):
-    neovim(f'user.go_to("billing.py", "average") {lua} return user.hover("Amounts are in cents")')
-    [memory] = (shop.root / ".backstory" / "memory").rglob("*.md")
-    assert "billing.py::average" in shop.read(memory)
-    assert "100% of the time" in shop.read(memory)
-
-
-def test_subcommands_are_completed_and_a_wrong_one_lists_them(neovim):
-    seen = neovim("""
-        vim.cmd("Backstory lern")
-        local complete = function(line) return vim.fn.getcompletion(line, "cmdline") end
-        return { complete("Backstory "), complete("Backstory le"), #complete("Backstory learn "), user.messages }
-    """)
-    assert seen == [
-        ["cancel", "explain", "learn", "remember", "why"],
-        ["learn"],
-        0,
-        ["Backstory: there is no subcommand `lern`. Use :Backstory cancel, explain, learn, remember, why."],
-    ]
+    [crash] = [message for message in seen["messages"] if re.search("stopped|quit", message)]
+    assert "Run :Backstory restart" in crash
+    assert re.search(r"OK backstory \d", seen["health"])
+    assert "ERROR" not in seen["health"]
 
 
 def test_a_missing_server_is_reported_once_with_the_fix(neovim):
-    [message] = neovim("""
-        vim.lsp.config("backstory", { cmd = { "no-such-backstory" } })
+    seen = neovim("""
+        vim.g.backstory_program = "no-such-backstory"
         vim.cmd.edit("billing.py")
         vim.cmd.edit("test_billing.py")
-        local settled
-        vim.schedule(function() settled = true end)
-        user.wait("pending callbacks", function() return settled end)
-        return user.messages
+        user.attached("ruff")
+        local messages = vim.deepcopy(user.messages)
+        vim.cmd("checkhealth backstory")
+        user.wait("the checks", function() return vim.fn.search("ERROR.*no-such-backstory") > 0 end)
+        return messages
     """)
+    [message] = seen
     assert "`no-such-backstory` was not found" in message
     assert "pipx install" in message
+
+
+def test_each_subcommand_is_completed_and_has_help_and_a_wrong_one_lists_them(neovim, tmp_path):
+    shutil.copytree(PLUGIN / "doc", tmp_path / "doc")
+    seen = neovim(f"""
+        vim.cmd("Backstory lern")
+        vim.cmd.helptags([[{tmp_path / "doc"}]])
+        local complete = function(line) return vim.fn.getcompletion(line, "cmdline") end
+        local names = complete("Backstory ")
+        for _, name in ipairs(names) do
+          vim.cmd.help(":Backstory-" .. name)
+          assert(vim.fn.getline("."):find("*:Backstory-" .. name .. "*", 1, true), name)
+        end
+        return {{ names, complete("Backstory le"), #complete("Backstory learn "), user.messages[1] }}
+    """)
+    names, begun, after, message = seen
+    assert {"learn", "explain", "remember", "search", "ask", "patch", "restart"} <= set(names)
+    assert (begun, after) == (["learn"], 0)
+    assert message == f"Backstory: there is no subcommand `lern`. Use :Backstory {', '.join(names)}."
+    assert (tmp_path / "doc" / "tags").read_text() == (PLUGIN / "doc" / "tags").read_text(), "run :helptags"
+
+
+def test_quoted_text_stays_text_and_only_files_and_web_pages_are_links(neovim):
+    seen = neovim(r"""
+        local sources = {
+          "\\[a\\](file:///notes.txt) \\*b\\* `[c](d)` <b>é</b> a_b [1]",
+          "[run](command:quit)",
+          "| Name | Value |", "|---|---|", "| `a \\| b` | **long enough** |",
+          "vim: set tabstop=3:",
+        }
+        local function show(width)
+          local function lines() return require("backstory.markdown").render(sources, width) end
+          require("backstory.panel").show({ name = "page", root = ".", lines = lines })
+          return vim.fn.getline(1, "$")
+        end
+        local narrow, wide = show(10), show(80)
+        user.press("<CR>")
+        user.press("1<Tab><CR>")
+        return { wide = wide, narrow = narrow, messages = user.messages, tabstop = vim.bo.tabstop }
+    """)
+    assert seen["wide"][:4] == [
+        "[a](file:///notes.txt) *b* [c](d) <b>é</b> a_b [1]",
+        "run",
+        "Name   Value",
+        "a | b  long enough",
+    ]
+    assert seen["narrow"][2:4] == ["• a | b", "  Value: long enough"]
+    assert seen["messages"] == [
+        "Backstory: there is no link on this line.",
+        "Backstory: only links to files and web pages are followed.",
+    ]
+    assert seen["tabstop"] == 8

@@ -16,7 +16,7 @@ function user.will_answer(...)
     table.insert(user.prompts, options.prompt)
     local wanted = table.remove(answers, 1)
     for index, item in ipairs(items) do
-      if (item.action or item).title == wanted then
+      if vim.startswith((item.action or item).title, wanted) then
         return done(item, index)
       end
     end
@@ -28,18 +28,36 @@ end
 function user.wait(what, condition)
   local deadline = vim.uv.now() + 90000
   while not condition() do
-    assert(vim.uv.now() < deadline, ("Gave up waiting for %s. Messages: %s"):format(what, vim.inspect(user.messages)))
-    vim.wait(200)
+    if vim.uv.now() > deadline then
+      error(("Gave up waiting for %s: %s"):format(what, vim.inspect({ user.messages, vim.fn.getline(1, 40) })))
+    end
+    vim.wait(100)
   end
+end
+
+function user.press(keys)
+  vim.cmd.normal(vim.keycode(keys))
+end
+
+function user.said(text)
+  user.wait("the message " .. text, function()
+    return table.concat(user.messages, "\n"):find(text, 1, true)
+  end)
+end
+
+function user.attached(name)
+  user.wait(name, function()
+    return vim.lsp.get_clients({ name = name, bufnr = 0 })[1]
+  end)
+  return vim.lsp.get_clients({ name = name, bufnr = 0 })[1]
 end
 
 function user.go_to(file, word)
   vim.cmd.edit(file)
   vim.fn.cursor(1, 1)
   assert(vim.fn.search(word, "c") > 0, word)
-  user.wait("the server", function()
-    return vim.lsp.get_clients({ name = "backstory", bufnr = 0 })[1]
-  end)
+  user.attached("backstory")
+  user.attached("ruff")
 end
 
 local function text_of(window)
@@ -63,14 +81,34 @@ function user.hover(expected)
   return text
 end
 
-function user.report()
-  user.wait("a report", function()
-    return vim.b.backstory_report
+--- The panel's text, once it has the cursor and that text, or its line of keys, holds `expected`.
+function user.panel(expected)
+  user.wait("a panel with " .. expected, function()
+    return vim.bo.filetype == "backstory" and (vim.wo.winbar .. text_of(0)):find(expected, 1, true)
   end)
   return text_of(0)
 end
 
+--- All that plugins have drawn beside the buffer's own text, once it holds `expected`.
+function user.decorations(expected)
+  local text
+  user.wait("a decoration with " .. expected, function()
+    vim.cmd("redraw!")
+    text = vim.inspect(vim.api.nvim_buf_get_extmarks(0, -1, 0, -1, { details = true }))
+    return text:find(expected, 1, true)
+  end)
+  return text
+end
+
+function user.quickfix()
+  return vim.tbl_map(function(item)
+    return { file = vim.fs.basename(vim.fn.bufname(item.bufnr)), line = item.lnum, text = item.text }
+  end, vim.fn.getqflist())
+end
+
 function user.play(script, result)
+  vim.lsp.config("ruff", { cmd = { "ruff", "server" }, filetypes = { "python" }, root_markers = { ".git" } })
+  vim.lsp.enable("ruff")
   local ok, value = xpcall(assert(loadfile(script)), debug.traceback, user)
   vim.fn.writefile({ vim.json.encode({ ok = ok, value = value }) }, result)
   vim.cmd("qall!")

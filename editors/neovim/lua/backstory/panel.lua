@@ -232,7 +232,7 @@ function M.show(page)
   vim.b[buffer].backstory_root = page.root
   vim.bo[buffer].bufhidden = "wipe"
   vim.bo[buffer].modeline = false -- Pages quote commits and memories, which anyone may have written.
-  vim.bo[buffer].formatlistpat = [[^\s*\(•\|│\|\d\+\.\) ]]
+  vim.bo[buffer].formatlistpat = [[^\s*\(•\|-\|│\|\d\+\.\) ]]
   for name, value in pairs(WINDOW_OPTIONS) do
     vim.wo[window][0][name] = value
   end

@@ -2,11 +2,14 @@
 local M = {}
 
 local WIDTH = 64
+local PATIENCE_MILLISECONDS = 700
+local WAITING = "waiting"
 local NOTICE_MILLISECONDS = 8000
 
 ---@type { key: any, text: string }[]
 local entries = {}
 local window, buffer
+local generation = 0
 
 --- fidget.nvim and noice.nvim already show every server's progress.
 local function has_corner()
@@ -80,12 +83,30 @@ function M.report(params)
   if value.kind == "end" or not has_corner() then
     return set(params.token)
   end
+  set(WAITING)
   local title = (value.title or ""):gsub("^Backstory: ", "")
   local share = (value.percentage or 0) > 0 and (" %d%%"):format(value.percentage) or ""
   set(params.token, title .. share .. (value.message and value.message ~= title and ": " .. value.message or ""))
 end
 
+--- Shows that a command is under way, should it be slow and report nothing.
+---@return fun() finish
+function M.start()
+  local is_over, began = false, generation
+  vim.defer_fn(function()
+    if not is_over and began == generation and #entries == 0 and has_corner() then
+      set(WAITING, "Working…")
+    end
+  end, PATIENCE_MILLISECONDS)
+  return function()
+    is_over = true
+    set(WAITING)
+  end
+end
+
+--- For when what has begun will never be ended: after a crash, or a cancel.
 function M.clear()
+  generation = generation + 1
   entries = {}
   draw()
 end

@@ -46,11 +46,12 @@ end
 --- Starts the process. Neovim is told that it ended well, or it would add a message of its own that has no fix.
 ---@param dispatchers vim.lsp.rpc.Dispatchers
 function M.spawn(dispatchers)
+  local was_asked_to = false
   local watching = vim.tbl_extend("force", dispatchers, {
     on_exit = function(code, signal)
       vim.schedule(function()
         progress.clear()
-        if (code ~= 0 or (signal ~= 0 and signal ~= 15)) and vim.v.exiting == vim.NIL then
+        if (code ~= 0 or signal ~= 0) and not was_asked_to and vim.v.exiting == vim.NIL then
           local cause = signal ~= 0 and "signal " .. signal or "exit code " .. code
           warn_once(("the server stopped (%s). Run :Backstory restart, or see :checkhealth backstory."):format(cause))
         end
@@ -58,7 +59,13 @@ function M.spawn(dispatchers)
       dispatchers.on_exit(0, 0)
     end,
   })
-  return vim.lsp.rpc.start({ vim.fn.exepath(M.program()), "serve", "--stdio" }, watching)
+  local rpc = vim.lsp.rpc.start({ vim.fn.exepath(M.program()), "serve", "--stdio" }, watching)
+  local terminate = rpc.terminate
+  rpc.terminate = function()
+    was_asked_to = true
+    terminate()
+  end
+  return rpc
 end
 
 ---@param path string
@@ -171,7 +178,9 @@ end
 ---@param done? fun(result: any)
 function M.execute(client, command, request, done)
   local params = { command = "backstory." .. command, arguments = { request } }
+  local finish = progress.start()
   local was_sent = client:request("workspace/executeCommand", params, function(failure, result)
+    finish()
     if not failure then
       return done and done(result)
     elseif failure.code ~= vim.lsp.protocol.ErrorCodes.RequestCancelled then
@@ -179,6 +188,7 @@ function M.execute(client, command, request, done)
     end
   end)
   if not was_sent then
+    finish()
     progress.say("the server that this came from has stopped. Run the command again.")
   end
 end
@@ -193,6 +203,7 @@ function M.cancel()
       end
     end
   end
+  progress.clear() -- Neovim drops the answer to a cancelled request.
   progress.say(count > 0 and "cancelled." or "nothing is running.", vim.log.levels.INFO)
 end
 

@@ -121,27 +121,33 @@ class Window:
         self.page.get_by_role("treeitem", name=name, exact=True).click()
         self.status(status)
 
-    def _choose(self, key, typed, expected):
-        """It is typed again if the box closes, as it does when anything else takes the focus."""
+    def _soon(self, condition):
+        return any(condition() or self.page.wait_for_timeout(100) for _ in range(30))
+
+    def _choose(self, typed, expected):
+        """The box is opened again if the row does not come: it lists what there was when it opened."""
         box = self.page.locator(".quick-input-box input")
         row = self.find(".quick-input-list .monaco-list-row.focused:visible", expected)
 
         def attempt():
-            if not box.is_visible():
-                self.keys.press(key)
-            if box.is_visible() and not (box.input_value() == typed and row.count()):
-                box.evaluate("(box, text) => { box.value = text; box.dispatchEvent(new Event('input')); }", typed)
-            return box.is_visible() and box.input_value() == typed and row.count()
+            self.keys.press("F1")
+            if self._soon(box.is_visible):
+                box.fill(typed)
+                if self._soon(row.count):
+                    return True
+                box.press("Escape")
+            return False
 
         eventually(attempt)
         box.press("Enter")
 
     def palette(self, title):
-        self._choose("F1", f">{title}", title)
+        self._choose(f">{title}", title)
 
-    def go_to(self, name, line, column=1):
-        self._choose("F1", f"{name}:{line}:{column}", Path(name).name)
-        self.wait_for(".editor-group-container.active .tab.active", re.compile(rf"^{re.escape(Path(name).name)}"))
+    def go_to(self, path, line, column=1):
+        name = re.compile(rf"^\s*{re.escape(Path(path).name)}")
+        self._choose(f"{path}:{line}:{column}", name)
+        self.wait_for(".editor-group-container.active .tab.active", name)
         self.status(f"Ln {line}, Col {column}")
 
     def type_in(self, title, text):
@@ -187,7 +193,7 @@ class Window:
             self.keys.press("Escape")
             self.keys.press("Control+K")
             self.keys.press("Control+I")
-            return any(shown.count() or self.page.wait_for_timeout(100) for _ in range(20))
+            return self._soon(shown.count)
 
         eventually(attempt)
         return shown.first
@@ -197,6 +203,17 @@ class Window:
 
     def row(self, view, text):
         return self.view(view).get_by_role("treeitem").filter(has_text=text)
+
+    def clear_row(self, view, text, button):
+        """Presses a button that takes its row away. A list drops a click while it is drawn again."""
+        row = self.row(view, text)
+        row.wait_for()
+
+        def attempt():
+            row.locator(f'[aria-label="{button}"]').evaluate_all("found => found.forEach(each => each.click())")
+            return self._soon(lambda: not row.count())
+
+        eventually(attempt)
 
     def screenshot(self, name):
         self.page.screenshot(path=self.pictures / f"{name}.png")

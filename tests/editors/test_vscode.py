@@ -74,6 +74,10 @@ def code_server(program, missing, tmp_path_factory):
         subprocess.run([program("npm"), "run", "package"], cwd=EXTENSION, check=True)
         vsix = shutil.copy(EXTENSION / "backstory.vsix", home)
     server.install(vsix, python_extension(home / "python.vsix"))
+    # With the palette's budget, a slow machine could run out of time before the patch.
+    patient = {"key": "f4", "command": "backstory.editor.explain", "args": {"budget": 600}}
+    (home / "data" / "User").mkdir(exist_ok=True)
+    (home / "data" / "User" / "keybindings.json").write_text(json.dumps([patient]))
     with server.running():
         yield server
 
@@ -129,12 +133,11 @@ def test_hover_side_view_and_search_work_in_restricted_mode(open_window, shop):
         window.status("Ln 11, Col 1")
 
         shop.replace("billing.py", "if send(amount):", "if send(amount * 100, retry=True) is not None:")
-        stale = window.row("Needs review", "Cents")
-        stale.click()
+        window.row("Needs review", "Cents").click()
         window.status("Ln 4, Col 1")
-        stale.locator('[aria-label="Still true"]').dispatch_event("click")
+        window.clear_row("Needs review", "Cents", "Still true")
         window.view("Needs review").get_by_text("Nothing to review").wait_for()
-        window.row("Timeline", "Cents").locator('[aria-label="Archive"]').dispatch_event("click")
+        window.clear_row("Timeline", "Cents", "Archive")
         window.view("This file").get_by_text("No memories here yet").wait_for()
 
         window.palette("Backstory: Explain root cause")
@@ -188,7 +191,8 @@ def test_learn_follow_up_and_explain_through_to_a_patch(open_window, shop, tmp_p
         hold.unlink()
 
         window.go_to("test_billing.py", 4, 7)
-        window.palette("Backstory: Explain root cause")
+        window.keys.press("F4")
+        window.notifications("Waiting for your answer")
         window.press("scratch copy", "Run")
         report.get_by_text("ZeroDivisionError").first.wait_for()
         report.get_by_role("button", name="Review the patch").dispatch_event("click")

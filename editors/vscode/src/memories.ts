@@ -1,6 +1,7 @@
 /** The side view: three lists of memories. Labels and tooltips are plain strings, which VS Code never parses. */
 
 import { basename } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import * as vscode from "vscode";
 import { currentFile, jumpTo } from "./places";
 import type { Memory } from "./protocol";
@@ -25,7 +26,7 @@ export function showMemories(server: Server, log: vscode.LogOutputChannel): vsco
   const lists = VIEWS.map((view) => new List(view, server, log));
   const refresh = () => {
     for (const list of lists) {
-      list.refresh();
+      void list.refresh();
     }
   };
   let file = currentFile()?.toString();
@@ -35,7 +36,7 @@ export function showMemories(server: Server, log: vscode.LogOutputChannel): vsco
     vscode.workspace.onDidChangeWorkspaceFolders(refresh),
     vscode.window.onDidChangeActiveTextEditor(() => {
       if (file !== (file = currentFile()?.toString())) {
-        lists[0]?.refresh();
+        void lists[0]?.refresh();
       }
     }),
     vscode.commands.registerCommand("backstory.memory.open", ({ memory: { location, uri } }: Row) =>
@@ -54,7 +55,8 @@ class List implements vscode.TreeDataProvider<Row>, vscode.Disposable {
   private readonly changed = new vscode.EventEmitter<undefined>();
   readonly onDidChangeTreeData = this.changed.event;
   private readonly tree: vscode.TreeView<Row>;
-  private rows: Promise<Row[]> = Promise.resolve([]);
+  private rows: Row[] = [];
+  private turns = 0;
 
   constructor(
     private readonly view: (typeof VIEWS)[number],
@@ -65,23 +67,27 @@ class List implements vscode.TreeDataProvider<Row>, vscode.Disposable {
   }
 
   /** It loads while hidden too, for the badge. */
-  refresh(): void {
-    const rows = (this.rows = this.load());
-    void rows.then(({ length }) => {
-      if (rows === this.rows) {
-        if (this.view === "review") {
-          this.tree.badge = { value: length, tooltip: `${String(length)} to review` };
-        } else if (this.view === "file") {
-          this.tree.description = basename(currentFile()?.fsPath ?? "");
-        } else {
-          this.tree.description = length >= LIMIT ? "the latest" : "";
-        }
-        this.changed.fire(undefined);
-      }
-    });
+  async refresh(): Promise<void> {
+    const turn = ++this.turns;
+    const rows = await this.load();
+    if (turn !== this.turns) {
+      return;
+    }
+    if (this.view === "review") {
+      this.tree.badge = { value: rows.length, tooltip: `${String(rows.length)} to review` };
+    } else if (this.view === "file") {
+      this.tree.description = basename(currentFile()?.fsPath ?? "");
+    } else {
+      this.tree.description = rows.length >= LIMIT ? "the latest" : "";
+    }
+    // A list that is drawn again flickers, and drops a click that comes meanwhile.
+    if (!isDeepStrictEqual(rows, this.rows)) {
+      this.rows = rows;
+      this.changed.fire(undefined);
+    }
   }
 
-  getChildren(parent?: Row): Promise<Row[]> | Row[] {
+  getChildren(parent?: Row): Row[] {
     return parent ? [] : this.rows;
   }
 

@@ -8,8 +8,14 @@ export function currentEditor(): vscode.TextEditor | undefined {
 }
 
 export function currentFile(): vscode.Uri | undefined {
-  const editors = [vscode.window.activeTextEditor, ...vscode.window.visibleTextEditors];
-  return editors.find((editor) => editor && vscode.workspace.getWorkspaceFolder(editor.document.uri))?.document.uri;
+  const { activeTextEditor, visibleTextEditors, tabGroups } = vscode.window;
+  const tab = tabGroups.activeTabGroup.activeTab?.input;
+  const candidates = [
+    activeTextEditor?.document.uri,
+    tab instanceof vscode.TabInputTextDiff ? tab.original : undefined,
+    ...visibleTextEditors.map(({ document }) => document.uri),
+  ];
+  return candidates.find((uri) => uri && vscode.workspace.getWorkspaceFolder(uri));
 }
 
 /** The folder of the current file. Where that is open to doubt, the user picks one. */

@@ -29,6 +29,20 @@ export class Progress {
     });
   }
 
+  /** VS Code hides a question after some seconds, and the investigation would then seem to hang. */
+  async ask({ message, actions = [] }: lsp.ShowMessageRequestParams): Promise<lsp.MessageActionItem | null> {
+    const say = (text: string) => {
+      for (const { shown } of this.bars) {
+        shown.report({ message: text });
+      }
+    };
+    say("Waiting for your answer in the [notifications](command:notifications.showList)");
+    const question = `Backstory: ${forMessage(message).replace(/^Backstory: /, "")}`;
+    const answer = await vscode.window.showInformationMessage(question, ...actions);
+    say("Going on");
+    return answer ?? null;
+  }
+
   /** Whether the report was an investigation's. Others, such as indexing, belong in the status bar. */
   take(token: lsp.ProgressToken, report: Report): boolean {
     const bar = [...this.bars].find((each) =>

@@ -136,6 +136,8 @@ export class Server {
       return undefined;
     }
     hasStarted = true;
+    // Only now, since starting installs the library's own handler.
+    client.onRequest(lsp.ShowMessageRequest.type, (question) => this.host.progress.ask(question));
     this.status.show("ready");
     return client;
   }

@@ -23,7 +23,7 @@ export class Settings {
     });
     return {
       ...Object.fromEntries(chosen.map((name) => [name, settings.get(name)])),
-      python: settings.get("python", "") || (await this.interpreters.of(folder)),
+      python: settings.get<string>("python", "") || (await this.interpreters.of(folder)),
       apiKey: await this.secrets.get(API_KEY),
     };
   }

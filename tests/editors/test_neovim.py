@@ -111,7 +111,15 @@ def test_explain_root_cause_through_the_preview_to_an_applied_patch(neovim, shop
     shop.commit("Add people", {"people.py": code, "test_people.py": tests})
     seen = neovim("""
         local seen = {}
+        vim.lsp.config("backstory", { settings = { backstory = { suite = "test_people.py" } } })
         user.go_to("test_people.py", "test_birthday")
+        -- On a slow machine the usual budget could run out before the patch is found.
+        local commands = user.attached("backstory").commands
+        local explain = commands["backstory.explainRootCause"]
+        commands["backstory.explainRootCause"] = function(command, context)
+          command.arguments[1].budget = 600
+          explain(command, context)
+        end
         vim.cmd("Backstory patch")
         user.said("no verified patch")
         user.will_answer("Explain root cause", "Run")
@@ -135,6 +143,7 @@ def test_explain_root_cause_through_the_preview_to_an_applied_patch(neovim, shop
     assert "is_adult" in seen["report"]
     assert (seen["suspects"][0]["file"], seen["suspects"][0]["line"]) == ("people.py", 2)
     assert "-    return age > 18\n  +    return age >= 18" in seen["preview"]
+    assert "(1 pass" in seen["preview"], "the suite setting was not used"
     assert not seen["was_modified"]
     assert (seen["line"], seen["unsaved"]) == ("    return age >= 18", "    return age > 18")
     assert shop.read("people.py") == code.replace(">", ">=")

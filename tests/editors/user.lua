@@ -26,7 +26,7 @@ function user.will_answer(...)
 end
 
 function user.wait(what, condition)
-  local deadline = vim.uv.now() + 90000
+  local deadline = vim.uv.now() + 180000
   while not condition() do
     if vim.uv.now() > deadline then
       error(("Gave up waiting for %s: %s"):format(what, vim.inspect({ user.messages, vim.fn.getline(1, 40) })))

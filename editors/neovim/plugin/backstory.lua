@@ -37,6 +37,7 @@ local function on_own(event, react)
 end
 
 on_own("LspAttach", function(client, details)
+  require("backstory.server").has_started()
   require("backstory.lenses").attach(client, details.buf)
 end)
 

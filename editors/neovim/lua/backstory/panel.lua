@@ -255,7 +255,7 @@ function M.show(page)
   M.offer({ { key = "<CR>", label = "open", run = open }, { key = "q", label = "close", run = M.close } })
   M.offer(page.keys or {})
   vim.bo[buffer].filetype = "backstory"
-  vim.api.nvim_echo({ { "" } }, false, {}) -- An early guess, such as "First suspect", may contradict the report.
+  progress.dismiss()
 end
 
 vim.api.nvim_create_autocmd("WinResized", {

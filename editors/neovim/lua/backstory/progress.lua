@@ -1,6 +1,7 @@
 -- Messages, and a corner of the screen for progress, which Neovim does not show by itself.
 local M = {}
 
+local PREFIX = "Backstory: "
 local WIDTH = 64
 local PATIENCE_MILLISECONDS = 700
 local WAITING = "waiting"
@@ -84,7 +85,7 @@ function M.report(params)
     return set(params.token)
   end
   set(WAITING)
-  local title = (value.title or ""):gsub("^Backstory: ", "")
+  local title = (value.title or ""):gsub("^" .. PREFIX, "")
   local share = (value.percentage or 0) > 0 and (" %d%%"):format(value.percentage) or ""
   set(params.token, title .. share .. (value.message and value.message ~= title and ": " .. value.message or ""))
 end
@@ -111,12 +112,21 @@ function M.clear()
   draw()
 end
 
+--- Takes news off the screen. An early guess, such as "First suspect", may contradict the report that follows it.
+function M.dismiss()
+  entries = vim.tbl_filter(function(entry)
+    return not vim.startswith(tostring(entry.key), PREFIX)
+  end, entries)
+  draw()
+  vim.api.nvim_echo({ { "" } }, false, {})
+end
+
 --- News that is too long for the command line goes to the corner, since "Press ENTER" would hold up the work.
 ---@param message string
 ---@param level? integer A warning, unless given.
 function M.say(message, level)
-  local text = message:gsub("^Backstory: ", "")
-  message = "Backstory: " .. text
+  local text = message:gsub("^" .. PREFIX, "")
+  message = PREFIX .. text
   local is_long = vim.fn.strdisplaywidth(message) > vim.v.echospace and #vim.api.nvim_list_uis() > 0
   if level == vim.log.levels.INFO and is_long and has_corner() then
     set(message, (text:gsub("^%l", string.upper)))

@@ -20,6 +20,10 @@ local function warn_once(message)
   end
 end
 
+function M.has_started()
+  has_warned = false
+end
+
 --- The user's choice, PATH, else where pipx and uv put commands. The project is never searched: opening it must run
 --- none of its programs.
 ---@return string

@@ -174,17 +174,6 @@ class Window:
         found = self.notifications(message).first.get_by_role("button", name=button, exact=True)
         found.dispatch_event("click")
 
-    def code_action(self, title):
-        """Chooses one from the light bulb's menu, and gives the titles of all."""
-        self.keys.press("Control+.")
-        self.wait_for(".action-widget .monaco-list-row.action", title)
-        titles = [text.strip() for text in self.page.locator(".action-widget .action .title").all_inner_texts()]
-        self.screenshot("actions")
-        for _ in range(next(index for index, each in enumerate(titles) if each.startswith(title))):
-            self.keys.press("ArrowDown")
-        self.keys.press("Enter")
-        return titles
-
     def hover(self, expected):
         """At the cursor. It is asked for again while the server is still reading the project."""
         shown = self.find(".monaco-hover:visible", expected)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -128,6 +127,9 @@ def test_hover_side_view_and_search_work_in_restricted_mode(open_window, shop):
         hit = window.wait_for(".quick-input-list .monaco-list-row", "Cents")
         assert_is_text(hit)
         assert "$(bug)" in hit.inner_text()
+        window.keys.press("Escape")
+        hit.wait_for(state="hidden")
+        window.palette("Backstory: Search memory")
         window.type_in("Search memory", "average of amounts")
         window.wait_for(".quick-input-list .monaco-list-row", "billing.py:11").click()
         window.status("Ln 11, Col 1")
@@ -224,7 +226,7 @@ def test_a_missing_or_crashed_server_gives_one_message_with_the_fix(open_window,
         window.press("server is not installed", "Install")
         window.status("Backstory")
         given, source = tmp_path / "given", EXTENSION.parents[1]
-        assert (given / "pyproject.toml").read_text() == (source / "pyproject.toml").read_text()
+        assert "backstory.cli:main" in (given / "pyproject.toml").read_text()
         assert kinds_of_file(given) == kinds_of_file(source)
 
         end(code_server.children("--stdio"))

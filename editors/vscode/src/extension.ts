@@ -1,5 +1,6 @@
 /** Wires the parts together. */
 
+import { setTimeout as pause } from "node:timers/promises";
 import * as vscode from "vscode";
 import type { Host } from "./client";
 import { Commands, PALETTE } from "./commands";
@@ -34,7 +35,7 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     applyPatch: () => patches.apply(),
     discardPatch: () => patches.discard(),
     menu: () => executeCommand("workbench.action.quickOpen", ">Backstory: "),
-    walkthrough: () => executeCommand("workbench.action.openWalkthrough", `${context.extension.id}#start`),
+    walkthrough: () => openWalkthrough(`${context.extension.id}#start`),
     setApiKey: () => settings.askForApiKey(),
     install: () => server.install(),
     restart: () => server.restart(),
@@ -70,6 +71,13 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   );
   running = server;
   await server.restart();
+}
+
+/** VS Code loads walkthroughs on the first such call, and answers that one with its own. */
+async function openWalkthrough(id: string): Promise<void> {
+  await vscode.commands.executeCommand("workbench.action.openWalkthrough", id);
+  await pause(700);
+  await vscode.commands.executeCommand("workbench.action.openWalkthrough", id);
 }
 
 export async function deactivate(): Promise<void> {

@@ -3,6 +3,7 @@
 import json
 import sys
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -120,7 +121,7 @@ def test_an_unanswered_question_changes_nothing(ws, monkeypatch):
         ignored = ws._for(Job(on_question=lambda *_: over.wait() and "Run")).learn("shop/cart.py")
     finally:
         over.set()
-    assert ignored == ws.learn("shop/cart.py")
+    assert replace(ignored, session="") == replace(ws.learn("shop/cart.py"), session="")
 
 
 def test_tests_that_cannot_start_are_a_notice(ws, project):

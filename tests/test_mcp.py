@@ -131,6 +131,7 @@ async def test_an_agent_reads_a_backstory_and_leaves_one(shop):
         why = await agent.call("why", place="shop.py:6")
         assert why["place"] == DISCOUNT
         assert [(it["id"], it["source"]) for it in why["memories"]] == [(saved["id"], "agent")]
+        assert "by an agent" in shop.run("why", DISCOUNT).stdout
         assert why["memories"][0]["text"].endswith("The ledger has no cents.")
         assert "the contract" in why["history"][0]["reason"]
 

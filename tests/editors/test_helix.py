@@ -89,6 +89,7 @@ def test_explain_runs_nothing_until_it_is_allowed_and_the_hover_shows_history(he
     shop.json("allow")
     assert "ZeroDivisionError" in helix.explain()
     assert ran.exists()
+    helix.wait("# Root cause", helix.screen)
     helix.press(":open test_billing.py:5:5", "Enter")
     helix.wait("test_average_of_nothing fails", helix.screen)
 

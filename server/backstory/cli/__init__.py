@@ -8,7 +8,9 @@ def main() -> None:
     from backstory.cli import (  # noqa: F401 - Each adds its commands.
         code,
         conversations,
+        export,
         investigations,
+        mcp,
         memories,
         queries,
         setup,
@@ -17,13 +19,6 @@ def main() -> None:
         tools,
     )
     from backstory.cli.app import app
-
-    for pending in ("mcp", "export"):
-        try:
-            __import__(f"backstory.cli.{pending}")
-        except ImportError as error:
-            if error.name != f"backstory.cli.{pending}":
-                print(error, file=sys.stderr)
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

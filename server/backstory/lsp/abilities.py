@@ -20,11 +20,11 @@ class Abilities:
     list_memories: bool
 
     @classmethod
-    def of(cls, capabilities: types.ClientCapabilities) -> "Abilities":
+    def of(cls, capabilities: types.ClientCapabilities, name: str) -> "Abilities":
         def said(path: str) -> object:
             value: object = capabilities
-            for name in path.split("."):
-                value = value.get(name) if isinstance(value, dict) else getattr(value, name, None)
+            for key in path.split("."):
+                value = value.get(key) if isinstance(value, dict) else getattr(value, key, None)
             return value
 
         def has_markdown(path: str) -> bool:
@@ -40,7 +40,8 @@ class Abilities:
             edit=bool(said("workspace.apply_edit")),
             give_settings=bool(said("workspace.configuration")),
             register_settings=bool(said("workspace.did_change_configuration.dynamic_registration")),
-            show_document=bool(said("window.show_document.support")),
+            # Helix opens documents without saying so, and wipes the fallback's message when the progress ends.
+            show_document=bool(said("window.show_document.support")) or name == "helix",
             progress=bool(said("window.work_done_progress")),
             list_memories=bool(said("experimental.backstory")),
         )

@@ -27,10 +27,10 @@ _CANNOT_ASK = (
 
 
 class Client:
-    def __init__(self, server: LanguageServer) -> None:
+    def __init__(self, server: LanguageServer, name: str) -> None:
         self._server = server
         self._loop = asyncio.get_running_loop()
-        self.can = Abilities.of(server.client_capabilities)
+        self.can = Abilities.of(server.client_capabilities, name)
         self._is_closed = False
         self._warned: set[str] = set()
         self._cancels: dict[types.ProgressToken, threading.Event] = {}

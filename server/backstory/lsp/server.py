@@ -98,9 +98,8 @@ def _settings(given: object) -> Mapping[str, object]:
 @server.feature(types.INITIALIZE)
 def _initialize(params: types.InitializeParams) -> None:
     encoding = server.workspace.position_encoding or "utf-16"
-    server.session = Session(
-        Client(server), getattr(encoding, "value", encoding), _settings(params.initialization_options)
-    )
+    client = Client(server, params.client_info.name if params.client_info else "")
+    server.session = Session(client, getattr(encoding, "value", encoding), _settings(params.initialization_options))
     uris = [folder.uri for folder in params.workspace_folders or ()] or [server.workspace.root_uri or ""]
     server.roots = [server.root.as_uri()] if server.root else uris
     with contextlib.suppress(psutil.Error):  # An editor outside our container has an id that means nothing here.

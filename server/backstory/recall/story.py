@@ -76,6 +76,7 @@ def remarks(recalled: Recalled) -> list[str]:
     found = [
         where.get(recalled.relation),
         "draft" if memory.home is Home.DRAFT else None,
+        "by an agent" if memory.is_an_agents else None,
         "proposed" if memory.status is Status.PROPOSED else None,
         doubt if recalled.needs_review else None,
     ]

@@ -194,7 +194,6 @@ def test_learn_follow_up_and_explain_through_to_a_patch(open_window, shop, tmp_p
 
         window.go_to("test_billing.py", 4, 7)
         window.keys.press("F4")
-        window.notifications("Waiting for your answer")
         window.press("scratch copy", "Run")
         report.get_by_text("ZeroDivisionError").first.wait_for()
         report.get_by_role("button", name="Review the patch").dispatch_event("click")

@@ -10,6 +10,8 @@ interface Bar {
   title: string;
   shown: vscode.Progress<{ message?: string }>;
   token?: lsp.ProgressToken;
+  step?: string;
+  isWaiting?: boolean;
 }
 
 export class Progress {
@@ -31,15 +33,17 @@ export class Progress {
 
   /** VS Code hides a question after some seconds, and the investigation would then seem to hang. */
   async ask({ message, actions = [] }: lsp.ShowMessageRequestParams): Promise<lsp.MessageActionItem | null> {
-    const say = (text: string) => {
-      for (const { shown } of this.bars) {
-        shown.report({ message: text });
+    const bars = [...this.bars];
+    const wait = (isWaiting: boolean) => {
+      for (const bar of bars) {
+        bar.isWaiting = isWaiting;
+        draw(bar);
       }
     };
-    say("Waiting for your answer in the [notifications](command:notifications.showList)");
+    wait(true);
     const question = `Backstory: ${forMessage(message).replace(/^Backstory: /, "")}`;
     const answer = await vscode.window.showInformationMessage(question, ...actions);
-    say("Going on");
+    wait(false);
     return answer ?? null;
   }
 
@@ -52,7 +56,15 @@ export class Progress {
       return false;
     }
     bar.token = token;
-    bar.shown.report({ message: forMessage(report.message ?? "") });
+    bar.step = report.message;
+    // The server may have stopped waiting for an answer, which a later step shows.
+    bar.isWaiting &&= report.kind === "begin";
+    draw(bar);
     return true;
   }
+}
+
+function draw({ shown, step = "Starting", isWaiting }: Bar): void {
+  const waiting = "Waiting for your answer in the [notifications](command:notifications.showList)";
+  shown.report({ message: isWaiting ? waiting : forMessage(step) });
 }

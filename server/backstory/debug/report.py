@@ -31,6 +31,9 @@ def render(sources: Sources, case: Case, lead: Sequence[str], trail: Trail) -> s
         "Still uncertain": _listed([*advice.doubts(case), *case.notices]),
     }
     parts = [f"# Root cause: {escape(case.subject or case.failure.error or 'a failure')}", *map(escape, lead)]
+    if case.ranked:
+        path, line = case.ranked[0].place.path, case.ranked[0].line
+        parts[1] = parts[1].replace(escape(f"({path}:{line})"), f"({code_link(sources.root, path, line)})", 1)
     parts += [f"## {title}\n\n{body}" for title, body in sections.items() if body]
     return "\n\n".join([*parts, *([steps_section(trail)] if trail.taken else [])])
 

@@ -47,7 +47,7 @@ def page(sources: Sources, report: Report) -> str:
     edges = [edge for _, reading in sorted(study.readings.items()) for edge in reading.edges][:_EDGES]
     parts = [
         f"# {escape(study.goal)}",
-        f"Confidence: {study.confidence():.2f}. Each fact ends with its sources and its own confidence.",
+        f"Confidence: {study.confidence():.2f}. Each fact ends with its sources, and with its confidence where that is under 1.",
         *(f"> {escape(notice)}" for notice in report.notices),
         _section("The model's summary", [_cited(sources, claim.text, claim.evidence) for claim in report.claims]),
         listed(f"In focus: {escape(report.focus)}", wanted),
@@ -118,7 +118,7 @@ def _fact(sources: Sources, note: Note) -> str:
     if note.library:
         short = "/".join(Path(note.library.path).parts[-2:])
         line += f" {code_link(sources.root, note.library.path, note.library.line, f'{short}:{note.library.line}')}"
-    return f"{line} · {note.sureness:.2f}"
+    return f"{line} · {note.sureness:.2f}" if note.sureness < 1 else line
 
 
 def _cited(sources: Sources, text: str, cites: Sequence[Evidence]) -> str:

@@ -148,4 +148,6 @@ def remembered(sources: Sources, memory: Memory, place: Place | None, topic: Top
         cites = (Evidence("", place.path, symbol.name if symbol else "", symbol.line if symbol else 1), file)
     title, detail = memory.title.removesuffix("…"), shorten(memory.summary, 240)
     text = sentence(detail) if detail.startswith(title) else f"{sentence(memory.title)} {sentence(detail)}"
-    return Note(topic, f"{memory.type.capitalize()}{', by an agent' * memory.is_an_agents}: {text}".strip(), cites, worth)
+    return Note(
+        topic, f"{memory.type.capitalize()}{', by an agent' * memory.is_an_agents}: {text}".strip(), cites, worth
+    )

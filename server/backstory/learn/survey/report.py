@@ -43,7 +43,9 @@ def page(root: Path, found: Explored, folded: Map) -> str:
         "Left out": (f"- {escape(notice)}" for notice in found.notices),
     }
     bodies = {title: "\n".join(lines) for title, lines in sections.items()}
-    return "\n\n".join([f"# {escape(root.name)}", *(f"## {title}\n\n{body}" for title, body in bodies.items() if body)])
+    return "\n\n".join(
+        [f"# A tour of {escape(root.name)}", *(f"## {title}\n\n{body}" for title, body in bodies.items() if body)]
+    )
 
 
 def _dependencies(root: Path, dependencies: tuple[Dependency, ...]) -> Iterator[str]:

@@ -44,6 +44,17 @@ class Settings:
     """Diagnostics on code that has changed under a memory."""
     memory_files: bool = True
     """Diagnostics, completion and definitions inside memory files."""
+    reflect_minutes: int = 3
+    """This and the next three are the intervals of upkeep while idle. 0 turns one off."""
+    health_minutes: int = 30
+    audit_minutes: int = 360
+    consolidate_minutes: int = 1440
+    upkeep_writes: bool = False
+    """Idle upkeep may change memory files, as `backstory upkeep` does."""
+    upkeep_runs_tests: bool = False
+    """An idle audit may run the tests in a scratch copy, to verify its patches."""
+    auto_apply: bool = False
+    """An audit applies its small verified patches without asking."""
     problems: tuple[str, ...] = field(default=(), compare=False)
     """What was wrong with the sources. A bad value leaves the weaker source's in force."""
 

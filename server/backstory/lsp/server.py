@@ -5,6 +5,7 @@ import dataclasses
 import json
 import logging
 import os
+import select
 import signal
 import sys
 import threading
@@ -84,9 +85,14 @@ def _leave(status: int) -> NoReturn:
 
 
 def _leave_with(editor: psutil.Process) -> None:
+    """For an editor that dies while something else holds its pipe open. Linux can say so; elsewhere we must look."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError, AttributeError):  # Old kernels and some builds of Python lack it.
+            select.select([os.pidfd_open(editor.pid)], [], [])
+            _leave(1)
     with contextlib.suppress(psutil.NoSuchProcess):
         while editor.is_running() and editor.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(2)
+            time.sleep(10)
     _leave(1)
 
 

@@ -27,6 +27,10 @@ from backstory.memory.importing.folder import DEFAULT_FOLDER
 from backstory.memory.importing.importer import Imported, import_folder
 from backstory.memory.keeper import Keeper
 from backstory.memory.lifecycle import Lifecycle
+from backstory.memory.personal import notes
+from backstory.memory.personal.diary import Diary
+from backstory.memory.personal.personal import Personal
+from backstory.memory.personal.profile import Profile
 from backstory.memory.query.answers import Counts, Day, counts, query, timeline
 from backstory.memory.query.table import Row
 from backstory.memory.record import Memory, Status
@@ -72,9 +76,10 @@ class Workspace:
         self._anchoring, self._confirmations = Anchoring(code, git), Confirmations(folders)
         keeper = Keeper(store, self._anchoring, self._confirmations, git)
         self._lifecycle = Lifecycle(store, self._anchoring, self._confirmations, keeper)
-        index, recall = Index(folders, code, store, history), Recall(code, store, self._anchoring, self._confirmations)
+        self._personal = personal = Personal(folders, store, keeper, self._confirmations)
+        index, recall = Index(folders, code, store, history), Recall(code, store, self._anchoring, personal)
         self._sources = Sources(
-            self.root, load_settings(self.root), folders, git, code, history, store, keeper, index, recall
+            self.root, load_settings(self.root), folders, git, code, history, store, keeper, index, recall, personal
         )
         self._hovers = Hovers(code, history, index, recall)
         self._editor_settings: Mapping[str, object] = {}
@@ -87,6 +92,7 @@ class Workspace:
         self.close()
 
     def close(self) -> None:
+        self._personal.flush()
         self._sources.index.close()
         self._sources.history.close()
         self._sources.git.close()
@@ -101,10 +107,15 @@ class Workspace:
     def why(self, place: _Path) -> Why:
         return Why.of(self._story(os.fspath(place)))
 
-    def remember(self, text: str, *, at: _Places = (), type: str = "", tag: _Words = (), tags: _Words = ()) -> Saved:
-        """`tag` is the flag's name and `tags` the field's; they mean the same."""
-        keeper = self._fresh().keeper
-        memory, is_new = keeper.remember(text, self._places(at), type, [*_listed(tag), *_listed(tags)])
+    def remember(
+        self, text: str, *, at: _Places = (), type: str = "", tag: _Words = (), tags: _Words = (), short: bool = False
+    ) -> Saved:
+        """`tag` is the flag's name and `tags` the field's; they mean the same. A `short` note lasts a week."""
+        sources = self._fresh()
+        places = self._places(at)
+        said = text, places, type, [*_listed(tag), *_listed(tags)]
+        memory, is_new = notes.jot(sources.store, sources.keeper, *said) if short else sources.keeper.remember(*said)
+        self._personal.learned("remember", memory.title, places, [memory.id])
         return replace(self._saved(memory), new=is_new)
 
     def show(self, id: str) -> Shown:
@@ -261,6 +272,13 @@ class Workspace:
         from backstory.learn.planning.plan import plan
 
         return plan(self._recalling(), change, self._places(at), self._job)
+
+    def diary(self, day: str = "", *, reset: bool = False) -> Diary:
+        """`day` is YYYY-MM-DD or "yesterday". `reset` deletes its page, or with no day every page."""
+        return self._personal.diary(day, reset=reset)
+
+    def profile(self, *, reset: bool = False) -> Profile:
+        return self._personal.profile(reset=reset)
 
     def undo(self) -> applying.Applied:
         """Take back the last patch that was applied."""

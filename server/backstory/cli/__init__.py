@@ -12,6 +12,7 @@ def main() -> None:
         investigations,
         mcp,
         memories,
+        personal,
         queries,
         setup,
         survey,

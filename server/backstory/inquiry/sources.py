@@ -7,6 +7,7 @@ from backstory.code.codebase import Codebase
 from backstory.history.history import History
 from backstory.index.index import Index
 from backstory.memory.keeper import Keeper
+from backstory.memory.personal.personal import Personal
 from backstory.memory.store import Store
 from backstory.recall.recall import Recall
 from backstory.system.folders import Folders
@@ -26,3 +27,4 @@ class Sources:
     keeper: Keeper
     index: Index
     recall: Recall
+    personal: Personal

@@ -10,11 +10,10 @@ from pathlib import PurePosixPath
 from backstory.code.codebase import Codebase
 from backstory.code.symbols import Place
 from backstory.memory.anchors import Anchoring, Located, State, state_of
-from backstory.memory.confirmations import Confirmations
-from backstory.memory.record import Home, Memory, Source, Status
+from backstory.memory.personal.notes import has_expired
+from backstory.memory.personal.personal import Personal
+from backstory.memory.record import Home, Memory
 from backstory.memory.store import Store
-
-_TYPE_WORTH = {"decision": 3.0, "error": 2.5, "lesson": 2.5, "pattern": 1.5, "insight": 1.5}
 
 
 class Relation(IntEnum):
@@ -34,6 +33,8 @@ class Recalled:
     """Where its anchor is now."""
     state: State
     relation: Relation = Relation.OWN
+    is_hidden: bool = False
+    """From hovers, by the user's profile."""
 
     @property
     def needs_review(self) -> bool:
@@ -48,11 +49,11 @@ class Recalled:
 class Recall:
     """`refresh` may ask git. All else answers from what it found and from the live text of the code."""
 
-    def __init__(self, code: Codebase, store: Store, anchoring: Anchoring, confirmations: Confirmations) -> None:
+    def __init__(self, code: Codebase, store: Store, anchoring: Anchoring, personal: Personal) -> None:
         self._code = code
         self._store = store
         self._anchoring = anchoring
-        self._confirmations = confirmations
+        self._personal = personal
         self._located: dict[str, tuple[Located, ...]] = {}
         self._by_path: dict[str, list[tuple[str, Located]]] = {}
         self._lock = threading.Lock()
@@ -106,10 +107,11 @@ class Recall:
         # A machine anchors a memory everywhere that it applies, so the other names in it are only mentions.
         similar = (self._store.get(id) for id in related)
         found += [
-            Recalled(memory, place, State.FRESH, Relation.RELATED)
+            Recalled(memory, place, State.FRESH, Relation.RELATED, self._personal.hides(memory))
             for memory in similar
-            if memory and memory.is_current and not memory.is_machine_written
+            if memory and memory.is_current and not memory.is_machine_written and not has_expired(memory)
         ]
+        self._personal.seen(each.memory.id for each in found if not each.is_hidden)
         return self._best_first(found)
 
     def within(self, place: Place) -> list[Recalled]:
@@ -135,32 +137,24 @@ class Recall:
     def _placed(self, paths: Iterable[str]) -> Iterator[tuple[Memory, Located]]:
         for path in paths:
             for id, located in self._by_path.get(path, ()):
-                if (memory := self._store.get(id)) and memory.is_current:
+                if (memory := self._store.get(id)) and memory.is_current and not has_expired(memory):
                     yield memory, located
 
     def _recalled(self, memory: Memory, located: Located, relation: Relation) -> Recalled:
         is_gone = located.state is State.LOST and not located.place.symbol
         state = State.LOST if is_gone else state_of(self._code, located.anchor, located.place, located.fingerprint)
-        return Recalled(memory, located.place, state, relation)
+        return Recalled(memory, located.place, state, relation, self._personal.hides(memory))
 
     def _best_first(self, found: Iterable[Recalled]) -> list[Recalled]:
         best: dict[str, Recalled] = {}
         for each in sorted(
-            found, key=lambda each: (each.relation, -self._worth(each), -_age_order(each), each.memory.id)
+            found, key=lambda each: (each.relation, -self._quality(each), -_age_order(each), each.memory.id)
         ):
             best.setdefault(each.memory.id, each)
         return list(best.values())
 
-    def _worth(self, recalled: Recalled) -> float:
-        memory = recalled.memory
-        return (
-            _TYPE_WORTH.get(memory.type, 1.0)
-            + 1.0 * (memory.source is Source.PERSON)
-            + (1.0 if memory.confidence is None else memory.confidence)
-            + min(1.5, 0.5 * self._confirmations.count(memory.id))
-            - 1.0 * (memory.status is Status.PROPOSED)
-            - 0.5 * recalled.needs_review
-        )
+    def _quality(self, recalled: Recalled) -> float:
+        return self._personal.quality(recalled.memory, needs_review=recalled.needs_review)
 
 
 def _age_order(recalled: Recalled) -> float:

@@ -7,6 +7,7 @@ from backstory.code.symbols import Place
 from backstory.history.changes import Change
 from backstory.history.remote import REFERENCE, Remote
 from backstory.memory.anchors import State
+from backstory.memory.personal.notes import expiry
 from backstory.memory.record import Home, Status
 from backstory.recall.recall import Recalled, Relation
 from backstory.system.markdown import code, escape, link, shorten
@@ -29,10 +30,11 @@ class Story:
 def hover_text(story: Story) -> str | None:
     """About twelve lines of Markdown, the most useful first. None where there is nothing worth saying."""
     telling = _worth_a_line(story.history)
-    shown = story.memories[: _HOVER_MEMORIES if telling else _HOVER_MEMORIES + 1]
+    welcome = [each for each in story.memories if not each.is_hidden]
+    shown = welcome[: _HOVER_MEMORIES if telling else _HOVER_MEMORIES + 1]
     blocks = [_memory_lines(each, with_detail=each.relation is Relation.OWN or len(shown) < 3) for each in shown]
-    if hidden := len(story.memories) - len(shown):
-        blocks[-1].append(f"{hidden} more {'memory' if hidden == 1 else 'memories'}")
+    if rest := _rest(len(welcome) - len(shown), len(story.memories) - len(welcome)):
+        blocks[-1:] = [[*blocks[-1], rest] if blocks else [rest]]
     room = max(2, _HOVER_LINES - 1 - sum(len(block) + 1 for block in blocks))
     chosen = telling[: min(_HOVER_COMMITS, room)]
     lines: list[str] = []
@@ -45,6 +47,12 @@ def hover_text(story: Story) -> str | None:
         more = len(story.history) - len(chosen)
         blocks.append([*lines, f"{more} more"] if more else lines)
     return "\n\n".join("  \n".join(block) for block in blocks) or None
+
+
+def _rest(more: int, hidden: int) -> str:
+    parts = [f"{more} more {'memory' if more == 1 else 'memories'}"] if more else []
+    parts += [f"{hidden} {'memory' if hidden == 1 else 'memories'} hidden by your profile"] if hidden else []
+    return " · ".join(parts)
 
 
 def page_text(story: Story) -> str:
@@ -76,6 +84,7 @@ def remarks(recalled: Recalled) -> list[str]:
     found = [
         where.get(recalled.relation),
         "draft" if memory.home is Home.DRAFT else None,
+        f"until {end.date()}" if (end := expiry(memory)) else None,
         "by an agent" if memory.is_an_agents else None,
         "proposed" if memory.status is Status.PROPOSED else None,
         doubt if recalled.needs_review else None,

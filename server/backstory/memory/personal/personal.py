@@ -1,0 +1,244 @@
+"""One user's private data about a project. Reading writes nothing, and recording never fails."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from filelock import FileLock
+
+from backstory.code.symbols import Place
+from backstory.memory.confirmations import Confirmations
+from backstory.memory.keeper import Finding, Keeper, finding_id
+from backstory.memory.personal import diary, notes, profile
+from backstory.memory.personal.diary import Diary, Section
+from backstory.memory.personal.profile import Profile
+from backstory.memory.personal.working import Interaction, Working, read_working
+from backstory.memory.quality import quality
+from backstory.memory.record import Memory, Source
+from backstory.memory.sameness import gist
+from backstory.memory.store import Store
+from backstory.system.errors import BackstoryError
+from backstory.system.files import Stamp, stamp, write_atomically
+from backstory.system.folders import Folders
+from backstory.system.markdown import code, escape, plain, shorten
+from backstory.system.redaction import redact
+
+T = TypeVar("T")
+
+_PATIENCE_SECONDS = 1
+_TEXT, _LINE, _CITED = 300, 160, 8
+_CONFIDENT, _REUSABLE = 0.7, 3
+
+
+class _Cached(Generic[T]):
+    """A file as it is now, for the price of a `stat`."""
+
+    def __init__(self, read: Callable[[Path], T]) -> None:
+        self._read = read
+        self._known: tuple[Stamp | None, T] | None = None
+
+    def get(self, file: Path) -> T:
+        now, known = stamp(file), self._known
+        if known is None or known[0] != now:
+            known = self._known = now, self._read(file)
+        return known[1]
+
+
+class Personal:
+    def __init__(self, folders: Folders, store: Store, keeper: Keeper, confirmations: Confirmations) -> None:
+        self._folders = folders
+        self._store = store
+        self._keeper = keeper
+        self._confirmations = confirmations
+        self._working, self._profile = _Cached(read_working), _Cached(profile.read_profile)
+        self._seen: dict[str, datetime] = {}
+
+    def _path(self, name: str) -> Path:
+        """The watcher looks at the state folder, but not into this one."""
+        return self._folders.state / "personal" / name
+
+    def _now_working(self) -> Working:
+        return self._working.get(self._path("working.json"))
+
+    def recent(self) -> Sequence[Interaction]:
+        """The oldest first."""
+        return self._now_working().recent
+
+    def last_used(self, id: str) -> datetime | None:
+        use = self._now_working().uses.get(id)
+        return max(filter(None, (self._seen.get(id), use.last if use else None)), default=None)
+
+    def quality(self, memory: Memory, *, needs_review: bool = False) -> float:
+        use, count = self._now_working().uses.get(memory.id), self._confirmations.count(memory.id)
+        return quality(memory, confirmations=count, uses=use.count if use else 0, needs_review=needs_review)
+
+    def welcomes(self, kind: str) -> bool:
+        return self._profile.get(self._path("profile.md")).of(kind).welcome
+
+    def hides(self, memory: Memory) -> bool:
+        return _was_offered(memory) and not self.welcomes(memory.type)
+
+    def profile(self, *, reset: bool = False) -> Profile:
+        file = self._path("profile.md")
+        if reset:
+            write_atomically(file, profile.blank_page())
+        elif not file.exists():  # There must be a page to open and edit.
+            self._record(lambda: None if file.exists() else write_atomically(file, profile.blank_page()))
+        return profile.read_profile(file)
+
+    def diary(self, day: str = "", *, reset: bool = False) -> Diary:
+        if reset:
+            diary.erase(self._path("diary"), day)
+        return diary.read_diary(self._path("diary"), day)
+
+    def accepted(self, kind: str) -> None:
+        self._record(self._count(kind, accepted=1))
+
+    def dismissed(self, kind: str) -> None:
+        self._record(self._count(kind, dismissed=1))
+
+    def seen(self, ids: Iterable[str]) -> None:
+        """Shown in passing, as in a hover. It reaches the disk with the next thing that is recorded."""
+        self._seen.update(dict.fromkeys(ids, _now()))
+
+    def used(self, ids: Iterable[str]) -> None:
+        if wanted := set(ids):
+            self._record(self._change(lambda working: working.using(wanted, _now(), 1)))
+
+    def note(self, act: str, text: str, places: Iterable[Place] = (), memories: Iterable[str] = ()) -> None:
+        self._note(_interaction(act, text, places, memories))
+
+    def learned(self, act: str, text: str, places: Iterable[Place], memories: Sequence[str]) -> None:
+        """The diary gets those of the memories that are new, and meant to last."""
+        found = filter(None, map(self._store.get, memories))
+        new = [it for it in found if not self._confirmations.count(it.id) and not notes.expiry(it)]
+        self._note(_interaction(act, text, places, memories), *(self._tell(Section.LEARNED, _line(it)) for it in new))
+
+    def judged(self, act: str, memory: Memory) -> None:
+        """`act` is confirm, keep, restore, archive or forget, and `memory` is as it was before."""
+        steps = []
+        if _was_offered(memory) and memory.is_current != (act == "restore"):
+            change = {"restore": {"dismissed": -1}, "archive": {"dismissed": 1}, "forget": {"dismissed": 1}}
+            steps.append(self._count(memory.type, **change.get(act, {"accepted": 1})))
+        if act == "keep":
+            steps.append(self._tell(Section.LEARNED, _line(memory)))
+        self._note(_interaction(act, memory.title, (anchor.place for anchor in memory.anchors), [memory.id]), *steps)
+
+    def answered(self, act: str, question: str, facts: Sequence[tuple[str, Place]], confidence: float) -> None:
+        """The first fact is the answer. One that keeps being needed is proposed as a memory."""
+        answer = facts[0][0] if facts and confidence >= _CONFIDENT else ""
+        asked = _interaction(act, question, (place for _, place in facts), (), answer)
+        line = f"No sure answer to: {escape(shorten(asked.text, _LINE))}"
+        self._note(asked, self._tick(line) if answer else self._tell(Section.OPEN, line))
+        key = f"answer {' '.join(gist(asked.text))}"
+        is_due = answer and self._now_working().times(asked) >= _REUSABLE and facts[0][1].path
+        if is_due and self.welcomes("insight") and not self._store.get(finding_id(key)):
+            title, place = shorten(asked.text, _LINE), facts[0][1]
+            # Not `Source.LEARN`: learning retires those of its memories that it does not find again.
+            proposal = Finding(key, "insight", title, answer, [place], Source.AUDIT, confidence, ["faq"], draft=True)
+            with contextlib.suppress(BackstoryError, OSError):
+                self._record(self._tell(Section.LEARNED, _line(self._keeper.record(proposal))))
+
+    def explained(self, what: str, suspects: Sequence[Place], recalled: Sequence[str], patch: str) -> None:
+        """`patch` is the Markdown summary of a verified one, by which `patched` finds the line again."""
+        line = f"{code(shorten(redact(what), _LINE))} fails" + (
+            f"; suspect {code(str(suspects[0]))}" if suspects else ""
+        )
+        self._note(
+            _interaction("explain", what, suspects, recalled),
+            self._change(lambda working: working.using(recalled, _now(), 1)),
+            self._tell(Section.OPEN, line + (f"; patch: {plain(patch)}" if patch else "")),
+        )
+
+    def patched(self, summary: str, paths: Sequence[str], *, undone: bool = False) -> None:
+        summary, where = plain(summary), ", ".join(map(code, paths))
+        if undone:
+            steps = [self._count("patch", dismissed=1), self._tell(Section.OPEN, f"Undone in {where}: {summary}")]
+        else:
+            steps = [self._count("patch", accepted=1), self._tell(Section.FIXED, f"{where}: {summary}")]
+            steps.append(self._tick(f": {summary}"))
+        self._note(_interaction("undo" if undone else "patch", summary, map(Place, paths), ()), *steps)
+
+    def fixed(self, memory: Memory) -> None:
+        """A remembered bug was found to be fixed by hand."""
+        ticks = [self._tick(f"suspect {code(str(anchor.place))}") for anchor in memory.anchors[:1]]
+        self._record(self._tell(Section.FIXED, _line(memory)), *ticks)
+
+    def tidy(self) -> list[Memory]:
+        """Archive the notes that have expired, and return them. With nothing to do, it writes nothing."""
+        self.flush()
+        return self._expire()
+
+    def flush(self) -> None:
+        if self._unsaved():
+            self._record(self._change(lambda working: working))
+
+    def _unsaved(self) -> dict[str, datetime]:
+        """The day is exact enough, and spares most writes."""
+        seen = dict(self._seen)
+        uses = self._now_working().uses if seen else {}
+        return {id: when for id, when in seen.items() if id not in uses or uses[id].last.date() < when.date()}
+
+    def _expire(self) -> list[Memory]:
+        expired = []
+        for note in filter(notes.has_expired, self._store.all()):
+            with contextlib.suppress(BackstoryError, OSError):
+                expired.append(self._store.change(note.id, notes.archived_if_expired))
+        return expired
+
+    def _note(self, new: Interaction, *steps: Callable[[], None]) -> None:
+        self._record(self._change(lambda working: working.after(new)), *steps)
+        self._expire()
+
+    def _record(self, *steps: Callable[[], None]) -> None:
+        """A record that cannot be made is dropped: the command matters more."""
+        with contextlib.suppress(BackstoryError, OSError):  # A lock's timeout is an OSError.
+            lock = self._path("personal.lock")
+            lock.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(lock).acquire(timeout=_PATIENCE_SECONDS, poll_interval=0.005):
+                for step in steps:
+                    with contextlib.suppress(BackstoryError):
+                        step()
+
+    def _change(self, change: Callable[[Working], Working]) -> Callable[[], None]:
+        def step() -> None:
+            file = self._path("working.json")
+            new = old = read_working(file)
+            for id, when in self._unsaved().items():
+                new = new.using([id], when, 0)
+            if (new := change(new)) != old:
+                write_atomically(file, new.as_json())
+
+        return step
+
+    def _count(self, kind: str, **counts: int) -> Callable[[], None]:
+        return lambda: profile.count(self._path("profile.md"), kind, **counts)
+
+    def _tell(self, section: Section, markdown: str) -> Callable[[], None]:
+        return lambda: diary.add(self._path("diary"), section, markdown)
+
+    def _tick(self, markdown: str) -> Callable[[], None]:
+        return lambda: diary.tick(self._path("diary"), markdown)
+
+
+def _was_offered(memory: Memory) -> bool:
+    return memory.is_machine_written or memory.is_an_agents
+
+
+def _interaction(
+    act: str, text: str, places: Iterable[Place], memories: Iterable[str], answer: str = ""
+) -> Interaction:
+    cited = tuple(dict.fromkeys(place for place in places if place.path))[:_CITED]
+    text, answer = shorten(redact(text), _TEXT), shorten(redact(answer), _TEXT)
+    return Interaction(act, text, _now(), cited, tuple(memories)[:_CITED], answer)
+
+
+def _line(memory: Memory) -> str:
+    where = "".join(f" ({code(str(anchor.place))})" for anchor in memory.anchors[:1])
+    return f"{escape(memory.type.capitalize())}: {escape(shorten(redact(memory.title), _LINE))}{where}"
+
+
+def _now() -> datetime:
+    return datetime.now().astimezone().replace(microsecond=0)

@@ -225,13 +225,14 @@ class Workspace:
         yes: bool = False,
         apply: bool = False,
         budget: float = Request.budget,
+        panel: bool = False,
     ) -> Explanation:
         """Find the root cause of a failing test or script, or of the failure in a log.
 
         `yes` is consent to run the project's code, also altered in scratch copies. Only `apply` changes a file.
         """
         text = "" if log is None else _read_log(self.root / log)
-        return self._explain(Request(test, text, None, os.fspath(python), suite, yes, script, apply, budget))
+        return self._explain(Request(test, text, None, os.fspath(python), suite, yes, script, apply, budget, panel))
 
     def ask(self, question: str, *, session: str = "", yes: bool = False) -> Answer:
         """A follow-up to `learn` or `explain`: to the latest, unless a session is named. `yes` lets tests run."""

@@ -8,6 +8,7 @@ import typer
 
 from backstory.cli.app import Json, Root, app, from_here, show, workspace
 from backstory.code.symbols import Place
+from backstory.debug.panel.wording import dissent
 from backstory.debug.request import Request
 from backstory.debug.result import Explanation
 from backstory.inquiry.loop import Limits
@@ -62,6 +63,7 @@ def explain(
     apply: Annotated[bool, typer.Option("--apply", help="Apply the patch, if it is verified.")] = False,
     script: Annotated[str, typer.Option(metavar='"FILE ARGS"', help="A script that fails, in place of a test.")] = "",
     budget: Annotated[float, typer.Option(metavar="SECONDS", help="For the whole investigation.")] = Request.budget,
+    panel: Annotated[bool, typer.Option("--panel", help="For a hard failure: three investigators at once.")] = False,
     root: Root = None,
     as_json: Json = False,
 ) -> None:
@@ -77,6 +79,7 @@ def explain(
             apply=apply,
             script=script,
             budget=budget,
+            panel=panel,
         )
     show(result, as_json, _explanation_lines)
 
@@ -91,6 +94,9 @@ def _explanation_lines(result: Explanation) -> Iterator[str]:
         yield f"\n{state} patch: {patch.summary}\n{patch.caveat}\n\n{patch.diff.rstrip()}"
         if patch.verified:
             yield "\n`backstory undo` takes it back." if result.applied else "\nRun again with --apply to apply it."
+    if result.panel:
+        yield f"\n{result.panel.reason}"
+        yield from (f"- {line}" for line in dissent(result.panel))
     yield from _closing_lines(result)
 
 

@@ -35,6 +35,8 @@ class Request:
     """Apply the patch, if it is verified."""
     budget: float = 60
     """In seconds, for the whole investigation."""
+    panel: bool = False
+    """Three investigators look for the patch, in place of one."""
 
 
 def is_test_file(path: str) -> bool:

@@ -23,6 +23,36 @@ class FailingTest:
 
 
 @dataclass(frozen=True)
+class Challenge:
+    by: str
+    text: str
+    holds: bool
+    """Whether the finding stood up to the experiment."""
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What one investigator of a panel found."""
+
+    name: str
+    model: str
+    suspect: Suspect
+    patch: Patch | None
+    tried: int
+    challenges: tuple[Challenge, ...]
+    trouble: str
+    """Why it did not finish."""
+
+
+@dataclass(frozen=True)
+class Ruling:
+    winner: str
+    """Empty where nobody has a patch."""
+    reason: str
+    opinions: tuple[Opinion, ...]
+
+
+@dataclass(frozen=True)
 class Explanation:
     suspects: tuple[Suspect, ...]
     confidence: float
@@ -37,3 +67,4 @@ class Explanation:
     """Every test that failed in the runs."""
     session: str = ""
     """For follow-up questions."""
+    panel: Ruling | None = None

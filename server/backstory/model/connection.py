@@ -31,7 +31,7 @@ class Response:
 
 class Connection:
     def __init__(self, settings: Settings, job: Job) -> None:
-        self._key = settings.api_key.strip()
+        self._key, self._keys = settings.api_key.strip(), settings.keys
         self._job = job
         self.base = settings.base_url.strip().rstrip("/") or f"https://{OPENAI_HOST}/v1"
         self.root = self.base.removesuffix("/v1")
@@ -50,7 +50,7 @@ class Connection:
 
     def hide(self, text: str) -> str:
         """Without secrets, and without the lone surrogates that a file name can hold and JSON cannot."""
-        return redact(text, also=[self._key]).encode(errors="replace").decode()
+        return redact(text, also=self._keys).encode(errors="replace").decode()
 
     def request(self, url: str, body: Mapping[str, object] | None = None, *, seconds: float) -> Response:
         """A POST of `body`, or without one a GET.

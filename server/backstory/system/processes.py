@@ -20,7 +20,8 @@ from backstory.system.jobs import Job
 
 Process = subprocess.Popen[bytes]
 
-_KEY_VARIABLES = ("BACKSTORY_API_KEY", "OPENAI_API_KEY")
+_KEY_OWNERS = ("BACKSTORY", "OPENAI", "BACKSTORY_CONSERVATIVE", "BACKSTORY_BOLD", "BACKSTORY_BALANCED")
+_KEY_VARIABLES = tuple(f"{owner}_API_KEY" for owner in _KEY_OWNERS)
 _POLL_SECONDS = 0.05
 _running: set[Process] = set()
 
@@ -40,7 +41,7 @@ class Finished:
 
 
 def child_environment() -> dict[str, str]:
-    """The user's environment, less the model's key."""
+    """The user's environment, less the models' keys."""
     return {name: value for name, value in os.environ.items() if name not in _KEY_VARIABLES}
 
 

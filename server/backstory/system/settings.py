@@ -29,6 +29,15 @@ class Settings:
     model: str = ""
     base_url: str = ""
     api_key: str = field(default="", repr=False)
+    conservative_model: str = ""
+    conservative_base_url: str = ""
+    conservative_api_key: str = field(default="", repr=False)
+    bold_model: str = ""
+    bold_base_url: str = ""
+    bold_api_key: str = field(default="", repr=False)
+    balanced_model: str = ""
+    balanced_base_url: str = ""
+    balanced_api_key: str = field(default="", repr=False)
     context: int = 0
     """The model's context in tokens. 0 means that it is found out."""
     release_cache: bool = False
@@ -57,6 +66,10 @@ class Settings:
     """An audit applies its small verified patches without asking."""
     problems: tuple[str, ...] = field(default=(), compare=False)
     """What was wrong with the sources. A bad value leaves the weaker source's in force."""
+
+    @property
+    def keys(self) -> list[str]:
+        return [getattr(self, name).strip() for name in _DEFAULTS if name.endswith("api_key")]
 
 
 _DEFAULTS: dict[str, Any] = {entry.name: entry.default for entry in fields(Settings) if entry.name != "problems"}

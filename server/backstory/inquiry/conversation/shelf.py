@@ -32,7 +32,7 @@ def new_id(kind: str) -> str:
 
 class Shelf:
     def __init__(self, sources: Sources) -> None:
-        self._root, self._key = sources.root, sources.settings.api_key
+        self._root, self._keys = sources.root, sources.settings.keys
         self._folder = sources.folders.state / "sessions"
 
     def listed(self) -> list[Listed]:
@@ -74,7 +74,7 @@ class Shelf:
 
     def save(self, session: Session, *, unasked: bool = False) -> None:
         file = self._folder / f"{session.id}.json"
-        write_atomically(file, _text(session, lambda text: redact(text, [self._key])))
+        write_atomically(file, _text(session, lambda text: redact(text, self._keys)))
         if not unasked:
             file.with_suffix(_UNASKED).unlink(missing_ok=True)
             return
@@ -90,7 +90,7 @@ class Shelf:
         def shareable(text: str) -> str:
             for folder, name in ((self._root, "."), (Path.home(), "~")):
                 text = text.replace(str(folder), name) if folder.name else text
-            return redact(text, [self._key])
+            return redact(text, self._keys)
 
         if file.exists() and not _is_session(file):
             raise BackstoryError(f"{file} exists and is no session. Choose another name.")

@@ -1,0 +1,29 @@
+"""The panel's part of a report."""
+
+from collections.abc import Iterator
+
+from backstory.debug.result import Opinion, Ruling
+from backstory.system.markdown import code
+
+NOT_SEATED = "The panel did not sit: it needs a test that fails every time, consent to run altered code, and time."
+
+
+def dissent(ruling: Ruling) -> Iterator[str]:
+    """A line for each investigator, the winner first."""
+    won = next((one for one in ruling.opinions if one.name == ruling.winner), None)
+    for one in sorted(ruling.opinions, key=lambda one: one is not won):
+        who = one.name.capitalize() + (f" ({code(one.model)})" if one.model else "")
+        if won and one is not won and one.patch and won.patch and one.patch.diff == won.patch.diff:
+            yield f"{who} agrees."
+        else:
+            tests = (f"Challenged by the {test.by} one: {test.text}" for test in one.challenges)
+            yield " ".join([f"{who} {_finding(one)}", *tests])
+
+
+def _finding(opinion: Opinion) -> str:
+    if patch := opinion.patch:
+        where = f"{patch.edits[0].path}:{patch.edits[0].start}"
+        return f"has {'a verified' if patch.verified else 'an unverified'} patch at {where}: {patch.summary}."
+    if opinion.trouble:
+        return "did not finish."
+    return f"suspects {code(opinion.suspect.symbol)} first, and has no patch after {opinion.tried} candidates."

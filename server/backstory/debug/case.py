@@ -10,6 +10,7 @@ from backstory.debug.clues.hypotheses import Clue, Hypothesis, Signal, weigh
 from backstory.debug.clues.spectrum import Spectrum
 from backstory.debug.failure import Failure
 from backstory.debug.repair.findings import Regression, Repair
+from backstory.debug.result import Ruling
 from backstory.debug.verdicts import Trouble, Verdict
 from backstory.memory.anchors import State
 from backstory.runner.observed import Result
@@ -31,6 +32,7 @@ class Case:
     past: list[PastBug] = field(default_factory=list)
     regression: Regression | None = None
     repair: Repair | None = None
+    panel: Ruling | None = None
     drawing: tuple[str, ...] = ()
     """The tree of a recursion's calls."""
     ruled_out: list[str] = field(default_factory=list)

@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
 from backstory.code.files import is_test
@@ -12,7 +12,7 @@ from backstory.debug.case import Case
 from backstory.debug.clues import ranking
 from backstory.debug.clues.hypotheses import Clue, Signal
 from backstory.debug.clues.spectrum import function_at
-from backstory.debug.repair.findings import Mutation
+from backstory.debug.repair.findings import Mutation, Repair, Repair
 from backstory.debug.repair.lab import Lab
 from backstory.debug.runs import Runs
 from backstory.inquiry.guide import Guide
@@ -33,7 +33,7 @@ _VERIFIED_PATCH = 1.1
 _HARMFUL_EDIT = 0.3
 _MUTATED_SUSPECTS = 5
 _WORTH_AN_EXPERIMENT = 0.03
-_FOR_BISECTING, _FOR_MUTATING, _FOR_EDITS = 0.33, 0.1, 0.2
+_FOR_BISECTING, _FOR_MUTATING, _FOR_EDITS, _FOR_RETRYING = 0.33, 0.1, 0.2, 0.6
 """Shares of the time that is left."""
 _ABOUT_MEMORY = re.compile(r"leak|memory|tracemalloc|getsizeof|\brss\b", re.I)
 
@@ -47,6 +47,11 @@ class Experiments:
     @property
     def notices(self) -> list[str]:
         return self._opened.notices if self._opened else []
+
+    @property
+    def _was_fair(self) -> bool:
+        """Nothing in the environment kept an experiment from being made."""
+        return not self.notices and self._runs.budget.share(1) > 0
 
     def is_about_recursion(self) -> bool:
         """It overflowed the stack, or a leading suspect calls itself."""
@@ -96,7 +101,7 @@ class Experiments:
         case = self._case
         case.regression = found = self._lab().regression(self._runs.budget.share(_FOR_BISECTING), self._lines())
         if found is None:
-            return Outcome("No earlier version was found in which it passes.", useful=False)
+            return Outcome("No earlier version was found in which it passes.", useful=False, is_futile=self._was_fair)
         change = (
             f"commit `{found.commit[:7]}` ({found.day}, {found.subject})" if found.commit else "the uncommitted change"
         )
@@ -125,7 +130,7 @@ class Experiments:
         tried, cured = sum(one.tried for one in mutations), sum(len(one.fixes) for one in mutations)
         if not tried:
             return Outcome("No edit could be tried.", useful=False)
-        return Outcome(f"Edits tried: {tried}. With {cured} of them the test passes.", useful=bool(cured))
+        return Outcome(f"Edits tried: {tried}. With {cured} of them the test passes.", bool(cured), is_futile=not cured and self._was_fair)
 
     def _mutation_clues(self, mutations: tuple[Mutation, ...]) -> Iterator[Clue]:
         places = {one: function_at(self._sources.code, (one.path, one.line)) for one in mutations if one.tried}
@@ -144,12 +149,29 @@ class Experiments:
                 )
                 yield Clue(place, Signal.USELESS_EDIT, _HARMFUL_EDIT, text)
 
+    def retry(self) -> Outcome:
+        """The remembered fix alone, verified as any other is. If it fails, the search starts afresh."""
+        runs, fixes = self._runs, [self._case.repeat.fix] if self._case.repeat else []
+        deadline = time.monotonic() + runs.budget.share(_FOR_RETRYING)
+        with Lab(self._sources, runs.runner.python, runs.target, runs.suite, self._job, deadline) as lab:
+            found = lab.repair([], fixes)
+        if not (found.patch and found.patch.verified):
+            return Outcome("It could not be verified this time.", useful=False)
+        return self._take(found)
+
     def repair(self, guide: Guide | None) -> Outcome:
         case = self._case
-        remembered = [bug.fix for bug in case.past if bug.fix]
-        case.repair = found = self._lab().repair(self._lines(), remembered, self._covering(), guide)
+        case.repair = found = self._find_patch(guide)
         if not found.patch:
-            return Outcome(f"Candidates tried: {found.tried}. None cures it.", useful=False)
+            # A model may propose another patch next time, or be allowed to run this one.
+            is_futile = bool(found.tried) and not guide and self._was_fair
+            return Outcome(f"Candidates tried: {found.tried}. None cures it.", useful=False, is_futile=is_futile)
+        return self._take(found)
+
+    def _take(self, found: Repair) -> Outcome:
+        case = self._case
+        case.repair = found
+        assert found.patch
         if found.patch.verified:
             edited = {self._holder((edit.path, edit.start)): edit.start for edit in reversed(found.patch.edits)}
             text = f"A patch here cures it, and breaks no other test: {found.patch.summary.rstrip('.')}."
@@ -160,6 +182,14 @@ class Experiments:
                 if place and case.has(place)
             )
         return Outcome(f"{'A verified' if found.patch.verified else 'An unverified'} patch was found.")
+
+    def _find_patch(self, guide: Guide | None) -> Repair:
+        return self._search(self._lab(), self._lines(), guide)
+
+    def _search(self, lab: Lab, lines: Sequence[Line], guide: Guide | None) -> Repair:
+        """A panel calls it from three threads, so it only reads the case."""
+        remembered = [bug.fix for bug in self._case.past if bug.fix]
+        return lab.repair(lines, remembered, self._covering(), guide)
 
     def _lines(self) -> list[Line]:
         case = self._case

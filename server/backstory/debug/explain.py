@@ -4,7 +4,7 @@ import math
 import shlex
 import time
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from backstory.code.symbols import Place
 from backstory.debug import verdicts
@@ -16,6 +16,9 @@ from backstory.debug.clues import ranking
 from backstory.debug.clues.hypotheses import Clue, Signal
 from backstory.debug.clues.values import stack_clues
 from backstory.debug.failure import Failure, read_failures
+from backstory.debug.lessons import CaseLessons
+from backstory.debug.panel.panel import Panel
+from backstory.debug.panel.wording import NOT_SEATED
 from backstory.debug.report import as_applied, render
 from backstory.debug.request import Request, pytest_id, test_at
 from backstory.debug.result import Explanation, FailingTest, Suspect
@@ -25,8 +28,9 @@ from backstory.debug.verdicts import Trouble
 from backstory.inquiry.conversation.conversation import Found, begin
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.guide import guide_for
-from backstory.inquiry.loop import Limits, Stopped, investigate
-from backstory.inquiry.reports import save_report
+from backstory.inquiry.loop import Limits, Stopped, Trail, investigate
+from backstory.inquiry.reflection import reflect
+from backstory.inquiry.reports import save_log, save_report
 from backstory.inquiry.sources import Sources
 from backstory.runner import applying
 from backstory.runner.consent import Level, consent_to_explain, has_consent
@@ -53,38 +57,65 @@ def explain(sources: Sources, request: Request, job: Job) -> Explanation:
     case, target = _open(sources, request)
     runs, may_alter = _runs(sources, request, case, target, job) if target else (None, False)
     guide = guide_for(sources, job)
+    experience = CaseLessons(sources, case, runs, request.budget) if runs else None
     with ExitStack() as cleanup:
-        strategy = RootCause(sources, case, runs, guide, job, cleanup, may_alter=may_alter)
-        trail = investigate(strategy, _LIMITS, job, guide)
+        strategy = RootCause(sources, case, runs, guide, job, cleanup, may_alter=may_alter, lessons=experience)
+        if request.panel and runs:
+            strategy.experiments = Panel(sources, case, runs, job, cleanup)
+        trail = investigate(strategy, _LIMITS, job, guide, lessons=experience)
     case.notices += strategy.experiments.notices if strategy.experiments else ()
     case.notices += [past.outcome.summary for past in trail.taken if past.failed]
     if strategy.is_cut_short:
         trail = replace(trail, stopped=Stopped.TIME)
         case.notices.append(f"The budget of {request.budget:g} seconds ran out. Give it more with --budget.")
+    if request.panel and not case.panel:
+        case.notices.append(NOT_SEATED)
     if not case.ran:
         case.notices.insert(0, _NOT_RUN + (_HOW_TO_RUN if target and not runs else ""))
     claims = guide.explain(strategy.goal, _evidence(sources, case)) if guide and case.ranked else []
     case.notices += guide.notices if guide else ()
     summary, memories = _summary(case), _remember(sources, case)
+    if experience and memories:
+        experience.learn(trail)
     reasoning = [f"The model: {claim.text} ({', '.join(item.symbol for item in claim.evidence)})" for claim in claims]
     subject = case.subject or f"{case.failure.error} {case.failure.frames[-1:]}"
     text = render(sources, case, [summary, *reasoning], trail)
     if applied := request.apply and _apply(sources, case):
         text = as_applied(text)
+    file = save_report(sources.folders, "explain", subject, text)
+    save_log(file, trail, _log(case, strategy.goal, trail, memories))
     found = Found(_findings(sources, case), case.confidence)
     return Explanation(
         suspects=tuple(Suspect(one.place.path, one.place.symbol, one.line, one.evidence) for one in case.ranked[:10]),
         confidence=case.confidence,
         recalled=tuple(bug.memory.id for bug in case.past),
         patch=case.repair.patch if case.repair else None,
-        report=str(save_report(sources.folders, "explain", subject, text)),
+        report=str(file),
         memories=memories,
         summary=summary,
-        notices=tuple(dict.fromkeys(case.notices)),
+        notices=tuple(dict.fromkeys((*case.notices, *trail.changes))),
         applied=applied,
         failures=tuple(_failing_test(sources, result) for result in case.failed.values()),
         session=begin(sources, "debug", strategy.goal, found),
+        panel=case.panel,
     )
+
+
+def _log(case: Case, goal: str, trail: Trail, memories: tuple[str, ...]) -> dict[str, object]:
+    """What the JSON log holds beside the steps."""
+    patch = case.repair.patch if case.repair else None
+    return {
+        "investigation": "explain",
+        "subject": case.failure.test,
+        "goal": goal,
+        "confidence": case.confidence,
+        "suspects": [str(one.place) for one in case.ranked[:10]],
+        "verdict": case.verdict.trouble.name.lower() if case.verdict else "",
+        "patched": bool(patch and patch.verified),
+        "reflection": asdict(reflect(trail)),
+        "memories": memories,
+        "notices": case.notices,
+    }
 
 
 def _open(sources: Sources, request: Request) -> tuple[Case, list[str]]:
@@ -220,8 +251,10 @@ def _remember(sources: Sources, case: Case) -> tuple[str, ...]:
     fix = repair.patch.diff if repair and repair.patch and repair.patch.verified else ""
     failed = [FailedFix(one.diff, one.reason) for one in repair.rejected] if repair else []
     commit = case.regression.commit if case.regression else ""
+    # Without the passing tests, a repeat has no ground to be surer than the first meeting was.
+    sure = case.repeat.confidence if fix and case.repeat and not case.is_compared else case.confidence
     bug = Bug(
-        case.failure, first.place, first.line, case.confidence, case.is_compared or bool(fix), fix, failed, commit
+        case.failure, first.place, first.line, sure, case.is_compared or bool(fix), fix, failed, commit
     )
     return (remember_bug(sources, bug).id,)
 

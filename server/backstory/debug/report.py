@@ -6,7 +6,9 @@ from backstory.debug import advice
 from backstory.debug.case import Case
 from backstory.debug.clues.hypotheses import Hypothesis
 from backstory.debug.clues.values import call_in_words, quoted, used_values
+from backstory.debug.panel.wording import dissent
 from backstory.inquiry.loop import Trail
+from backstory.inquiry.reflection import reflect, reflection_section
 from backstory.inquiry.reports import code_link, steps_section
 from backstory.inquiry.sources import Sources
 from backstory.system.markdown import escape, fence
@@ -26,6 +28,7 @@ def render(sources: Sources, case: Case, lead: Sequence[str], trail: Trail) -> s
         ),
         "Ruled out": _listed(advice.ruled_out(case)),
         "The fix": _fix(case),
+        "The panel": f"{escape(case.panel.reason)}\n\n{_listed(list(dissent(case.panel)))}" if case.panel else "",
         "A deeper remedy": _listed(advice.deeper(sources, case)),
         "Preventing a repeat": _listed(advice.prevention(case)),
         "Still uncertain": _listed([*advice.doubts(case), *case.notices]),
@@ -35,7 +38,9 @@ def render(sources: Sources, case: Case, lead: Sequence[str], trail: Trail) -> s
         path, line = case.ranked[0].place.path, case.ranked[0].line
         parts[1] = parts[1].replace(escape(f"({path}:{line})"), f"({code_link(sources.root, path, line)})", 1)
     parts += [f"## {title}\n\n{body}" for title, body in sections.items() if body]
-    return "\n\n".join([*parts, *([steps_section(trail)] if trail.taken else [])])
+    if trail.taken:
+        parts += [steps_section(trail), reflection_section(trail, reflect(trail))]
+    return "\n\n".join(parts)
 
 
 def as_applied(report: str) -> str:

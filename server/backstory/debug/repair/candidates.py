@@ -1,5 +1,6 @@
 """An edit that may be the fix."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -22,3 +23,20 @@ class Candidate:
     """How unlike a real fix it is, from 1 (a boundary moved by one) to about 6."""
     removes: bool = False
     """It takes behaviour away, which passes many a test for the wrong reason."""
+
+
+@dataclass(frozen=True)
+class Latitude:
+    """Which candidates a search may try. The default is that of an investigator who works alone."""
+
+    max_cost: float = math.inf
+    removals: bool = True
+    pairs: bool = False
+    """Two edits together, of which one alone only gets the test further."""
+    precedents: bool = True
+    """Reverts and remembered fixes."""
+    doubt: float = 0.45
+    """What is added to an edit's cost with each doubling of its line's rank."""
+
+    def allows(self, candidate: Candidate) -> bool:
+        return candidate.cost <= self.max_cost and (self.removals or not candidate.removes)

@@ -1,5 +1,6 @@
 """From candidates to the one patch that is offered."""
 
+import itertools
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,6 +22,7 @@ _NO_PROOF = "That is no proof: tests cover only what they cover, so read the pat
 _REMOVES = " It takes code away, and no patch was found that keeps it."
 _EDITS_LISTED = 5
 _RIVALS_SCREENED = 3
+_HALVES = 4
 _MODEL_ROUNDS = 2
 _SEARCH_SHARE = 0.6
 _SCREENING_SECONDS = 3
@@ -53,9 +55,20 @@ class Choice:
 
     def among_edits(self, search: Search, lines: Sequence[Line]) -> list[Attempt]:
         """Returns the edits that pass by taking behaviour away. They wait until all else has failed."""
-        removals: list[Attempt] = []
+        until = time.monotonic() + self._bench.left * _SEARCH_SHARE
+        return self._among(search, search.attempts(lines), until)
+
+    def among_pairs(self, search: Search, lines: Sequence[Line]) -> None:
+        """An edit that gets the test further and breaks nothing may be half of the fix."""
         until = time.monotonic() + self._bench.left * _SEARCH_SHARE
         attempts = search.attempts(lines)
+        further = (one for one, effect in search.run(attempts, 0) if effect.advances and not one.candidate.removes)
+        timely = itertools.takewhile(lambda _: time.monotonic() < until, further)
+        harmless = (one for one in timely if not first_broken(self._bench, one, self._covering))
+        self._among(search, search.pairs(list(itertools.islice(harmless, _HALVES)), attempts), until)
+
+    def _among(self, search: Search, attempts: Sequence[Attempt], until: float) -> list[Attempt]:
+        removals: list[Attempt] = []
         for attempt, effect in search.run(attempts, until - time.monotonic()):
             if not effect.fixes or self._bench.left <= 0 or not self._survives(attempt):
                 continue

@@ -8,7 +8,7 @@ from typing import Self
 
 from backstory.code.files import is_test
 from backstory.debug.repair.bench import Bench
-from backstory.debug.repair.candidates import Candidate, Origin
+from backstory.debug.repair.candidates import Candidate, Latitude, Origin
 from backstory.debug.repair.choosing import Choice, first_broken, tests_of
 from backstory.debug.repair.findings import Covering, Line, Mutation, Regression, Rejected, Repair
 from backstory.debug.repair.hunks import edits_of_diff
@@ -17,6 +17,7 @@ from backstory.debug.repair.search import Attempt, Effect, Search
 from backstory.debug.repair.verifying import Verifier
 from backstory.inquiry.guide import Guide
 from backstory.inquiry.sources import Sources
+from backstory.runner.patches import Edit
 from backstory.runner.scratch import Scratch
 from backstory.system.errors import BackstoryError, Cancelled
 from backstory.system.jobs import Job
@@ -49,6 +50,8 @@ class Lab:
         self._stack = contextlib.ExitStack()
         self._traced: Traced | None = None
         self._has_bisected = False
+        self._latitude = Latitude()
+        self._known: dict[tuple[Edit, ...], Effect] = {}
         self.notices: list[str] = []
 
     def __enter__(self) -> Self:
@@ -56,6 +59,20 @@ class Lab:
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
+
+    def branch(self, latitude: Latitude, job: Job, deadline: float) -> "Lab":
+        """A lab with a copy of its own, which starts from what this one has found."""
+        other = Lab(self._sources, self._python, self._failing, self._suite, job, deadline)
+        other._latitude, other._traced = latitude, self._traced if latitude.precedents else None
+        other._known = self._known
+        return other
+
+    def reopened(self, deadline: float) -> Bench | None:
+        """The bench, with more time."""
+        self._deadline = deadline
+        if self._bench:
+            self._bench.deadline = deadline
+        return self._bench
 
     def mutate(
         self, lines: Sequence[Line], covering_tests: Covering | None = None, seconds: float = 15
@@ -76,6 +93,7 @@ class Lab:
             screened = harmless.setdefault(attempt.line, [])
             if effect.fixes and covering and sum(screened) < _FIXES_SCREENED and time.monotonic() < until:
                 screened.append(first_broken(bench, attempt, covering) == "")
+        self._known = self._search.effects
         found = [
             Mutation(
                 *line,
@@ -116,7 +134,7 @@ class Lab:
         choice = Choice(bench, self._verifier, covering, self._job)
         if self._traced and self._traced.revert:
             choice.consider(self._traced.revert)
-        for diff in dict.fromkeys(filter(None, remembered_diffs)):
+        for diff in dict.fromkeys(filter(None, remembered_diffs if self._latitude.precedents else ())):
             if choice.is_made:
                 break
             if edits := edits_of_diff(diff, bench.lines):
@@ -127,6 +145,9 @@ class Lab:
         if not choice.is_made and self._ready(lines, covering):
             self._job.progress("Look for a small edit that fixes it")
             removals = choice.among_edits(self._search, lines)
+            if self._latitude.pairs and not choice.is_made:
+                self._job.progress("Look for two edits that fix it together")
+                choice.among_pairs(self._search, lines)
             if guide:
                 choice.ask_model(guide, self._sources.root, lines)
             choice.among_removals(removals)
@@ -155,7 +176,7 @@ class Lab:
     @cached_property
     def _search(self) -> Search:
         assert self._bench
-        return Search(self._bench)
+        return Search(self._bench, self._latitude, self._known)
 
     @cached_property
     def _verifier(self) -> Verifier:

@@ -1,14 +1,15 @@
 """Trying small edits on suspect lines, the likeliest first."""
 
 import ast
+import itertools
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from backstory.code.files import is_test
 from backstory.debug.repair.bench import Bench
-from backstory.debug.repair.candidates import Candidate
+from backstory.debug.repair.candidates import Candidate, Latitude
 from backstory.debug.repair.edits import small_edits
 from backstory.debug.repair.edits.site import File, Site
 from backstory.debug.repair.findings import Line
@@ -32,11 +33,13 @@ class Attempt:
 class Effect:
     fixes: bool
     changes: bool
+    advances: bool = False
+    """The test still fails, but at a later line."""
 
 
 class Search:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, bench: Bench, latitude: Latitude, known: Mapping[tuple[Edit, ...], Effect]) -> None:
+        self._bench, self.latitude, self._known = bench, latitude, known
         self._files: dict[str, File | None] = {}
         self._candidates: dict[ast.stmt, list[Candidate]] = {}
         self.effects: dict[tuple[Edit, ...], Effect] = {}
@@ -51,13 +54,26 @@ class Search:
         attempts = []
         for rank, (statement, (site, line)) in enumerate(sites.items()):
             if statement not in self._candidates:
-                self._candidates[statement] = [one for one in small_edits(site) if self._alters(one)]
-            doubt = 0.45 * math.log2(1 + rank)
+                allowed = filter(self.latitude.allows, small_edits(site))
+                self._candidates[statement] = [one for one in allowed if self._alters(one)]
+            doubt = self.latitude.doubt * math.log2(1 + rank)
             attempts += [Attempt(one, line, one.cost + doubt) for one in self._candidates[statement]]
         best: dict[tuple[Edit, ...], Attempt] = {}
         for attempt in sorted(attempts, key=lambda attempt: attempt.priority):
             best.setdefault(attempt.candidate.edits, attempt)
+        self.effects |= {edits: self._known[edits] for edits in best.keys() & self._known.keys()}
         return list(best.values())
+
+    def pairs(self, firsts: Sequence[Attempt], attempts: Sequence[Attempt]) -> list[Attempt]:
+        """Each of `firsts` with each edit to other lines, the likeliest first."""
+        found = {}
+        for first, second in itertools.product(firsts, attempts):
+            one, other = first.candidate, second.candidate
+            if not other.removes and all(_are_apart(*two) for two in itertools.product(one.edits, other.edits)):
+                summary = f"{one.summary}, and {other.summary[0].lower()}{other.summary[1:]}"
+                both = Candidate(tuple(sorted((*one.edits, *other.edits))), summary, one.origin, one.cost + other.cost)
+                found[both.edits] = Attempt(both, second.line, first.priority + second.priority)
+        return sorted(found.values(), key=lambda attempt: attempt.priority)
 
     def run(self, attempts: Sequence[Attempt], seconds: float) -> Iterator[tuple[Attempt, Effect]]:
         """When the time is up, it goes on with those whose effect is known."""
@@ -99,7 +115,8 @@ class Search:
             for test, was in before.items()
         )
         fixes = trial.passes(list(before))
-        self.effects[candidate.edits] = Effect(fixes, changes and not fixes)
+        further = any((now := trial.tests.get(test)) and now.line > was.line for test, was in before.items())
+        self.effects[candidate.edits] = Effect(fixes, changes and not fixes, further and not fixes)
 
     def _file(self, path: str) -> File | None:
         if path not in self._files:
@@ -110,3 +127,7 @@ class Search:
     def _alters(self, candidate: Candidate) -> bool:
         edit = candidate.edits[0]
         return edit.text != "".join(self._bench.lines(edit.path)[edit.start - 1 : edit.end - 1])
+
+
+def _are_apart(one: Edit, other: Edit) -> bool:
+    return one.path != other.path or (one.start != other.start and (one.end <= other.start or other.end <= one.start))

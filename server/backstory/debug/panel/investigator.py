@@ -1,0 +1,136 @@
+"""One member of the panel. It reads the case, and changes only its own scratch copy."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from backstory.debug.case import Case
+from backstory.debug.clues.hypotheses import Hypothesis
+from backstory.debug.clues.ranking import suspect_lines
+from backstory.debug.panel.temperaments import Temperament
+from backstory.debug.repair import probing
+from backstory.debug.repair.findings import Covering, Line, Repair
+from backstory.debug.repair.lab import Lab
+from backstory.debug.result import Challenge
+from backstory.inquiry.guide import Guide, guide_for
+from backstory.inquiry.loop import Limits, Outcome, Step, investigate
+from backstory.inquiry.sources import Sources
+from backstory.runner.patches import Patch
+from backstory.system.jobs import Job
+from backstory.system.markdown import code
+
+_LIMITS = Limits(min_confidence=math.inf, seconds=math.inf)  # The lab keeps the time.
+_OTHER_FAILURES = 30
+_FOR_A_SUSPECT = 0.3
+"""Of the time that is left."""
+
+
+@dataclass(frozen=True)
+class Docket:
+    """What all three are given."""
+
+    case: Case
+    suite: Sequence[str]
+    covering: Covering
+    search: Callable[[Lab, Sequence[Line], Guide | None], Repair]
+
+
+@dataclass(frozen=True)
+class Examined:
+    """One experiment on a rival's finding."""
+
+    rival: str
+    challenge: Challenge
+    cures: int = 0
+    """How many of the other failing tests pass with the rival's patch."""
+    refutes: bool = False
+
+
+class Investigator:
+    def __init__(self, temperament: Temperament, sources: Sources, docket: Docket, lab: Lab, job: Job) -> None:
+        self.name, self.lab, self.job, self._docket = temperament.name, lab, job, docket
+        settings = temperament.settings(sources.settings)
+        self.model, self.guide = settings.model, guide_for(replace(sources, settings=settings), job)
+        self._suspects = temperament.suspects(docket.case.ranked)
+        self.repair = Repair(None, (), 0)
+        self.examined: list[Examined] = []
+        self.trouble = ""
+        self._steps: list[Step] = []
+        self._deadline = 0.0
+
+    @property
+    def goal(self) -> str:
+        return f"Find a patch for {self._docket.case.subject}"
+
+    @property
+    def suspect(self) -> Hypothesis:
+        return self._suspects[0]
+
+    @property
+    def patch(self) -> Patch | None:
+        return self.repair.patch
+
+    def confidence(self) -> float:
+        return self.suspect.confidence
+
+    def plan(self) -> Sequence[Step]:
+        return self._steps
+
+    def search(self) -> None:
+        self._take([Step("repair", "", "Look for a patch", self._search)])
+
+    def challenge(self, rivals: Sequence["Investigator"], deadline: float) -> None:
+        self._deadline, steps = deadline, []
+        for rival in rivals:
+            name = f"the {rival.name} investigator's"
+            if rival.patch:
+                steps.append(Step("patch", rival.name, f"Test {name} patch", partial(self._test_patch, rival)))
+            elif rival.suspect.place != self.suspect.place:
+                steps.append(Step("suspect", rival.name, f"Test {name} suspect", partial(self._test_suspect, rival)))
+        self._take(steps)
+
+    def _take(self, steps: list[Step]) -> None:
+        self._steps = steps
+        trail = investigate(self, _LIMITS, self.job)
+        self.trouble = next((past.outcome.summary for past in trail.taken if past.failed), self.trouble)
+
+    def _lines(self, suspects: Sequence[Hypothesis]) -> list[Line]:
+        assert self._docket.case.spectrum
+        return suspect_lines(self._docket.case.spectrum, suspects)
+
+    def _search(self) -> Outcome:
+        self.repair = self._docket.search(self.lab, self._lines(self._suspects), self.guide)
+        return Outcome(f"Candidates tried: {self.repair.tried}.", useful=bool(self.patch))
+
+    def _test_patch(self, rival: "Investigator") -> Outcome:
+        bench, patch, docket = self.lab.reopened(self._deadline), rival.patch, self._docket
+        if not bench or not patch:
+            return Outcome("It could not be tested.", useful=False)
+        # In one process with its fellows, since a patch may hold only while the test runs alone.
+        others = [test for test in docket.case.failed if test not in bench.failing][:_OTHER_FAILURES]
+        passing = probing.cured(bench, patch, [*bench.failing, *others])
+        if passing is not None and not bench.failing.keys() <= set(passing):
+            self._note(rival, "The test fails with it in another scratch copy.", holds=False, refutes=True)
+            return Outcome("It does not hold.")
+        if passing is not None:
+            cures = len(passing) - len(bench.failing)
+            also = f", and so do {cures} of the {len(others)} other failing tests" if others else ""
+            self._note(rival, f"The test passes with it in another scratch copy{also}.", holds=True, cures=cures)
+        if patch.origin != "revert" and probing.is_like_deleting(bench, patch, docket.suite, list(docket.covering)):
+            text = "The tests pass as well with the edited code deleted, so they do not show that the edit is right."
+            self._note(rival, text, holds=False)
+        return Outcome("It was tested.")
+
+    def _test_suspect(self, rival: "Investigator") -> Outcome:
+        bench = self.lab.reopened(self._deadline)
+        seconds = bench.left * _FOR_A_SUSPECT if bench else 0
+        mutations = self.lab.mutate(self._lines([rival.suspect]), self._docket.covering, seconds)
+        tried, fixes = sum(one.tried for one in mutations), sum(len(one.fixes) for one in mutations)
+        if tried:
+            text = f"Of {tried} edits to {code(rival.suspect.place.symbol)}, {fixes or 'none'} let the test pass."
+            self._note(rival, text, holds=bool(fixes))
+        return Outcome(f"Edits tried: {tried}.", useful=bool(tried))
+
+    def _note(self, rival: "Investigator", text: str, *, holds: bool, cures: int = 0, refutes: bool = False) -> None:
+        self.examined.append(Examined(rival.name, Challenge(self.name, text, holds), cures, refutes))

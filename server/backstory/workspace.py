@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -102,7 +102,11 @@ class Workspace:
 
     def search(self, text: str, *, within: str | None = None, limit: int = 10) -> list[Hit]:
         """`within` is "code", "memory" or "history"."""
-        return self._fresh().index.search(text, within=within, limit=limit, job=self._job)
+        hits = self._fresh().index.search(text, within=within, limit=limit, job=self._job)
+        best = [hit.id for hit in hits[:3] if hit.kind == "memory"]
+        self._personal.note("search", text, [Place(hit.path, hit.symbol) for hit in hits[:3] if hit.symbol], best)
+        self._personal.used(best)
+        return hits
 
     def why(self, place: _Path) -> Why:
         return Why.of(self._story(os.fspath(place)))
@@ -140,7 +144,7 @@ class Workspace:
 
     def confirm(self, id: str) -> Saved:
         self._fresh()
-        return self._saved(self._lifecycle.confirm(id))
+        return self._judged("confirm", id, self._lifecycle.confirm)
 
     def supersede(self, id: str, *, text: str = "", by: str = "") -> Saved:
         """Replace a memory with new text, which takes over its anchors and tags, or `by` one that exists."""
@@ -151,14 +155,16 @@ class Workspace:
         return self._saved(self._lifecycle.link(id, kind, to))
 
     def archive(self, id: str, *, undo: bool = False) -> Saved:
-        return self._saved(self._lifecycle.set_status(id, Status.ACTIVE if undo else Status.ARCHIVED))
+        act, status = ("restore", Status.ACTIVE) if undo else ("archive", Status.ARCHIVED)
+        return self._judged(act, id, lambda id: self._lifecycle.set_status(id, status))
 
     def forget(self, id: str) -> Saved:
-        return self._saved(self._lifecycle.forget(id))
+        return self._judged("forget", id, self._lifecycle.forget)
 
     def keep(self, id: str) -> Saved:
         """Move a private draft into the project."""
-        return self._saved(self._sources.store.keep(id))
+        store = self._sources.store
+        return self._judged("keep", id, lambda id: store.change(store.keep(id).id, notes.lasting))
 
     def query(
         self,
@@ -201,7 +207,7 @@ class Workspace:
         """Investigate a place, or a question. `budget` is in seconds, and `yes` is consent to run the tests."""
         from backstory.learn.learn import learn
 
-        return learn(
+        result = learn(
             self._recalling(),
             os.fspath(target),
             self._job,
@@ -213,6 +219,8 @@ class Workspace:
             max_tokens=max_tokens,
             yes=yes,
         )
+        self._personal.studied(os.fspath(target), result.facts, result.confidence, result.memories)
+        return result
 
     def explain(
         self,
@@ -238,7 +246,9 @@ class Workspace:
         """A follow-up to `learn` or `explain`: to the latest, unless a session is named. `yes` lets tests run."""
         from backstory.learn.followup import follow_up
 
-        return follow_up(self._recalling(), question, session, self._job, yes=yes)
+        answer = follow_up(self._recalling(), question, session, self._job, yes=yes)
+        self._personal.answered("ask", question, answer.facts, answer.confidence)
+        return answer
 
     def sessions(self) -> list[Listed]:
         return Shelf(self._sources).listed()
@@ -283,7 +293,9 @@ class Workspace:
 
     def undo(self) -> applying.Applied:
         """Take back the last patch that was applied."""
-        return applying.undo(self.root, self._sources.folders.state)
+        undone = applying.undo(self.root, self._sources.folders.state)
+        self._personal.patched(undone.summary, undone.paths, undone=True)
+        return undone
 
     @property
     def probe(self) -> Probes:
@@ -324,10 +336,20 @@ class Workspace:
     def _explain(self, request: Request) -> Explanation:
         from backstory.debug.explain import explain
 
-        return explain(self._recalling(), request, self._job)
+        return self._noted(request, explain(self._recalling(), request, self._job))
+
+    def _noted(self, request: Request, found: Explanation) -> Explanation:
+        patch = found.patch if found.patch and found.patch.verified else None
+        what = request.test or request.script or found.summary
+        self._personal.explained(what, found.suspects, found.recalled, patch.summary if patch else "")
+        if patch and found.applied:
+            self._personal.patched(patch.summary, [base.path for base in patch.bases])
+        return found
 
     def _remember_from_agent(self, text: str, at: _Places, type: str, tags: _Words) -> tuple[Memory, bool]:
-        return self._fresh().keeper.remember_from_agent(text, self._places(at), type, _listed(tags))
+        memory, is_new = self._fresh().keeper.remember_from_agent(text, self._places(at), type, _listed(tags))
+        self._personal.learned("remember", memory.title, self._places(at), [memory.id] * is_new)
+        return memory, is_new
 
     def _story(self, written: str) -> Story:
         sources = self._recalling()
@@ -341,10 +363,18 @@ class Workspace:
         if not place.symbol:
             shown = {each.memory.id for each in memories}
             memories += [each for each in sources.recall.within(place) if each.memory.id not in shown]
+        self._personal.note("why", str(place), [place])
         return Story(place, memories, history, sources.history.remote)
 
     def _places(self, written: _Places) -> list[Place]:
         return [self._sources.code.find(place) for place in _listed(written)]
+
+    def _judged(self, act: str, id: str, change: Callable[[str], Memory]) -> Saved:
+        with self._sources.store.writing():
+            before = self._sources.store.find(id)
+            after = change(before.id)
+        self._personal.judged(act, before)
+        return self._saved(after)
 
     def _saved(self, memory: Memory) -> Saved:
         return Saved(memory.id, self._sources.store.label(memory.file))

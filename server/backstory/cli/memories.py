@@ -39,13 +39,14 @@ def remember(
     at: At = None,
     type: Type = None,
     tag: Tag = None,
+    short: Annotated[bool, typer.Option("--short", help="A private note, archived after 7 days unless kept.")] = False,
     root: Root = None,
     as_json: Json = False,
 ) -> None:
     """Write a memory. Its first line is its title, and its type is `insight` unless given."""
     with workspace(root) as opened:
         saved = opened.remember(
-            text, at=[from_here(opened, place) for place in at or ()], type=type or "", tag=tag or ()
+            text, at=[from_here(opened, place) for place in at or ()], type=type or "", tag=tag or (), short=short
         )
     _done("Remembered" if saved.new else "Already known, and now stronger:", saved, as_json)
 

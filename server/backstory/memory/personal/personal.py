@@ -1,10 +1,11 @@
 """One user's private data about a project. Reading writes nothing, and recording never fails."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from filelock import FileLock
 
@@ -16,7 +17,7 @@ from backstory.memory.personal.diary import Diary, Section
 from backstory.memory.personal.profile import Profile
 from backstory.memory.personal.working import Interaction, Working, read_working
 from backstory.memory.quality import quality
-from backstory.memory.record import Memory, Source
+from backstory.memory.record import Home, Memory, Source
 from backstory.memory.sameness import gist
 from backstory.memory.store import Store
 from backstory.system.errors import BackstoryError
@@ -30,6 +31,19 @@ T = TypeVar("T")
 _PATIENCE_SECONDS = 1
 _TEXT, _LINE, _CITED = 300, 160, 8
 _CONFIDENT, _REUSABLE = 0.7, 3
+_LIKE_A_QUESTION = re.compile(r"\s.*\s|[?？]")
+
+
+class _Cited(Protocol):
+    @property
+    def path(self) -> str: ...
+    @property
+    def symbol(self) -> str: ...
+
+
+class _Fact(_Cited, Protocol):
+    @property
+    def text(self) -> str: ...
 
 
 class _Cached(Generic[T]):
@@ -119,38 +133,43 @@ class Personal:
     def judged(self, act: str, memory: Memory) -> None:
         """`act` is confirm, keep, restore, archive or forget, and `memory` is as it was before."""
         steps = []
-        if _was_offered(memory) and memory.is_current != (act == "restore"):
+        is_news = memory.home is Home.DRAFT if act == "keep" else memory.is_current != (act == "restore")
+        if is_news and _was_offered(memory):
             change = {"restore": {"dismissed": -1}, "archive": {"dismissed": 1}, "forget": {"dismissed": 1}}
             steps.append(self._count(memory.type, **change.get(act, {"accepted": 1})))
-        if act == "keep":
+        if is_news and act == "keep":
             steps.append(self._tell(Section.LEARNED, _line(memory)))
         self._note(_interaction(act, memory.title, (anchor.place for anchor in memory.anchors), [memory.id]), *steps)
 
-    def answered(self, act: str, question: str, facts: Sequence[tuple[str, Place]], confidence: float) -> None:
+    def studied(self, target: str, facts: Sequence[_Fact], confidence: float, memories: Sequence[str]) -> None:
+        if not memories and _LIKE_A_QUESTION.search(target):
+            self.answered("learn", target, facts, confidence)
+        else:
+            self.learned("learn", target, map(_place, facts), memories)
+
+    def answered(self, act: str, question: str, facts: Sequence[_Fact], confidence: float) -> None:
         """The first fact is the answer. One that keeps being needed is proposed as a memory."""
-        answer = facts[0][0] if facts and confidence >= _CONFIDENT else ""
-        asked = _interaction(act, question, (place for _, place in facts), (), answer)
+        answer = facts[0].text if facts and confidence >= _CONFIDENT else ""
+        asked = _interaction(act, question, map(_place, facts), (), answer)
         line = f"No sure answer to: {escape(shorten(asked.text, _LINE))}"
         self._note(asked, self._tick(line) if answer else self._tell(Section.OPEN, line))
         key = f"answer {' '.join(gist(asked.text))}"
-        is_due = answer and self._now_working().times(asked) >= _REUSABLE and facts[0][1].path
+        is_due = answer and self._now_working().times(asked) >= _REUSABLE and facts[0].path
         if is_due and self.welcomes("insight") and not self._store.get(finding_id(key)):
-            title, place = shorten(asked.text, _LINE), facts[0][1]
+            title, place = shorten(asked.text, _LINE), _place(facts[0])
             # Not `Source.LEARN`: learning retires those of its memories that it does not find again.
             proposal = Finding(key, "insight", title, answer, [place], Source.AUDIT, confidence, ["faq"], draft=True)
             with contextlib.suppress(BackstoryError, OSError):
                 self._record(self._tell(Section.LEARNED, _line(self._keeper.record(proposal))))
 
-    def explained(self, what: str, suspects: Sequence[Place], recalled: Sequence[str], patch: str) -> None:
+    def explained(self, what: str, suspects: Sequence[_Cited], recalled: Sequence[str], patch: str) -> None:
         """`patch` is the Markdown summary of a verified one, by which `patched` finds the line again."""
-        line = f"{code(shorten(redact(what), _LINE))} fails" + (
-            f"; suspect {code(str(suspects[0]))}" if suspects else ""
-        )
-        self._note(
-            _interaction("explain", what, suspects, recalled),
-            self._change(lambda working: working.using(recalled, _now(), 1)),
-            self._tell(Section.OPEN, line + (f"; patch: {plain(patch)}" if patch else "")),
-        )
+        asked = _interaction("explain", what, map(_place, suspects[:3]), recalled)
+        steps = [self._change(lambda working: working.using(recalled, _now(), 1))]
+        if suspects:
+            line = f"Failure: {escape(shorten(asked.text, _LINE))}; suspect {code(str(_place(suspects[0])))}"
+            steps.append(self._tell(Section.OPEN, line + (f"; patch: {plain(patch)}" if patch else "")))
+        self._note(asked, *steps)
 
     def patched(self, summary: str, paths: Sequence[str], *, undone: bool = False) -> None:
         summary, where = plain(summary), ", ".join(map(code, paths))
@@ -221,6 +240,10 @@ class Personal:
 
     def _tick(self, markdown: str) -> Callable[[], None]:
         return lambda: diary.tick(self._path("diary"), markdown)
+
+
+def _place(cited: _Cited) -> Place:
+    return Place(cited.path, cited.symbol)
 
 
 def _was_offered(memory: Memory) -> bool:

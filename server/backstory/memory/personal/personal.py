@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 _PATIENCE_SECONDS = 1
 _TEXT, _LINE, _CITED = 300, 160, 8
-_CONFIDENT, _REUSABLE = 0.7, 3
+_CONFIDENT, _REUSABLE, _ANSWER = 0.7, 3, 3
 _LIKE_A_QUESTION = re.compile(r"\s.*\s|[?？]")
 
 
@@ -148,8 +148,8 @@ class Personal:
             self.learned("learn", target, map(_place, facts), memories)
 
     def answered(self, act: str, question: str, facts: Sequence[_Fact], confidence: float) -> None:
-        """The first fact is the answer. One that keeps being needed is proposed as a memory."""
-        answer = facts[0].text if facts and confidence >= _CONFIDENT else ""
+        """The first few facts are the answer. One that keeps being needed is proposed as a memory."""
+        answer = "\n".join(fact.text for fact in facts[:_ANSWER]) if confidence >= _CONFIDENT else ""
         asked = _interaction(act, question, map(_place, facts), (), answer)
         line = f"No sure answer to: {escape(shorten(asked.text, _LINE))}"
         self._note(asked, self._tick(line) if answer else self._tell(Section.OPEN, line))

@@ -54,6 +54,8 @@ if TYPE_CHECKING:
     from backstory.learn.planning.result import Plan
     from backstory.learn.questions.result import Thought
     from backstory.learn.survey.result import Explored
+    from backstory.upkeep.agenda import Agenda
+    from backstory.upkeep.reflecting import Reflected
 
 _Path = str | os.PathLike[str]
 _Words = str | Sequence[str]
@@ -290,6 +292,20 @@ class Workspace:
 
     def profile(self, *, reset: bool = False) -> Profile:
         return self._personal.profile(reset=reset)
+
+    def reflect(self) -> "Reflected":
+        """Look back over past investigations. It orders later plans, and fills the agenda."""
+        from backstory.upkeep.reflecting import reflect
+
+        return reflect(self._recalling(), self._job)
+
+    def agenda(self, *, run: str = "", dismiss: str = "", yes: bool = False) -> "Agenda":
+        """The open questions, after the one named was run or dismissed. `yes` is consent to run code."""
+        from backstory.upkeep.agenda import attend
+        from backstory.upkeep.reflecting import update_agenda
+
+        update_agenda(sources := self._recalling())
+        return attend(sources, self._job, run=run, dismiss=dismiss, yes=yes)
 
     def undo(self) -> applying.Applied:
         """Take back the last patch that was applied."""

@@ -14,6 +14,7 @@ def main() -> None:
         memories,
         personal,
         queries,
+        reflection,
         setup,
         survey,
         think,

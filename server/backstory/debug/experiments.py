@@ -12,7 +12,7 @@ from backstory.debug.case import Case
 from backstory.debug.clues import ranking
 from backstory.debug.clues.hypotheses import Clue, Signal
 from backstory.debug.clues.spectrum import function_at
-from backstory.debug.repair.findings import Mutation, Repair, Repair
+from backstory.debug.repair.findings import Mutation, Repair
 from backstory.debug.repair.lab import Lab
 from backstory.debug.runs import Runs
 from backstory.inquiry.guide import Guide
@@ -130,7 +130,11 @@ class Experiments:
         tried, cured = sum(one.tried for one in mutations), sum(len(one.fixes) for one in mutations)
         if not tried:
             return Outcome("No edit could be tried.", useful=False)
-        return Outcome(f"Edits tried: {tried}. With {cured} of them the test passes.", bool(cured), is_futile=not cured and self._was_fair)
+        return Outcome(
+            f"Edits tried: {tried}. With {cured} of them the test passes.",
+            bool(cured),
+            is_futile=not cured and self._was_fair,
+        )
 
     def _mutation_clues(self, mutations: tuple[Mutation, ...]) -> Iterator[Clue]:
         places = {one: function_at(self._sources.code, (one.path, one.line)) for one in mutations if one.tried}

@@ -58,11 +58,12 @@ def explain(sources: Sources, request: Request, job: Job) -> Explanation:
     runs, may_alter = _runs(sources, request, case, target, job) if target else (None, False)
     guide = guide_for(sources, job)
     experience = CaseLessons(sources, case, runs, request.budget) if runs else None
+    consulted = None if request.panel else experience  # What one investigator tried in vain is why a panel is called.
     with ExitStack() as cleanup:
-        strategy = RootCause(sources, case, runs, guide, job, cleanup, may_alter=may_alter, lessons=experience)
+        strategy = RootCause(sources, case, runs, guide, job, cleanup, may_alter=may_alter, lessons=consulted)
         if request.panel and runs:
             strategy.experiments = Panel(sources, case, runs, job, cleanup)
-        trail = investigate(strategy, _LIMITS, job, guide, lessons=experience)
+        trail = investigate(strategy, _LIMITS, job, guide, lessons=consulted)
     case.notices += strategy.experiments.notices if strategy.experiments else ()
     case.notices += [past.outcome.summary for past in trail.taken if past.failed]
     if strategy.is_cut_short:
@@ -253,9 +254,7 @@ def _remember(sources: Sources, case: Case) -> tuple[str, ...]:
     commit = case.regression.commit if case.regression else ""
     # Without the passing tests, a repeat has no ground to be surer than the first meeting was.
     sure = case.repeat.confidence if fix and case.repeat and not case.is_compared else case.confidence
-    bug = Bug(
-        case.failure, first.place, first.line, sure, case.is_compared or bool(fix), fix, failed, commit
-    )
+    bug = Bug(case.failure, first.place, first.line, sure, case.is_compared or bool(fix), fix, failed, commit)
     return (remember_bug(sources, bug).id,)
 
 

@@ -7,6 +7,7 @@ from backstory.debug.case import Case
 from backstory.debug.clues.hypotheses import Hypothesis
 from backstory.debug.clues.values import call_in_words, quoted, used_values
 from backstory.debug.panel.wording import dissent
+from backstory.inquiry.lately import just_worked_on
 from backstory.inquiry.loop import Trail
 from backstory.inquiry.reflection import reflect, reflection_section
 from backstory.inquiry.reports import code_link, steps_section
@@ -16,12 +17,14 @@ from backstory.system.markdown import escape, fence
 _MESSAGE_LINES = 12
 _LINE_LENGTH = 240
 _FRAMES = 8
+_DONE = {"patch": "You patched", "undo": "You took back a patch to", "remember": "You noted of"}
 _VERIFIED = "**Verified.**"
 
 
 def render(sources: Sources, case: Case, lead: Sequence[str], trail: Trail) -> str:
     sections = {
         "Seen before": _listed([bug.summary for bug in case.past[:3]]),
+        "Just before": _listed(_just_before(sources, case)),
         "Evidence": _evidence(sources, case),
         "Other suspects": "\n".join(
             _other(sources, one) for one in case.ranked[1 : advice.SHOWN] if one.confidence >= 0.01
@@ -50,6 +53,17 @@ def as_applied(report: str) -> str:
 
 def _listed(texts: Sequence[str]) -> str:
     return "\n".join(f"- {escape(text)}" for text in texts)
+
+
+def _just_before(sources: Sources, case: Case) -> list[str]:
+    """What the user has lately patched or noted in a suspect. It is for the reader, and moves no ranking."""
+    suspects = [one.place for one in case.ranked[:3]]
+    found = (
+        f"{_DONE[did.act]} `{place}` at {did.when:%H:%M}: {did.text}"
+        for place, did in just_worked_on(sources, _DONE)
+        if any(map(place.contains, suspects))
+    )
+    return list(found)[:2]
 
 
 def _evidence(sources: Sources, case: Case) -> str:

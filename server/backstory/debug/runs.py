@@ -55,6 +55,11 @@ class Runs:
         self.seconds = 0.0
         """That the failing test takes, with the interpreter's start."""
 
+    @property
+    def may_be_flaky(self) -> bool:
+        """It has passed at least once."""
+        return self._passed_in_suite or not self._case.spectrum
+
     def reproduce(self) -> Outcome:
         case, seconds, began = self._case, self.budget.share(1 / 3), time.monotonic()
         run = self.runner.examine(self.target, seconds, self._job, script=bool(case.script))
@@ -166,7 +171,8 @@ class Runs:
         elif failed and total > 1:
             case.ruled_out.append(f"Chance, as far as {total} runs can tell: it failed in all of them.")
         case.add(())
-        return Outcome(f"It failed in {fails} of {total} runs.")
+        is_steady = not case.verdict and total > 1
+        return Outcome(f"It failed in {fails} of {total} runs.", is_futile=is_steady)
 
     def _source_of_chance(self) -> str:
         spectrum = self._case.spectrum

@@ -11,12 +11,14 @@ from backstory.debug.experiments import Experiments
 from backstory.debug.runs import Runs
 from backstory.debug.verdicts import Trouble
 from backstory.inquiry.guide import Guide
+from backstory.inquiry.lessons import Lessons
 from backstory.inquiry.loop import Outcome, Step
 from backstory.inquiry.sources import Sources
 from backstory.system.jobs import Job
 
 _FOR_HISTORY = 5
 """Seconds that must be left, since reading history has no timeout."""
+_RETRY = ("repair", "remembered")
 _NOT_ALTERED = (
     'No altered or older code was run, so there is no bisect and no patch. Answer "Run" or pass --yes. '
     "`backstory allow --altered` gives consent for good."
@@ -34,11 +36,12 @@ class RootCause:
         cleanup: ExitStack,
         *,
         may_alter: bool,
+        lessons: Lessons | None = None,
     ) -> None:
         self._sources, self._case, self._runs, self._guide, self._job = sources, case, runs, guide, job
         self.experiments = Experiments(sources, case, runs, job, cleanup) if runs else None
         self._done: set[tuple[str, str]] = set()
-        self._may_alter = may_alter
+        self._may_alter, self._lessons = may_alter, lessons
         self._announced = False
         self.is_cut_short = False
 
@@ -59,6 +62,7 @@ class RootCause:
         """Each stage needs what the last found. Within one, the order is free."""
         for stage in (
             self._reproducing,
+            self._retrying,
             self._comparing,
             self._rerunning,
             self._watching,
@@ -73,19 +77,43 @@ class RootCause:
         self.announce()
         return self._reading()
 
-    def _step(self, tool: str, purpose: str, run: Callable[[], Outcome], target: str = "") -> Step:
+    def _step(
+        self, tool: str, purpose: str, run: Callable[[], Outcome], target: str = "", *, free: bool = False
+    ) -> Step:
+        """A lesson may move or skip a `free` step. The steps that the ranking rests on are never free."""
+
         def take() -> Outcome:
             self._done.add((tool, target))
             return run()
 
-        return Step(tool, target, purpose, take)
+        return Step(tool, target, purpose, take, partial(self._done.add, (tool, target)) if free else None)
+
+    @property
+    def _is_patched(self) -> bool:
+        repair = self._case.repair
+        return bool(repair and repair.patch and repair.patch.verified)
+
+    @property
+    def is_settled(self) -> bool:
+        """The remembered fix was verified again, and the evidence leads to the remembered cause."""
+        case = self._case
+        is_same = case.repeat and case.ranked and case.ranked[0].place == case.repeat.cause
+        return bool(is_same and self._is_patched and _RETRY in self._done)
 
     def _reproducing(self) -> list[Step]:
         return [self._step("test", f"Run {self._case.subject}", self._runs.reproduce)] if self._runs else []
 
+    def _retrying(self) -> list[Step]:
+        repeat = self._case.repeat
+        if not (self.experiments and self._lessons and repeat and repeat.fix and self._can_alter()):
+            return []
+        self.announce()
+        step = self._step(_RETRY[0], "Verify the remembered fix", self.experiments.retry, _RETRY[1])
+        return [step] if self._lessons.favours(step) else []
+
     def _comparing(self) -> list[Step]:
         case = self._case
-        if not self._runs or not case.spectrum or case.verdict:
+        if not self._runs or not case.spectrum or case.verdict or self.is_settled:
             return []
         if case.repeat:
             self.announce()
@@ -96,12 +124,15 @@ class RootCause:
         case = self._case
         passed = case.verdict and case.verdict.trouble is Trouble.NO_FAILURE and " passes." in case.verdict.text
         # A script may do things that should not be done again unasked.
-        if not self._runs or case.script or not (passed or (case.spectrum and not case.verdict)):
+        if not self._runs or case.script or self.is_settled or not (passed or (case.spectrum and not case.verdict)):
             return []
-        return [self._step("rerun", "Run it again, to tell whether it is flaky", self._runs.rerun)]
+        purpose = "Run it again, to tell whether it is flaky"
+        return [self._step("rerun", purpose, self._runs.rerun, free=not self._runs.may_be_flaky)]
 
     def _watching(self) -> list[Step]:
         if not self.experiments or not self._case.spectrum or self._case.verdict or not self._case.ranked:
+            return []
+        if self.is_settled:
             return []
         steps = []
         if self.experiments.is_about_recursion():
@@ -117,16 +148,20 @@ class RootCause:
         steps = []
         if self._sources.git.head():
             steps.append(
-                self._step("regression", "Look for the change that broke it", self.experiments.find_regression)
+                self._step(
+                    "regression", "Look for the change that broke it", self.experiments.find_regression, free=True
+                )
             )
         if case.ranked and case.confidence < CONFIDENT and not case.repeat:
-            steps.append(self._step("mutate", "Try small edits to the suspect lines", self.experiments.mutate))
+            steps.append(
+                self._step("mutate", "Try small edits to the suspect lines", self.experiments.mutate, free=True)
+            )
         return steps
 
     def _repairing(self) -> list[Step]:
-        if not self.experiments or not self._can_alter() or not self._case.ranked:
+        if not self.experiments or not self._can_alter() or not self._case.ranked or self._is_patched:
             return []
-        return [self._step("repair", "Look for a patch", partial(self.experiments.repair, self._guide))]
+        return [self._step("repair", "Look for a patch", partial(self.experiments.repair, self._guide), free=True)]
 
     def _can_alter(self) -> bool:
         case = self._case

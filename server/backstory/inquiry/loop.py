@@ -22,6 +22,8 @@ class Outcome:
     useful: bool = True
     repeats: bool = False
     """It only found again what was known."""
+    is_futile: bool = False
+    """It had a fair try, and would find nothing again while nothing changes."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Step:
     purpose: str
     """For progress and for the model: "Find who calls Gateway.charge"."""
     run: Callable[[], Outcome] = field(compare=False, repr=False)
+    drop: Callable[[], None] | None = field(default=None, compare=False, repr=False)
+    """Takes it out of the strategy's plans. Only a step that has this can be moved or skipped by a lesson."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,17 @@ class Chooser(Protocol):
     def choose(self, goal: str, taken: Sequence[Taken], options: Sequence[Step]) -> Step: ...
 
 
+class Experience(Protocol):
+    """What earlier runs have taught."""
+
+    changes: list[str]
+    """What it has done to this run's plans, in sentences."""
+
+    def rules_out(self, step: Step) -> bool: ...
+
+    def ordered(self, steps: Sequence[Step]) -> list[Step]: ...
+
+
 class Stopped(StrEnum):
     CONFIDENT = "confident"
     NO_MORE_STEPS = "no-more-steps"
@@ -100,6 +115,9 @@ class Limits:
 class Trail:
     taken: tuple[Taken, ...]
     stopped: Stopped
+    skipped: tuple[Step, ...] = ()
+    changes: tuple[str, ...] = ()
+    """What lessons did to the plans."""
 
 
 def investigate(
@@ -108,17 +126,27 @@ def investigate(
     job: Job,
     chooser: Chooser | None = None,
     spent: Callable[[], int] = lambda: 0,
+    lessons: Experience | None = None,
 ) -> Trail:
     """`spent` gives the model's tokens so far. A run that repeats itself turns once, and from then on asks the user."""
     deadline = time.monotonic() + limits.seconds
     taken: list[Taken] = []
-    repeats, has_turned = 0, False
+    skipped: list[Step] = []
+    why, repeats, has_turned = "", 0, False
+
+    def trail(stopped: Stopped) -> Trail:
+        return Trail(tuple(taken), stopped, tuple(skipped), tuple(lessons.changes if lessons else ()))
+
     while True:
-        why = ""
         if repeats >= _REPEATS_IN_A_ROW and not has_turned and isinstance(strategy, Turning):
             why, repeats, has_turned = f"It was repeating itself, so it switched to {strategy.turn()}.", 0, True
         done = {(past.step.tool, past.step.target) for past in taken}
         options = [step for step in strategy.plan() if (step.tool, step.target) not in done]
+        if lessons and (futile := next((step for step in options if step.drop and lessons.rules_out(step)), None)):
+            assert futile.drop
+            futile.drop()
+            skipped.append(futile)
+            continue
         reasons = {
             Stopped.CONFIDENT: bool(taken) and strategy.confidence() >= limits.min_confidence,
             Stopped.ERRORS: sum(past.failed for past in taken[-_ERRORS_IN_A_ROW:]) == _ERRORS_IN_A_ROW,
@@ -128,18 +156,19 @@ def investigate(
             Stopped.TOKENS: spent() >= limits.tokens,
         }
         if stopped := next((reason for reason, holds in reasons.items() if holds), None):
-            return Trail(tuple(taken), stopped)
+            return trail(stopped)
+        options = lessons.ordered(options) if lessons else options
         if repeats >= _REPEATS_IN_A_ROW:
             asked = time.monotonic()
             if not (step := _ask(options, job) if has_turned else None):
-                return Trail(tuple(taken), Stopped.REPEATING)
+                return trail(Stopped.REPEATING)
             why, repeats = "It was still repeating itself, and you chose this step.", 0
             deadline += time.monotonic() - asked
         else:
             step = chooser.choose(strategy.goal, taken, options) if chooser and len(options) > 1 else options[0]
         job.progress(step.purpose, len(taken) / min(limits.max_steps, len(taken) + len(options)))
         taken.append(_take(step, strategy, why))
-        repeats = repeats + 1 if taken[-1].outcome.repeats else 0
+        why, repeats = "", repeats + 1 if taken[-1].outcome.repeats else 0
 
 
 def _ask(options: Sequence[Step], job: Job) -> Step | None:

@@ -20,6 +20,12 @@ class Reflection:
     moves: tuple[float, ...]
     """What each step did to confidence."""
     blind_spots: tuple[str, ...]
+    sooner: str = ""
+    """What would have found the answer sooner."""
+    lessons: tuple[str, ...] = ()
+    """What lessons did to the plan."""
+    strategies: tuple[tuple[str, bool, float], ...] = ()
+    """Each step that the plan was free to leave out: its tool, whether it paid off, and its seconds."""
 
 
 def reflect(trail: Trail, tools: Iterable[str] = (), blind_spots: Iterable[str] = ()) -> Reflection:
@@ -30,13 +36,25 @@ def reflect(trail: Trail, tools: Iterable[str] = (), blind_spots: Iterable[str] 
     wasted = tuple(n for n in steps if n not in useful and n not in failed)
     before = [0.0, *(past.confidence for past in trail.taken)]
     unused = [tool for tool in tools if all(past.step.tool != tool or past.failed for past in trail.taken)]
+    moves = tuple(round(past.confidence - before[n - 1], 3) for n, past in steps.items())
+    free = {n: past for n, past in steps.items() if past.step.drop and not past.failed}
+    # A skipped step counts as it did when it was tried, since this run's log replaces that one's.
+    strategies = [(past.step.tool, n in useful, round(past.seconds, 2)) for n, past in free.items()]
+    strategies += [(step.tool, False, 0.0) for step in trail.skipped]
+    sooner = ""
+    if best := max((n for n in free if n in useful), key=lambda n: moves[n - 1], default=0):
+        detours = [n for n in free if n < best and n in wasted]
+        sooner = f"“{steps[best].step.purpose}” could have come before {_steps(detours)}." if detours else ""
     return Reflection(
         useful,
         wasted,
         failed,
         round(sum(steps[n].seconds for n in (*wasted, *failed)), 2),
-        tuple(round(past.confidence - before[n - 1], 3) for n, past in steps.items()),
+        moves,
         (*blind_spots, *([f"No evidence came from these tools: {', '.join(unused)}."] if unused else [])),
+        sooner,
+        trail.changes,
+        tuple(strategies),
     )
 
 
@@ -53,6 +71,8 @@ def reflection_section(trail: Trail, reflection: Reflection) -> str:
         lines.append(f"Confidence rose most, by {most:.2f}, in step {index + 1}: {trail.taken[index].step.purpose}.")
     if falls := [number for number, move in enumerate(reflection.moves, 1) if move < -_NOTICEABLE]:
         lines.append(f"It fell in {_steps(falls)}, where the evidence raised more doubt than it settled.")
+    lines += [f"Sooner: {reflection.sooner}"] * bool(reflection.sooner)
+    lines += [f"A lesson changed the plan. {change}" for change in reflection.lessons]
     lines += [f"Blind spot: {spot}" for spot in reflection.blind_spots]
     return "## Reflection\n\n" + "\n".join(f"- {escape(line)}" for line in lines)
 

@@ -6,6 +6,8 @@ import time
 from backstory.code.symbols import Place
 from backstory.inquiry.conversation.conversation import Found, begin
 from backstory.inquiry.guide import guide_for
+from backstory.inquiry.lately import just_worked_on
+from backstory.inquiry.lessons import Condition, Lessons, learn_from, state_of
 from backstory.inquiry.loop import Limits, Stopped, investigate
 from backstory.inquiry.reflection import reflect
 from backstory.inquiry.reports import save_log, save_report
@@ -14,6 +16,8 @@ from backstory.learn.basics import BASIC_STEPS, gaps_of
 from backstory.learn.behaviour import Permit
 from backstory.learn.keeping import keep
 from backstory.learn.notes import Note, Tool, Topic
+from backstory.learn.questions.asking import understand
+from backstory.learn.questions.matching import stems
 from backstory.learn.questions.question import Question
 from backstory.learn.report import Report, log, page
 from backstory.learn.result import Fact, Learned
@@ -52,6 +56,7 @@ def learn(
     if not target:
         raise BackstoryError("There is nothing to learn about. Give a path, PATH::SYMBOL or a question.")
     limits, subject = Limits(max_steps, min_confidence, budget, max_tokens), None
+    meant: list[Place] = []
     job = job.impatient(min(_PATIENCE, budget / 4))
     if _LIKE_A_PATH.fullmatch(target) or sources.code.exists(target.partition("::")[0]):
         subject = Subject(sources, sources.code.find(target), job)
@@ -63,10 +68,14 @@ def learn(
         gaps = gaps_of(subject, permit, focus)
         study = Study(f"Learn about {subject.place}", gaps, max_steps, focus=focus, deep=strategy == "depth")
     else:
-        study = Question(sources, f"{target} {focus}".strip(), max_steps, job)
+        meant = _meant(sources, target)
+        study = Question(sources, f"{target} {focus}".strip(), max_steps, job, meant)
 
     guide = guide_for(sources, job)
-    trail = investigate(study, limits, job, guide, lambda: guide.tokens if guide else 0)
+    # A question's steps form a chain, in which none can be moved or left out.
+    now = Condition("learn", str(subject.place), state_of(sources, sources.git.is_shallow())) if subject else None
+    lessons = Lessons(sources, lambda: now) if now else None
+    trail = investigate(study, limits, job, guide, lambda: guide.tokens if guide else 0, lessons)
     found = [note for note in study.notes if _is_about(subject, note) and _checks_out(sources, note)]
     notes = [note for note in found if note.is_shown]
     question = f"{study.goal} {focus if subject else ''}".strip()
@@ -79,17 +88,19 @@ def learn(
 
     kept: list[Memory] = []
     if isinstance(study, Question):
-        notices += study.notices
+        notices += [*(f"This is about {place}, which you last worked on." for place in meant), *study.notices]
     elif subject:
         kept = _remember(subject, study, found, notices)
         if focus.strip() and not any(map(study.in_focus, notes)):
             notices.append(f"No fact has the words of the focus “{focus}”.")
+    if now:
+        learn_from(sources, now, trail)
     spots = [reading.blind_spot for reading in study.readings.values() if reading.blind_spot]
     reflection = reflect(trail, [tool for tool in Tool if any(gap.tool is tool for gap in study.gaps)], spots)
     name = str(subject.place) if subject else target
     report = Report(study, notes, trail, reflection, claims, kept, notices, focus.strip() if subject else "", name)
     file = save_report(sources.folders, "learn", name, page(sources, report))
-    save_log(file, trail, log(report))
+    save_log(file, trail, {**log(report), "investigation": "learn", "subject": now.subject if now else ""})
     return Learned(
         facts=tuple(
             Fact(redact(n.text), n.cites[0].path, n.cites[0].symbol, n.cites[0].line, n.sureness) for n in notes
@@ -101,6 +112,12 @@ def learn(
         notices=tuple(notices),
         session=begin(sources, "learn", study.goal, Found(evidence[:_IN_A_SESSION], study.confidence()), about),
     )
+
+
+def _meant(sources: Sources, question: str) -> list[Place]:
+    """The "it" of a question that has no topic of its own, from working memory."""
+    asked = understand(question)
+    return [place for place, _ in just_worked_on(sources)[:1]] if asked.points_back and not stems(asked.topic) else []
 
 
 def _remember(subject: Subject, study: Study, notes: list[Note], notices: list[str]) -> list[Memory]:

@@ -10,7 +10,7 @@ from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.loop import Outcome, Step
 from backstory.inquiry.sources import Sources
 from backstory.learn.hypotheses import Weighed, weigh
-from backstory.learn.notes import Gap, Note, Reading, Topic
+from backstory.learn.notes import Gap, Note, Reading, Tool, Topic
 from backstory.learn.wording import count, sentence, terms
 from backstory.memory.record import Memory
 from backstory.system.markdown import shorten
@@ -65,7 +65,13 @@ class Study:
         leads = sorted((gap for gap in self.open if not gap.is_basic), key=self._rank)
         leads = leads if self._steps_left > len(basics) or not basics else []
         gaps = leads + basics if self._deep else basics + leads
-        return [Step(gap.tool.value, gap.purpose, gap.purpose, partial(self._close, gap)) for gap in gaps]
+        return list(map(self._step, gaps))
+
+    def _step(self, gap: Gap) -> Step:
+        """No lesson overrides the basics, a focus, or the choice of depth."""
+        is_free = not (gap.is_basic or self._deep or self._gap_in_focus(gap))
+        drop = partial(self.gaps.remove, gap) if is_free else None
+        return Step(gap.tool.value, gap.purpose, gap.purpose, partial(self._close, gap), drop)
 
     def turn(self) -> str:
         self._deep = not self._deep
@@ -109,7 +115,10 @@ class Study:
         said += [f"{dropped} dropped"] * bool(dropped)
         said += [f"{count(len(needless), 'lead')} closed by what is known"] * bool(needless)
         is_news = bool(facts or moved)
-        return Outcome(f"{', '.join(said) or 'Nothing new'}.", is_news, repeats=not (is_news or gap.is_basic))
+        # A run of the tests, or a look at the libraries, depends on an environment that may be mended.
+        is_empty = not (is_news or reading.notes or reading.opens or reading.signs or reading.blind_spot)
+        is_futile = is_empty and not gap.is_basic and gap.tool not in (Tool.BEHAVIOUR, Tool.DEPENDENCIES)
+        return Outcome(f"{', '.join(said) or 'Nothing new'}.", is_news, not (is_news or gap.is_basic), is_futile)
 
     def _open(self, leads: Sequence[Gap]) -> int:
         """A lead that is opened twice keeps the greater weight. Gives the number of new ones."""

@@ -1,0 +1,145 @@
+"""Open questions, each with the investigation that could settle it. The list is private, and short."""
+
+import json
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
+
+from filelock import FileLock
+
+from backstory.inquiry.lessons import digest
+from backstory.inquiry.reports import save_report
+from backstory.inquiry.sources import Sources
+from backstory.system.errors import BackstoryError
+from backstory.system.files import write_atomically
+from backstory.system.jobs import Job
+from backstory.system.markdown import code, escape
+from backstory.system.redaction import redact
+
+_MOST_OPEN, _MOST_CLOSED = 10, 1000
+_PROPOSAL = "agenda"
+"""What the profile calls it."""
+_STEPS, _SECONDS = 25, 180.0
+"""More than the usual limits, within which the question stayed open."""
+
+
+class Kind(StrEnum):
+    LEARN = "learn"
+    EXPLAIN = "explain"
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    kind: Kind
+    title: str
+    target: str
+    """What to learn about, or the test to explain."""
+
+
+@dataclass(frozen=True)
+class Agenda:
+    items: tuple[Item, ...]
+    report: str
+    """The list as a page; after a run, the investigation's report."""
+    summary: str = ""
+
+
+@dataclass(frozen=True)
+class _Kept:
+    open: tuple[Item, ...] = ()
+    closed: tuple[str, ...] = ()
+    """Run or dismissed, and so never proposed again."""
+
+
+def items(sources: Sources) -> tuple[Item, ...]:
+    return _read(sources).open
+
+
+def add(sources: Sources, kind: str, text: str, target: str) -> Item | None:
+    """None if it was closed before, if the list is full, or if the user has no use for such proposals."""
+    item = Item(item_id(kind, target), Kind(kind), redact(text), redact(target))
+
+    def added(kept: _Kept) -> _Kept:
+        if any(one.id == item.id for one in kept.open):
+            return replace(kept, open=tuple(item if one.id == item.id else one for one in kept.open))
+        is_wanted = item.id not in kept.closed and sources.personal.welcomes(_PROPOSAL)
+        return replace(kept, open=(*kept.open, item)) if is_wanted and len(kept.open) < _MOST_OPEN else kept
+
+    return item if item in _change(sources, added).open else None
+
+
+def item_id(kind: str, target: str) -> str:
+    return f"{kind}-{digest(redact(target))[:6]}"
+
+
+def withdraw(sources: Sources, ids: Collection[str]) -> None:
+    """For questions that were settled in some other way. They may open again."""
+    _change(sources, lambda kept: replace(kept, open=tuple(one for one in kept.open if one.id not in ids)))
+
+
+def attend(sources: Sources, job: Job, *, run: str = "", dismiss: str = "", yes: bool = False) -> Agenda:
+    """Running an item asks for consent as its investigation always does."""
+    if run and dismiss:
+        raise BackstoryError("An item is either run or dismissed. Give one of --run and --dismiss.")
+    if not run and not dismiss:
+        return _listed(sources)
+    item = _find(sources, run or dismiss)
+    report, summary = _run(sources, item, job, yes) if run else ("", f"Dismissed: {item.title}")
+
+    def closed(kept: _Kept) -> _Kept:
+        return _Kept(tuple(one for one in kept.open if one.id != item.id), (*kept.closed, item.id)[-_MOST_CLOSED:])
+
+    _change(sources, closed)
+    (sources.personal.accepted if run else sources.personal.dismissed)(_PROPOSAL)
+    left = _listed(sources)
+    return Agenda(left.items, report or left.report, summary)
+
+
+def section(open: Collection[Item]) -> str:
+    lines = [f"- {escape(item.title)} {code(item.id)}" for item in open]
+    how = "`backstory agenda --run ID` investigates one, and `--dismiss ID` drops it for good."
+    return "\n".join([*lines, "", how]) if lines else "There is no open question."
+
+
+def _listed(sources: Sources) -> Agenda:
+    open = items(sources)
+    return Agenda(open, str(save_report(sources.folders, "agenda", "open", f"# Agenda\n\n{section(open)}")))
+
+
+def _run(sources: Sources, item: Item, job: Job, yes: bool) -> tuple[str, str]:
+    from backstory.debug.explain import explain
+    from backstory.debug.request import Request
+    from backstory.learn.learn import learn
+
+    if item.kind is Kind.EXPLAIN:
+        found = explain(sources, Request(item.target, yes=yes, budget=_SECONDS), job)
+        return found.report, " ".join([found.summary, *found.notices[:1]])
+    learned = learn(sources, item.target, job, max_steps=_STEPS, budget=_SECONDS, yes=yes)
+    return learned.report, f"Learned about {item.target}, with confidence {learned.confidence:.2f}."
+
+
+def _find(sources: Sources, written: str) -> Item:
+    fitting = [item for item in items(sources) if written in item.id]
+    if len(fitting) != 1:
+        raise BackstoryError(
+            f"{'Several items fit' if fitting else 'No item is'} {written}. `backstory agenda` lists them."
+        )
+    return fitting[0]
+
+
+def _read(sources: Sources) -> _Kept:
+    try:
+        data = json.loads((sources.folders.state / "agenda.json").read_bytes())
+        open = (Item(str(one["id"]), Kind(one["kind"]), str(one["title"]), str(one["target"])) for one in data["open"])
+        return _Kept(tuple(open), tuple(map(str, data["closed"])))
+    except (OSError, ValueError, TypeError, KeyError):
+        return _Kept()
+
+
+def _change(sources: Sources, change: Callable[[_Kept], _Kept]) -> _Kept:
+    with FileLock(sources.folders.state / "agenda.lock"):
+        old = _read(sources)
+        if (new := change(old)) != old:
+            write_atomically(sources.folders.state / "agenda.json", json.dumps({"format": 1, **asdict(new)}, indent=1))
+        return new

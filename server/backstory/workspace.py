@@ -356,7 +356,8 @@ class Workspace:
 
     def _noted(self, request: Request, found: Explanation) -> Explanation:
         patch = found.patch if found.patch and found.patch.verified else None
-        what = request.test or request.script or found.summary
+        titles = (bug.title for bug in map(self._sources.store.get, found.memories) if bug)
+        what = request.test or request.script or next(titles, found.summary)
         self._personal.explained(what, found.suspects, found.recalled, patch.summary if patch else "")
         if patch and found.applied:
             self._personal.patched(patch.summary, [base.path for base in patch.bases])

@@ -48,6 +48,7 @@ from backstory.system.git import Git, enclosing_repository
 from backstory.system.jobs import Job
 from backstory.system.settings import load_settings
 from backstory.upkeep.doctor import Health, examine
+from backstory.upkeep.results import Audit, HealthReport, Queue
 
 if TYPE_CHECKING:
     from backstory.export.result import Exported
@@ -324,6 +325,23 @@ class Workspace:
         from backstory.export.page import export
 
         return export(self._recalling(), self.root / file, self._job)
+
+    def upkeep(self, *, yes: bool = False) -> HealthReport:
+        """Do all upkeep now, and apply it. `yes` is consent to run the tests, to verify the audit's patches."""
+        from backstory.upkeep.rounds import upkeep_now
+
+        return upkeep_now(self._recalling(), self._job, yes=yes)
+
+    def audit(self, *, yes: bool = False) -> Audit:
+        from backstory.upkeep.rounds import audit_now
+
+        return audit_now(self._recalling(), self._job, yes=yes)
+
+    def queue(self, *, approve: str = "", reject: str = "") -> Queue:
+        """The audit's patches that wait, after deciding on one if an id is given."""
+        from backstory.upkeep.approvals import decide
+
+        return decide(self._recalling(), self._job, approve, reject)
 
     def doctor(self) -> Health:
         return examine(self._fresh(), self._job)

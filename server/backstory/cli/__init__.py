@@ -19,6 +19,7 @@ def main() -> None:
         survey,
         think,
         tools,
+        upkeep,
     )
     from backstory.cli.app import app
 

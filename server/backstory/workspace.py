@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from backstory.learn.planning.result import Plan
     from backstory.learn.questions.result import Thought
     from backstory.learn.survey.result import Explored
+    from backstory.upkeep.repeats import Warning as Warned
     from backstory.upkeep.agenda import Agenda
     from backstory.upkeep.reflecting import Reflected
 
@@ -192,8 +193,23 @@ class Workspace:
         return import_folder(self._fresh().store, self.root, self.root / folder, self._job)
 
     def check(self, *, fix: bool = False) -> Checked:
+        from backstory.upkeep.repeats import all_warnings
+
         sources = self._fresh()
-        return check(sources.store, self._anchoring, self._lifecycle, sources.history, self._job, fix=fix)
+        checked = check(sources.store, self._anchoring, self._lifecycle, sources.history, self._job, fix=fix)
+        return checked.noting(each.as_problem for each in all_warnings(sources, self._job, bugs_only=True))
+
+    def warnings(self) -> "list[Warned]":
+        """Where the code repeats a past bug, or departs from a learned pattern."""
+        from backstory.upkeep.repeats import all_warnings
+
+        return all_warnings(self._fresh(), self._job)
+
+    def dismiss(self, key: str) -> "Warned":
+        """Silence one warning for good."""
+        from backstory.upkeep.repeats import dismiss
+
+        return dismiss(self._fresh(), key, self._job)
 
     def learn(
         self,

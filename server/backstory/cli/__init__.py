@@ -20,6 +20,7 @@ def main() -> None:
         think,
         tools,
         upkeep,
+        warnings,
     )
     from backstory.cli.app import app
 

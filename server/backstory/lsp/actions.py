@@ -13,6 +13,7 @@ from backstory.lsp.hints import hinted
 from backstory.lsp.opened import Opened
 from backstory.lsp.session import Session
 from backstory.lsp.text import unlinked
+from backstory.lsp.warnings import remedies
 from backstory.memory.anchors import State
 from backstory.memory.record import Home
 from backstory.recall.recall import Recalled, Relation
@@ -33,7 +34,7 @@ def code_actions(session: Session, params: _Params) -> list[types.Command | type
         actions.append(_action(*_EXPLAIN, params))
     if opened and module:
         actions = actions or list(_explaining(opened, module, params))
-        actions += [*_patching(opened, module, params), *_about_memories(opened, module, params)]
+        actions += [*_patching(opened, module, params), *remedies(opened, params), *_about_memories(opened, module, params)]
     wanted = params.context.only
     actions = [action for action in actions if not wanted or action.kind in wanted or "" in wanted]
     return [action if session.client.can.action_literals else action.command or action for action in actions]

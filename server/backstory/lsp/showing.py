@@ -10,9 +10,10 @@ from backstory.lsp.hints import hints
 from backstory.lsp.lenses import lenses
 from backstory.lsp.memory_files.problems import problems
 from backstory.lsp.opened import Opened
+from backstory.lsp.warnings import warnings
 from backstory.upkeep.lane import Lane
 
-_PRODUCERS: Sequence[Callable[[Opened], list[types.Diagnostic]]] = (hints, problems)
+_PRODUCERS: Sequence[Callable[[Opened], list[types.Diagnostic]]] = (hints, problems, warnings)
 """Each is asked about every open file, and minds its own switch."""
 
 

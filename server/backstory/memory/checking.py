@@ -1,8 +1,8 @@
 """`backstory check`: the state of every anchor, and all that is wrong with the memory files."""
 
 import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from backstory.code.codebase import Codebase
 from backstory.history.history import History
@@ -35,6 +35,10 @@ class Checked:
     problems: tuple[Problem, ...]
     fixed: tuple[str, ...]
     ok: bool
+
+    def noting(self, remarks: Iterable[Problem]) -> "Checked":
+        """With more to list and the same verdict, for they may rest on drafts that only this user has."""
+        return replace(self, problems=(*self.problems, *remarks))
 
 
 def check(

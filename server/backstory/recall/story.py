@@ -1,7 +1,7 @@
 """A place's backstory, as a hover and as a full page."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from backstory.code.symbols import Place
 from backstory.history.changes import Change
@@ -9,6 +9,7 @@ from backstory.history.remote import REFERENCE, Remote
 from backstory.memory.anchors import State
 from backstory.memory.personal.notes import expiry
 from backstory.memory.record import Home, Status
+from backstory.recall.fixed import standing, still_holds, with_fixes
 from backstory.recall.recall import Recalled, Relation
 from backstory.system.markdown import code, escape, link, shorten
 
@@ -30,6 +31,7 @@ class Story:
 def hover_text(story: Story) -> str | None:
     """About twelve lines of Markdown, the most useful first. None where there is nothing worth saying."""
     telling = _worth_a_line(story.history)
+    story = replace(story, memories=with_fixes(story.memories))
     welcome = [each for each in story.memories if not each.is_hidden]
     shown = welcome[: _HOVER_MEMORIES if telling else _HOVER_MEMORIES + 1]
     blocks = [_memory_lines(each, with_detail=each.relation is Relation.OWN or len(shown) < 3) for each in shown]
@@ -87,7 +89,8 @@ def remarks(recalled: Recalled) -> list[str]:
         f"until {end.date()}" if (end := expiry(memory)) else None,
         "by an agent" if memory.is_an_agents else None,
         "proposed" if memory.status is Status.PROPOSED else None,
-        doubt if recalled.needs_review else None,
+        doubt if recalled.needs_review and not still_holds(recalled) else None,
+        standing(recalled),
     ]
     return [remark for remark in found if remark]
 

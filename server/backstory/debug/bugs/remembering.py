@@ -9,6 +9,7 @@ from backstory.code.module import Module
 from backstory.code.source import Unparsable, decode_source
 from backstory.code.symbols import Place
 from backstory.debug.bugs import wording
+from backstory.debug.bugs.faulty import keep_faulty
 from backstory.debug.bugs.notes import Basis, Notes, changed_lines, distinct
 from backstory.debug.bugs.notes import FailedFix as FailedFix
 from backstory.debug.bugs.recalling import bugs, cause_of, past_bugs
@@ -48,6 +49,12 @@ class Bug:
 
 def remember_bug(sources: Sources, bug: Bug) -> Memory:
     """Write the bug, or strengthen its memory. Call it before a patch is applied: it reads the faulty code."""
+    memory = _remember(sources, bug)
+    keep_faulty(sources, memory, bug.line)
+    return memory
+
+
+def _remember(sources: Sources, bug: Bug) -> Memory:
     notes = _notes(sources, bug)
     is_sound = notes.basis is Basis.FIX or (bug.tested and bug.confidence >= wording.GUESS_BELOW)
     draft = not (is_sound and _is_committed(sources, bug.cause))

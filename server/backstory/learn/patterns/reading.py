@@ -77,9 +77,9 @@ def _note(patterns: Sequence[Pattern], known: set[Rule], paths: set[str]) -> Not
         return Note(Topic.CONVENTIONS, f"{head}. {rest}", cites, 0.45)
     found = finding(pattern.rule.key, "pattern", head, rest, places, confidence)
     worth = (0.65 if pattern.exceptions else 0.5) + 0.25 * confidence
-    return Note(
-        Topic.CONVENTIONS, f"{head}. {rest}", cites, worth, replace(found, extra={_RULE: pattern.rule.as_data()})
-    )
+    extra: dict[str, object] = {_RULE: pattern.rule.as_data()}
+    extra["exceptions"] = [str(member.place) for member in pattern.exceptions[:_ANCHORS]]
+    return Note(Topic.CONVENTIONS, f"{head}. {rest}", cites, worth, replace(found, extra=extra))
 
 
 def _places(pattern: Pattern) -> list[Place]:

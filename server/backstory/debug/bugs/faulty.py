@@ -1,0 +1,64 @@
+"""The code as it was when a bug was remembered. Its fix is told from this."""
+
+import contextlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from backstory.code.module import Module
+from backstory.code.source import Unparsable, decode_source
+from backstory.debug.bugs.notes import Notes
+from backstory.inquiry.sources import Sources
+from backstory.memory.keeper import finding_id
+from backstory.memory.record import Memory
+from backstory.system.files import write_atomically
+from backstory.system.redaction import redact
+
+
+@dataclass(frozen=True)
+class Faulty:
+    module: Module
+    symbol: str
+    line: int
+
+
+def keep_faulty(sources: Sources, bug: Memory, line: int) -> None:
+    """Privately, since git may never see this version. Only if it is the code that the memory speaks of."""
+    place = bug.anchors[0].place if bug.anchors else None
+    module = sources.code.module(place.path) if place else None
+    if place and module and (faulty := _checked(bug, module, place.symbol, line)):
+        kept = {"format": 1, "path": place.path, "symbol": place.symbol, "line": faulty.line, "text": module.text}
+        with sources.store.writing():
+            write_atomically(_file(sources, bug), json.dumps(kept))
+
+
+def faulty_code(sources: Sources, bug: Memory) -> Faulty | None:
+    """From the private copy; or from git, for a teammate's memory."""
+    with contextlib.suppress(OSError, ValueError, TypeError, KeyError, Unparsable):
+        kept = json.loads(_file(sources, bug).read_bytes())
+        if faulty := _checked(bug, Module(str(kept["path"]), str(kept["text"])), kept["symbol"], kept["line"]):
+            return faulty
+    anchor = bug.anchors[0]
+    module = module_at(sources, anchor.commit, anchor.place.path) if anchor.commit else None
+    return _checked(bug, module, anchor.place.symbol, 0) if module else None
+
+
+def module_at(sources: Sources, commit: str, path: str) -> Module | None:
+    blob = sources.git.read(f"{commit}:./{path}")
+    with contextlib.suppress(Unparsable):
+        return Module(path, decode_source(blob)) if blob else None
+    return None
+
+
+def _checked(bug: Memory, module: Module, name: str, line: int) -> Faulty | None:
+    if name not in module.found or str((symbol := module.symbol(name)).fingerprint) != bug.anchors[0].fingerprint:
+        return None
+    blamed = Notes.of(bug).faulty_line.split()
+    inside = (number for number in range(1, len(module.lines) + 1) if symbol.covers(number))
+    lines = [number for number in inside if blamed and redact(module.lines[number - 1]).split() == blamed]
+    return Faulty(module, name, line if line in lines else lines[0]) if lines else None
+
+
+def _file(sources: Sources, bug: Memory) -> Path:
+    """An id can be typed by hand, so it is not trusted as a file's name."""
+    return sources.folders.state / "faulty" / f"{finding_id(bug.id)}.json"

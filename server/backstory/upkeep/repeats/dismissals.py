@@ -1,0 +1,65 @@
+"""The warnings that the user has dismissed for good. They are private, and follow their code when it moves."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from backstory.code.fingerprint import Fingerprint
+from backstory.code.module import Module
+from backstory.code.symbols import Place
+from backstory.inquiry.sources import Sources
+from backstory.system.files import Stamp, stamp, write_atomically
+
+_ALIKE = 0.8
+
+
+@dataclass(frozen=True)
+class Dismissal:
+    about: str
+    """The id of the bug or pattern."""
+    place: str
+    fingerprint: str
+    """Of the symbol; or, outside any symbol, the text of the line."""
+
+    @classmethod
+    def at(cls, about: str, module: Module, symbol: str, line: int) -> "Dismissal":
+        mark = str(module.symbol(symbol).fingerprint) if symbol in module.found else module.lines[line - 1].strip()
+        return cls(about, str(Place(module.path, symbol)), mark)
+
+
+def is_dismissed(sources: Sources, here: Dismissal) -> bool:
+    file = _file(sources)
+    return any(old.about == here.about and _covers(sources, old, here) for old in _read(file, stamp(file)))
+
+
+def add_dismissal(sources: Sources, dismissal: Dismissal) -> None:
+    file = _file(sources)
+    with sources.store.writing():
+        every = dict.fromkeys((*_read(file, stamp(file)), dismissal))
+        write_atomically(file, json.dumps({"format": 1, "dismissed": list(map(asdict, every))}, indent=1))
+
+
+def _covers(sources: Sources, old: Dismissal, here: Dismissal) -> bool:
+    """A copy of dismissed code is warned of. The code has moved only if it has left its old place."""
+    was, now = Place.parse(old.place), Place.parse(here.place)
+    if not was.symbol:
+        return old.fingerprint == here.fingerprint and (was == now or not sources.code.exists(was.path))
+    if was == now:
+        return True
+    a, b = Fingerprint.parse(old.fingerprint), Fingerprint.parse(here.fingerprint)
+    is_alike = was.symbol == now.symbol or bool(a and b and a.similarity(b) >= _ALIKE)
+    return is_alike and sources.code.symbol(was) is None
+
+
+def _file(sources: Sources) -> Path:
+    return sources.folders.state / "dismissed.json"
+
+
+@lru_cache(maxsize=8)
+def _read(file: Path, _: Stamp | None) -> tuple[Dismissal, ...]:
+    try:
+        entries = json.loads(file.read_bytes())["dismissed"]
+        return tuple(Dismissal(str(each["about"]), str(each["place"]), str(each["fingerprint"])) for each in entries)
+    except (OSError, ValueError, TypeError, KeyError):
+        return ()

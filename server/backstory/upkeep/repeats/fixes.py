@@ -1,0 +1,87 @@
+"""The memory of a fix: what it holds beyond its prose, and which one speaks for each bug."""
+
+import difflib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from backstory.code.shapes import Shape, derive, find
+from backstory.memory.record import Memory, Status
+from backstory.memory.store import Store
+from backstory.system.markdown import code, fence, shorten
+from backstory.system.redaction import redact
+from backstory.upkeep.repeats.mending import Mend
+
+_LONGEST_DIFF = 60
+
+
+@dataclass(frozen=True)
+class Fix:
+    memory: Memory
+    bug: str
+    commit: str
+    change: str
+    """A digest of the edit."""
+    setting: str
+    """A digest of the faulty statement with all that bore on it."""
+    replaces: str
+    """The kept memory that this one brings up to date."""
+    is_withdrawn: bool
+    """It was undone before anybody committed or kept it, so it may have been a wrong try."""
+
+    @classmethod
+    def of(cls, memory: Memory) -> "Fix | None":
+        data = memory.extra.get("fix")
+        if not isinstance(data, Mapping) or not data.get("bug"):
+            return None
+        bug, commit, change, setting, replaces = (
+            str(data.get(key, "")) for key in ("bug", "commit", "change", "setting", "replaces")
+        )
+        is_withdrawn = memory.status is Status.ARCHIVED and "withdrawn" in data
+        return cls(memory, bug, commit, change, setting, replaces, is_withdrawn)
+
+    @property
+    def shape(self) -> Shape | None:
+        return Shape.from_data(self.memory.extra["rule"]) if "rule" in self.memory.extra else None
+
+
+def latest_fixes(store: Store) -> dict[str, Fix]:
+    """By the id of the bug, whatever their status."""
+    fixes = sorted(filter(None, map(Fix.of, store.all())), key=lambda fix: fix.memory.id)
+    replaced = {fix.replaces for fix in fixes}
+    return {fix.bug: fix for fix in fixes if fix.memory.id not in replaced}
+
+
+def rule_of(mend: Mend) -> object | None:
+    """Only one that is silent on the whole fixed symbol, and holds no secret."""
+    shape = derive(mend.before, mend.relevant, mend.symbol)
+    if shape is None or any(match.symbol == mend.symbol for match in find(shape, mend.after)):
+        return None
+    data = shape.to_data()
+    return data if redact(written := json.dumps(data)) == written else None
+
+
+def summary(mend: Mend) -> str:
+    """The edit in a few words."""
+    old, new = (
+        [code(shorten(redact(module.lines[each.first - 1]), 70)) for each in some]
+        for module, some in ((mend.before, mend.removed), (mend.after, mend.added))
+    )
+    more = " and more" * (len(old) > 1 or len(new) > 1)
+    if old and new:
+        return f"changing {old[0]} to {new[0]}{more}"
+    return f"{'removing' if old else 'adding'} {(old or new)[0]}{more}" if old or new else "moving a statement"
+
+
+def body(mend: Mend, has_rule: bool) -> str:
+    old, new = (module.source(module.symbol(mend.symbol)).split("\n") for module in (mend.before, mend.relevant))
+    diff = ["@@" if line.startswith("@@") else line for line in difflib.unified_diff(old, new, lineterm="", n=2)][3:]
+    shown = diff[:_LONGEST_DIFF] + [f"… {len(diff) - _LONGEST_DIFF} more lines"] * (len(diff) > _LONGEST_DIFF)
+    reach = "wherever code has the shape that this had" if has_rule else "if it is undone; it gave no general rule"
+    return "\n\n".join(
+        [
+            f"Fixed by {summary(mend)}.",
+            fence("\n".join(shown), "diff"),
+            f"This was seen in the code; no test was run for it. Backstory warns {reach}.",
+        ]
+    )

@@ -1,0 +1,168 @@
+"""Noticing that a remembered bug has been fixed. It reads code and git, runs nothing, and writes only drafts."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import count
+from weakref import WeakKeyDictionary
+
+from backstory.code.module import Module
+from backstory.code.symbols import Place
+from backstory.debug.bugs.faulty import faulty_code, module_at
+from backstory.debug.bugs.notes import Notes
+from backstory.debug.bugs.recalling import bugs, cause_of
+from backstory.inquiry.sources import Sources
+from backstory.memory.keeper import Finding, finding_id
+from backstory.memory.record import Home, Link, Memory, Source, Status
+from backstory.memory.store import Store
+from backstory.system.jobs import Job
+from backstory.upkeep.repeats.fixes import Fix, body, latest_fixes, rule_of
+from backstory.upkeep.repeats.mending import Mend, fault_in, has_patch, mend, stands
+from backstory.upkeep.repeats.statements import digest
+
+_MOST_COMMITS = 100
+_SETTLED_SECONDS = 30 * 24 * 3600
+"""An edit to a fix that has stood so long is the code's further life, and no better fix."""
+_judged: WeakKeyDictionary[Store, dict[str, object]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class _Version:
+    module: Module
+    symbol: str
+    commit: str
+    time: int
+
+
+@dataclass(frozen=True)
+class _Found:
+    mend: Mend
+    version: _Version
+    is_undone: bool = False
+
+
+def notice_fixes(sources: Sources, job: Job) -> list[Memory]:
+    """The drafts that were written or brought up to date."""
+    known = [(bug, notes) for bug, notes in bugs(sources) if bug.is_current and bug.anchors]
+    if not known:
+        return []
+    head, unsaved, judged = sources.git.head(), sources.code.unsaved(), _judged.setdefault(sources.store, {})
+    written = []
+    for bug, notes in known:
+        job.check()
+        cause = cause_of(sources, bug)[0]
+        module = sources.code.module(cause.path) if cause and cause.symbol and cause.path not in unsaved else None
+        if not (cause and module and module.is_whole and cause.symbol in module.found):
+            continue
+        state = (bug, head, cause, hash(module.text))
+        if judged.get(bug.id) != state:
+            found = _trace(sources, bug, notes, cause, module, job)
+            with sources.store.writing():
+                written += filter(None, [_record(sources, bug, cause, found)])
+            judged[bug.id] = state
+    if written:
+        sources.recall.refresh(edited=[])
+    return written
+
+
+def keep_fixes(sources: Sources) -> list[Memory]:
+    """Move the drafts into the project. One that brings a kept fix up to date goes into that one's file."""
+    store, kept = sources.store, []
+    with store.writing():
+        for fix in latest_fixes(store).values():
+            draft, old = fix.memory, store.get(fix.replaces)
+            if draft.home is not Home.DRAFT or not draft.is_current:
+                continue
+            if old and old.is_machine_written and (was := Fix.of(old)):
+                extra = _with(draft, replaces=was.replaces)
+                extra = {key: value for key, value in old.extra.items() if key != "rule"} | extra
+                new = replace(old, title=draft.title, body=draft.body, anchors=draft.anchors, extra=extra)
+                kept.append(store.change(old.id, lambda _, new=new: new))  # type: ignore[misc]
+                store.delete(draft.id)
+            else:
+                kept.append(store.keep(draft.id))
+    return kept
+
+
+def _trace(sources: Sources, bug: Memory, notes: Notes, cause: Place, now: Module, job: Job) -> _Found | None:
+    """Follows the code from the bug to today. The answer does not depend on when anybody looked."""
+    faulty, found = faulty_code(sources, bug), None
+    if faulty is None:
+        return None
+
+    @cache
+    def was_removed(name: str) -> bool:
+        grep = ("grep", "-qE", f"(def|class) {name}[(:]")
+        then = sources.git.output(*grep, bug.anchors[0].commit or "HEAD", "--")
+        return then is not None and sources.git.output(*grep) is None
+
+    for version in _versions(sources, bug, cause, now):
+        job.check()
+        module, symbol = version.module, version.symbol
+        still = None if has_patch(faulty, module, symbol, notes.fix) else fault_in(faulty, module, symbol, was_removed)
+        if still:
+            faulty, found = still, found and replace(found, is_undone=True)
+            continue
+        if found and not found.is_undone:
+            is_settled = version.time - found.version.time > _SETTLED_SECONDS
+            if is_settled or (found.mend.added and stands(found.mend, module, symbol, was_removed)):
+                continue
+        new = mend(faulty, module, symbol, was_removed)
+        if new and not (found and not found.is_undone and _change(new) == _change(found.mend)):
+            found = _Found(new, version)
+    return found
+
+
+def _versions(sources: Sources, bug: Memory, cause: Place, now: Module) -> Iterator[_Version]:
+    """Each commit of the file since the bug, the oldest first; then the saved file."""
+    anchor = bug.anchors[0]
+    paths, names = dict.fromkeys((cause.path, anchor.place.path)), (cause.symbol, anchor.place.symbol)
+    log = ("log", "--topo-order", "--format=%H %ct")
+    since = sources.git.text(*log, f"{anchor.commit}..HEAD", "--", *paths) if anchor.commit.isalnum() else None
+    if since is None:  # The bug's commit was rebased away, or the file had none.
+        since = sources.git.text(*log, "-1", "--", *paths) or ""
+    lines = since.splitlines()[::-1]
+    for commit, time in map(str.split, lines[:_MOST_COMMITS] + lines[_MOST_COMMITS:][-1:]):
+        modules = (module for path in paths if (module := module_at(sources, commit, path)) and module.is_whole)
+        if at := next(((module, name) for module in modules for name in names if name in module.found), None):
+            yield _Version(*at, commit[:12], int(time))
+    yield _Version(now, cause.symbol, "", int(sources.git.text("log", "-1", "--format=%ct") or 0))
+
+
+def _record(sources: Sources, bug: Memory, cause: Place, found: _Found | None) -> Memory | None:
+    store, known = sources.store, latest_fixes(sources.store).get(bug.id)
+    if known and not known.is_withdrawn and not (known.memory.is_current and known.memory.is_machine_written):
+        return None  # A person has put it away, or made it their own.
+    is_draft = known is not None and known.memory.home is Home.DRAFT
+    if found is None:
+        if known and is_draft and known.replaces and not known.commit:
+            store.delete(known.memory.id)  # The kept fix speaks again.
+        elif known and is_draft and not known.commit and not known.is_withdrawn:
+            extra = _with(known.memory, withdrawn="true")
+            store.change(known.memory.id, lambda old: replace(old, status=Status.ARCHIVED, extra=extra))
+        return None
+    commit, change = found.version.commit, _change(found.mend)
+    if known and not known.is_withdrawn and known.change == change and commit in ("", known.commit):
+        return None
+    replaces = "" if known is None else known.replaces if is_draft else known.memory.id
+    if known and is_draft:
+        store.delete(known.memory.id)  # All that it holds is worked out anew from the code.
+    keys = (f"fix {bug.id} {number}" if number > 1 else f"fix {bug.id}" for number in count(1))
+    key = next(key for key in keys if store.get(finding_id(key)) is None)
+    data = {"bug": bug.id, "commit": commit, "change": change, "setting": found.mend.setting, "replaces": replaces}
+    rule = rule_of(found.mend)
+    extra = {"fix": {name: value for name, value in data.items() if value}} | ({"rule": rule} if rule else {})
+    links = [Link("fixes", bug.id)] if bug.home is Home.PROJECT else []  # The project cannot link to a draft.
+    text, confidence = body(found.mend, rule is not None), bug.confidence or 0.5
+    finding = Finding(key, "fix", f"Fixed: {bug.title}", text, [cause], Source.DEBUG, confidence, (), links, extra)
+    return sources.keeper.record(replace(finding, draft=True))
+
+
+def _change(mend: Mend) -> str:
+    return digest((*mend.removed, *mend.added))
+
+
+def _with(memory: Memory, **changes: str) -> dict[str, object]:
+    data = memory.extra["fix"]
+    assert isinstance(data, Mapping)
+    return {**memory.extra, "fix": {key: value for key, value in {**data, **changes}.items() if value}}

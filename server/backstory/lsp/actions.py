@@ -34,7 +34,8 @@ def code_actions(session: Session, params: _Params) -> list[types.Command | type
         actions.append(_action(*_EXPLAIN, params))
     if opened and module:
         actions = actions or list(_explaining(opened, module, params))
-        actions += [*_patching(opened, module, params), *remedies(opened, params), *_about_memories(opened, module, params)]
+        actions += [*_patching(opened, module, params), *remedies(opened, params)]
+        actions += _about_memories(opened, module, params)
     wanted = params.context.only
     actions = [action for action in actions if not wanted or action.kind in wanted or "" in wanted]
     return [action if session.client.can.action_literals else action.command or action for action in actions]

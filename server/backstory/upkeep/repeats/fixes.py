@@ -1,11 +1,9 @@
 """The memory of a fix: what it holds beyond its prose, and which one speaks for each bug."""
 
 import difflib
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from backstory.code.shapes import Shape, derive, find
 from backstory.memory.record import Memory, Status
 from backstory.memory.store import Store
 from backstory.system.markdown import code, fence, shorten
@@ -40,25 +38,12 @@ class Fix:
         is_withdrawn = memory.status is Status.ARCHIVED and "withdrawn" in data
         return cls(memory, bug, commit, change, setting, replaces, is_withdrawn)
 
-    @property
-    def shape(self) -> Shape | None:
-        return Shape.from_data(self.memory.extra["rule"]) if "rule" in self.memory.extra else None
-
 
 def latest_fixes(store: Store) -> dict[str, Fix]:
     """By the id of the bug, whatever their status."""
     fixes = sorted(filter(None, map(Fix.of, store.all())), key=lambda fix: fix.memory.id)
     replaced = {fix.replaces for fix in fixes}
     return {fix.bug: fix for fix in fixes if fix.memory.id not in replaced}
-
-
-def rule_of(mend: Mend) -> object | None:
-    """Only one that is silent on the whole fixed symbol, and holds no secret."""
-    shape = derive(mend.before, mend.relevant, mend.symbol)
-    if shape is None or any(match.symbol == mend.symbol for match in find(shape, mend.after)):
-        return None
-    data = shape.to_data()
-    return data if redact(written := json.dumps(data)) == written else None
 
 
 def summary(mend: Mend) -> str:

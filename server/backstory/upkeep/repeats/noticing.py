@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from weakref import WeakKeyDictionary
 
@@ -16,8 +16,9 @@ from backstory.memory.keeper import Finding, finding_id
 from backstory.memory.record import Home, Link, Memory, Source, Status
 from backstory.memory.store import Store
 from backstory.system.jobs import Job
-from backstory.upkeep.repeats.fixes import Fix, body, latest_fixes, rule_of
+from backstory.upkeep.repeats.fixes import Fix, body, latest_fixes
 from backstory.upkeep.repeats.mending import Mend, fault_in, has_patch, mend, stands
+from backstory.upkeep.repeats.rules import rule_from
 from backstory.upkeep.repeats.statements import digest
 
 _MOST_COMMITS = 100
@@ -74,14 +75,16 @@ def keep_fixes(sources: Sources) -> list[Memory]:
             if draft.home is not Home.DRAFT or not draft.is_current:
                 continue
             if old and old.is_machine_written and (was := Fix.of(old)):
-                extra = _with(draft, replaces=was.replaces)
-                extra = {key: value for key, value in old.extra.items() if key != "rule"} | extra
-                new = replace(old, title=draft.title, body=draft.body, anchors=draft.anchors, extra=extra)
-                kept.append(store.change(old.id, lambda _, new=new: new))  # type: ignore[misc]
+                kept.append(store.change(old.id, partial(_updated, draft, was.replaces)))
                 store.delete(draft.id)
             else:
                 kept.append(store.keep(draft.id))
     return kept
+
+
+def _updated(draft: Memory, replaces: str, old: Memory) -> Memory:
+    extra = {key: value for key, value in old.extra.items() if key != "rule"} | _with(draft, replaces=replaces)
+    return replace(old, title=draft.title, body=draft.body, anchors=draft.anchors, extra=extra)
 
 
 def _trace(sources: Sources, bug: Memory, notes: Notes, cause: Place, now: Module, job: Job) -> _Found | None:
@@ -150,7 +153,7 @@ def _record(sources: Sources, bug: Memory, cause: Place, found: _Found | None) -
     keys = (f"fix {bug.id} {number}" if number > 1 else f"fix {bug.id}" for number in count(1))
     key = next(key for key in keys if store.get(finding_id(key)) is None)
     data = {"bug": bug.id, "commit": commit, "change": change, "setting": found.mend.setting, "replaces": replaces}
-    rule = rule_of(found.mend)
+    rule = rule_from(found.mend)
     extra = {"fix": {name: value for name, value in data.items() if value}} | ({"rule": rule} if rule else {})
     links = [Link("fixes", bug.id)] if bug.home is Home.PROJECT else []  # The project cannot link to a draft.
     text, confidence = body(found.mend, rule is not None), bug.confidence or 0.5

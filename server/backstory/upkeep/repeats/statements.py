@@ -90,7 +90,7 @@ def targets(node: Node) -> Iterator[Node]:
     """The names and attributes to which a node gives a value."""
     pending = [node.child_by_field_name(_TARGETS[node.type])] if node.type in _TARGETS else []
     if node.type in ("parameters", "lambda_parameters"):
-        pending += [each.named_child(0) or each for each in node.named_children]
+        pending += [(each.named_children or [each])[0] for each in node.named_children]
     while pending:
         if (target := pending.pop()) and target.type in ("identifier", "attribute", "subscript"):
             yield target

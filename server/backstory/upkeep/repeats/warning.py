@@ -18,6 +18,7 @@ from backstory.system.markdown import shorten
 from backstory.upkeep.repeats.dismissals import Dismissal, add_dismissal, is_dismissed
 from backstory.upkeep.repeats.fixes import Fix, latest_fixes
 from backstory.upkeep.repeats.noticing import notice_fixes
+from backstory.upkeep.repeats.rules import rule_of
 from backstory.upkeep.repeats.statements import settings, statements
 
 
@@ -31,7 +32,7 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Warning:  # noqa: A001 - It is the product's word.
+class Warning:
     key: str
     kind: Kind
     memory: str
@@ -61,7 +62,7 @@ def all_warnings(sources: Sources, job: Job, *, bugs_only: bool = False) -> list
     """For the whole workspace, once new fixes have been noticed."""
     notice_fixes(sources, job)
     fixes = latest_fixes(sources.store).values()
-    is_everywhere = any(fix.memory.is_current and fix.shape for fix in fixes)
+    is_everywhere = any(fix.memory.is_current and rule_of(fix.memory) for fix in fixes)
     origins = {place.path for fix in fixes if (place := cause_of(sources, _bug(sources, fix))[0])}
     rules = [] if bugs_only else [rule for _, rule in _patterns(sources)]
     found = []
@@ -91,7 +92,7 @@ def _repeats(sources: Sources, module: Module) -> Iterator[Warning]:
             continue
         cause = cause_of(sources, bug)[0] or cause_of(sources, fix.memory)[0]
         origin = cause.symbol if cause and cause.path == module.path and cause.symbol in module.found else None
-        shape = None if fix.is_withdrawn else fix.shape
+        shape = None if fix.is_withdrawn else rule_of(fix.memory)
         matches = find(shape, module) if shape else []
         if origin and not any(match.symbol == origin for match in matches):
             matches = [*matches, *_undone(fix, module, origin)]

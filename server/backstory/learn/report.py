@@ -47,7 +47,7 @@ def page(sources: Sources, report: Report) -> str:
     edges = [edge for _, reading in sorted(study.readings.items()) for edge in reading.edges][:_EDGES]
     parts = [
         f"# {escape(study.goal)}",
-        f"Confidence: {study.confidence():.2f}. Each fact ends with its sources, and with its confidence where that is under 1.",
+        f"Confidence: {study.confidence():.2f}. Each fact ends with its sources, and its confidence if under 1.",
         *(f"> {escape(notice)}" for notice in report.notices),
         _section("The model's summary", [_cited(sources, claim.text, claim.evidence) for claim in report.claims]),
         listed(f"In focus: {escape(report.focus)}", wanted),

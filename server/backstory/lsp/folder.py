@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from backstory.inquiry.sources import Sources
 from backstory.lsp.client import Client
 from backstory.lsp.failures import Failures
 from backstory.memory.record import FOLDER, Home
@@ -35,9 +36,9 @@ class Folder:
         listener = Listener(client.working, client.failed, client.warn_once, lambda: client.soon(changed))
         self.background = Background(self.workspace._sources, self.workspace._hovers, self._reload, listener)
 
-    def _reload(self) -> None:
+    def _reload(self) -> Sources:
         self._client.soon(self._read_settings)
-        self.workspace._recalling()
+        return self.workspace._recalling()
 
     def set_window_settings(self, settings: Mapping[str, object]) -> None:
         self._of_window = settings

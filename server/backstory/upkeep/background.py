@@ -1,4 +1,4 @@
-"""Keeping a workspace ready for hovers while an editor has it open. Nothing here writes in the workspace."""
+"""Keeping a workspace ready for hovers while an editor has it open. Unasked, it writes nothing there."""
 
 import threading
 import time
@@ -13,12 +13,15 @@ from backstory.recall.hovers import Hovers
 from backstory.system.child import Child
 from backstory.system.jobs import Job
 from backstory.upkeep.lane import Lane
+from backstory.upkeep.unsaved import announce_unsaved
 from backstory.upkeep.watcher import Watcher
 
 _RELOAD, _FIRST_SIGHT, _OPEN_FILE, _USED_FILE, _WHEN_IDLE = range(5)
 _TYPING_PAUSE = 0.3
 _INDEXING_PAUSE = 1.0
 _QUIET_SECONDS = 2.0
+_IDLE_SECONDS = 5.0
+_LONGEST_WAIT = 86_400.0
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Listener:
 class Background:
     """History and the index have a lane each, so that a slow or broken index never holds history up."""
 
-    def __init__(self, sources: Sources, hovers: Hovers, reload: Callable[[], None], listener: Listener) -> None:
+    def __init__(self, sources: Sources, hovers: Hovers, reload: Callable[[], Sources], listener: Listener) -> None:
         self._sources = sources
         self._hovers = hovers
         self._reload = reload
@@ -44,7 +47,8 @@ class Background:
         self._wanted: set[str] = set()
         self._head: str | None = None
         self._has_indexed = False
-        self._stories, self._indexing, self._mining = (Lane(listener.failed) for _ in range(3))
+        self._busy_at = time.monotonic()
+        self._stories, self._indexing, self._mining, self._upkeep = (Lane(listener.failed) for _ in range(4))
         self._watcher = Watcher(sources, self.disk_changed)
         self._miner = Child("backstory.history.miner:Miner", sources.root)
         self.loaded = threading.Event()
@@ -56,6 +60,7 @@ class Background:
     def buffer_changed(self, path: str, text: str | None) -> None:
         """A file was opened, edited or, with no text, closed."""
         self._sources.code.set_buffer(path, text)
+        self._stir()
         if text is None:
             self._open.discard(path)
         elif path not in self._open:
@@ -70,8 +75,29 @@ class Background:
         self._stories.add(("edit", path), partial(self._follow_edit, path), rank=_USED_FILE, delay=_TYPING_PAUSE)
 
     def hovered(self, path: str) -> None:
+        self._stir()
         if not self._hovers.has_history(path):
             self._want(path, _OPEN_FILE)
+
+    def _stir(self) -> None:
+        self._busy_at = time.monotonic()
+        self._watcher.stir()
+
+    def _keep_up(self) -> None:
+        """Nothing ticks: this is called after a change, and at the moment when a task falls due."""
+        if (left := self._busy_at + _IDLE_SECONDS - time.monotonic()) > 0:
+            self._upkeep.add("changed", self._keep_up, delay=left)
+            return
+        from backstory.upkeep.rounds import upkeep_while_idle
+
+        sources = self._reload()  # The user's own settings file is not watched.
+        known = sources.store.all()
+        with self._listener.working("Upkeep") as shown:
+            wait = upkeep_while_idle(sources, replace(self._job, announce=shown.announce))
+        if wait is not None:
+            self._upkeep.add("due", self._keep_up, delay=min(wait, _LONGEST_WAIT))
+        if known != sources.store.all():
+            self.disk_changed()
 
     def _want(self, path: str, rank: int) -> None:
         if path not in self._wanted:
@@ -97,6 +123,8 @@ class Background:
             self._head = head
             self._stories.add("mine", partial(self._mining.add, "mine", self._mine, delay=3.0), rank=_WHEN_IDLE)
         self._indexing.add("index", self._index, delay=_TYPING_PAUSE)
+        self._upkeep.add("changed", self._keep_up, delay=_IDLE_SECONDS)
+        announce_unsaved(self._sources)
 
     def _follow_renames(self, path: str) -> None:
         self._sources.recall.follow_renames(path)
@@ -104,6 +132,7 @@ class Background:
             self._want(path, _OPEN_FILE)
 
     def _follow_edit(self, path: str) -> None:
+        announce_unsaved(self._sources)
         self._sources.recall.refresh(edited=[path])
         self._listener.changed()
         self._sources.index.invalidate()
@@ -140,5 +169,5 @@ class Background:
 
     def close(self) -> None:
         self._job.cancelled.set()
-        for part in (self._stories, self._indexing, self._mining, self._watcher, self._miner):
+        for part in (self._stories, self._indexing, self._mining, self._upkeep, self._watcher, self._miner):
             part.close()

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from backstory.code.files import FOREIGN_FOLDERS
 from backstory.inquiry.sources import Sources
 
 _POLL_SECONDS = 5
+_ALERT_SECONDS = 10
 
 
 class Watcher:
@@ -21,6 +23,19 @@ class Watcher:
         self._folders: set[Path] = set()
         self._is_outdated = False
         self._stop = threading.Event()
+        self._stirred = threading.Event()
+        self._alert_until = 0.0
+
+    def stir(self) -> None:
+        """Somebody is at work, so changes should be reported at once."""
+        self._alert_until = time.monotonic() + _ALERT_SECONDS
+        self._stirred.set()
+
+    def _doze(self, stop: threading.Event) -> None:
+        """watchfiles wakes at every step to look at what the system has queued. The queue fills without that."""
+        self._stirred.clear()
+        if time.monotonic() > self._alert_until and not stop.is_set():
+            self._stirred.wait(_POLL_SECONDS)
 
     def update(self) -> None:
         """Call it when the list of files may have changed."""
@@ -56,7 +71,7 @@ class Watcher:
                 recursive=False,
                 step=150,
                 stop_event=stop,
-                rust_timeout=300,
+                rust_timeout=1,
                 yield_on_timeout=True,
                 ignore_permission_denied=True,
             )
@@ -66,7 +81,9 @@ class Watcher:
                     # A checkout may have made the folder again, and the old watch does not cover the new one.
                     self._is_outdated = True
                 if changed or count == 0:
+                    self.stir()
                     self._on_change()
+                self._doze(stop)
         except (OSError, RuntimeError):  # A folder vanished, or the system has run out of watches.
             self._on_change()
             while not stop.wait(_POLL_SECONDS):
@@ -74,6 +91,7 @@ class Watcher:
 
     def close(self) -> None:
         self._stop.set()
+        self._stirred.set()
 
 
 def _subfolders(folders: Iterable[Path]) -> Iterable[Path]:

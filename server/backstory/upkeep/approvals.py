@@ -1,0 +1,205 @@
+"""The audit's patches: made from quick fixes, verified where that is allowed, and held until somebody decides."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from enum import Enum, auto
+
+from backstory.inquiry.sources import Sources
+from backstory.runner import applying
+from backstory.runner.consent import Level, has_consent
+from backstory.runner.interpreter import find_interpreter
+from backstory.runner.patches import Base, Edit, Patch, Text, edits_between, make_patch, read_base, split_lines
+from backstory.runner.scratch import Scratch
+from backstory.system.errors import BackstoryError, suggestion
+from backstory.system.jobs import Job
+from backstory.system.markdown import code
+from backstory.upkeep.ledger import Ledger, of_project, of_worktree, taking_turn
+from backstory.upkeep.pages import with_queue_page
+from backstory.upkeep.repeats import all_warnings
+from backstory.upkeep.repeats.warning import Warning as Repeat
+from backstory.upkeep.results import Proposal, Queue
+from backstory.upkeep.schedule import code_mark
+from backstory.upkeep.unsaved import unsaved_anywhere
+
+_MOST_LINES_UNASKED = 10
+_APPLIED, _REJECTED = "applied", "rejected"
+_NOT_RUN = "Not verified: no test was run. `backstory audit --yes` runs them."
+_Proposals = tuple[Proposal, ...]
+
+
+class Running(Enum):
+    """Whether the tests may be run."""
+
+    NEVER = auto()
+    ASK = auto()
+    YES = auto()
+
+
+@dataclass(frozen=True)
+class _Entry:
+    id: str
+    title: str
+    patch: Patch
+    tested_at: str = ""
+    """The mark of the code on which the tests ran."""
+    is_refuted: bool = False
+
+    @property
+    def told(self) -> Proposal:
+        patch, first = self.patch, self.patch.edits[0]
+        return Proposal(self.id, self.title, first.path, first.start, patch.diff, patch.verified, patch.caveat)
+
+
+def propose(sources: Sources, job: Job, running: Running) -> tuple[_Proposals, _Proposals, _Proposals]:
+    """Bring the queue up to date. Returns the patches that wait, those that were applied, and those that failed."""
+    applied: list[Proposal] = []
+    while True:
+        entries, mark = _current(sources, job), code_mark(sources)
+        if running is Running.ASK and (count := sum(entry.tested_at != mark for entry in entries)):
+            question = f"Run the tests in a scratch copy, to verify {count} of the audit's patches?"
+            running = Running.YES if has_consent(sources.root, Level.ALTERED_CODE, question, job) else Running.NEVER
+        if running is Running.YES:
+            entries = list(_verified(sources, entries, mark, job))
+        _waiting(sources).update(dict.fromkeys(_waiting(sources).read()) | {it.id: asdict(it) for it in entries})
+        chosen = next((entry for entry in entries if _may_apply_unasked(sources, entry)), None)
+        if chosen is None:
+            queued, refuted = (tuple(it.told for it in entries if it.is_refuted is bad) for bad in (False, True))
+            return queued, tuple(applied), refuted
+        # The others are then made and verified anew, since two patches that are sound alone may not be together.
+        _apply(sources, chosen)
+        sources.personal.note("patch", chosen.title)
+        applied.append(chosen.told)
+
+
+def decide(sources: Sources, job: Job, approve: str, reject: str) -> Queue:
+    if approve and reject:
+        raise BackstoryError("Give either --approve or --reject.")
+    done = ""
+    if wanted := approve or reject:
+        with taking_turn(sources.folders, job):
+            entries = {entry.id: entry for entry in _stored(sources) if not entry.is_refuted}
+            if wanted not in entries:
+                advice = suggestion(wanted, entries) or " `backstory queue` lists those that wait."
+                raise BackstoryError(f"No patch {wanted} is waiting.{advice}")
+            done = _approve(sources, entries[wanted]) if approve else _reject(sources, entries[wanted])
+    items = tuple(entry.told for entry in _stored(sources) if not entry.is_refuted and _fits(sources, entry))
+    return with_queue_page(sources, Queue(items, done, ""))
+
+
+def _approve(sources: Sources, entry: _Entry) -> str:
+    path = entry.told.path
+    if path in unsaved_anywhere(sources):
+        raise BackstoryError(f"{path} has unsaved changes, and the patch is for the saved file. Undo or save them.")
+    if not _fits(sources, entry):
+        raise BackstoryError(f"{path} has changed since the patch was made. `backstory audit` makes it again.")
+    _apply(sources, entry)
+    sources.personal.patched(entry.patch.summary, [path])
+    return f"Patched {path}. `backstory undo` takes it back."
+
+
+def _reject(sources: Sources, entry: _Entry) -> str:
+    _decided(sources).update({entry.id: _REJECTED})
+    _waiting(sources).update({entry.id: None})
+    sources.personal.dismissed("patch")
+    return f"Rejected {entry.id}. It will not be proposed again."
+
+
+def _apply(sources: Sources, entry: _Entry) -> None:
+    # Noted first: however it is taken back later, by `undo`, by git or by hand, it never returns unasked.
+    _decided(sources).update({entry.id: _APPLIED})
+    applying.apply(sources.root, sources.folders.state, entry.patch)
+    _waiting(sources).update({entry.id: None})
+    sources.recall.refresh()
+
+
+def _may_apply_unasked(sources: Sources, entry: _Entry) -> bool:
+    size = sum(edit.end - edit.start + len(split_lines(edit.text)) for edit in entry.patch.edits)
+    return (
+        sources.settings.auto_apply
+        and entry.patch.verified
+        and size <= _MOST_LINES_UNASKED
+        and entry.id not in _decided(sources).read()
+        and sources.personal.welcomes("patch")
+        and entry.tested_at == code_mark(sources)
+        and entry.told.path not in unsaved_anywhere(sources)
+    )
+
+
+def _current(sources: Sources, job: Job) -> list[_Entry]:
+    stored, decided, found = {it.id: it for it in _stored(sources)}, _decided(sources).read(), {}
+    unsaved = sources.code.unsaved()
+    for warning in all_warnings(sources, job, bugs_only=True):
+        id = warning.key
+        if id in found or decided.get(id) == _REJECTED:
+            continue
+        old = stored.get(id)
+        if warning.path in unsaved:  # The warning is about the buffer, and a patch is for the saved file.
+            found |= {id: old} if old else {}
+        elif patch := _patch(sources, warning):
+            is_same = old and (old.patch.edits, old.patch.bases) == (patch.edits, patch.bases)
+            found[id] = old if old and is_same else _Entry(id, warning.message, patch)
+    return list(found.values())
+
+
+def _patch(sources: Sources, warning: Repeat) -> Patch | None:
+    try:
+        fix, text = warning.fix, Text.of((sources.root / warning.path).read_bytes())
+    except OSError:
+        return None
+    if fix is None or text is None:
+        return None
+    old = [*text.lines, ""]
+    head = "".join(old[: fix.line - 1]) + "".join(old[fix.line - 1 : fix.line])[: fix.column]
+    tail = "".join(old[fix.end_line - 1 :])[fix.end_column :]
+    edits = edits_between(warning.path, text.lines, split_lines(head + fix.text + tail))
+    if not edits or not applying.has_valid_syntax(warning.path, "".join(old), head + fix.text + tail):
+        return None
+    summary = f"repeat in {code(warning.symbol or warning.path)} the fix of {code(warning.memory)}"
+    return make_patch({warning.path: text}, edits, summary=summary, origin="memory", verified=False, caveat=_NOT_RUN)
+
+
+def _verified(sources: Sources, entries: list[_Entry], mark: str, job: Job) -> Iterator[_Entry]:
+    if all(entry.tested_at == mark for entry in entries):
+        yield from entries
+        return
+    from backstory.debug.explain import _arguments
+    from backstory.upkeep.verifying import Checker
+
+    python, suite = find_interpreter(sources.root, sources.settings.python), _arguments(sources.settings.suite)
+    with contextlib.closing(Scratch(sources.git, job)) as scratch:
+        checker = Checker(scratch, python, suite, job)
+        for entry in entries:
+            if entry.tested_at == mark or not _fits(sources, entry):
+                yield entry
+                continue
+            job.progress(f"Verifying the patch for {entry.told.path}")
+            verdict = checker.verify(entry.patch)
+            caveat = f"{'Verified' if verdict.is_verified else 'Not verified'}: {verdict.reason}."
+            patch = replace(entry.patch, verified=verdict.is_verified, caveat=caveat)
+            yield replace(entry, patch=patch, tested_at=mark, is_refuted=verdict.is_refuted and not patch.verified)
+
+
+def _fits(sources: Sources, entry: _Entry) -> bool:
+    try:
+        read_base(sources.root, entry.patch.bases[0])
+    except BackstoryError:
+        return False
+    return True
+
+
+def _stored(sources: Sources) -> Iterator[_Entry]:
+    for data in _waiting(sources).read().values():
+        with contextlib.suppress(TypeError, KeyError):
+            given = data["patch"]
+            edits, bases = tuple(Edit(**it) for it in given["edits"]), tuple(Base(**it) for it in given["bases"])
+            if edits and bases:
+                yield _Entry(**{**data, "patch": Patch(**{**given, "edits": edits, "bases": bases})})
+
+
+def _waiting(sources: Sources) -> Ledger:
+    return of_worktree(sources.folders, "queue", dict)
+
+
+def _decided(sources: Sources) -> Ledger:
+    return of_project(sources.folders, "decided", str)

@@ -1,0 +1,183 @@
+"""Merging, linking and archiving what a machine wrote. Each change is one write to one file, and deletes nothing."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from backstory.code.symbols import Place
+from backstory.inquiry.sources import Sources
+from backstory.memory.anchors import State
+from backstory.memory.confirmations import Confirmations
+from backstory.memory.keeper import clean_tags
+from backstory.memory.record import Home, Link, Memory, Status
+from backstory.memory.sameness import gist
+from backstory.system.jobs import Job
+from backstory.upkeep.ledger import of_project
+from backstory.upkeep.results import Tidying
+
+_UNUSED_DAYS, _MOST_LINKS = 30, 3
+_KEY = "archived_because"
+"""Says why upkeep archived a memory. On one that is active, it shows that a person brought it back."""
+_DEAD, _UNUSED = "its code is gone", f"it was never confirmed, and not used for {_UNUSED_DAYS} days"
+
+
+@dataclass(frozen=True)
+class Step:
+    old: Memory
+    new: Memory
+    action: str
+    why: str
+
+    @property
+    def told(self) -> Tidying:
+        return Tidying(self.old.id, self.old.title, self.action, self.why)
+
+
+def consolidate(sources: Sources, job: Job, *, apply: bool) -> list[Tidying]:
+    """Each stage plans from the files as they are, so a run that was killed is finished by the next."""
+    told: list[Tidying] = []
+    put_away: set[str] = set()
+    for stage in (_restorings, _merges, _archivings, _links):
+        sources.recall.refresh()
+        memories = sorted((it for it in sources.store.all() if it.id not in put_away), key=lambda memory: memory.id)
+        for step in list(stage(sources, memories)):
+            job.check()
+            if not apply or _take(sources, step):
+                told.append(step.told)
+            put_away.update(() if step.new.is_current else [step.old.id])
+    return told
+
+
+def _take(sources: Sources, step: Step) -> bool:
+    with sources.store.writing():
+        if sources.store.get(step.old.id) != step.old:  # Somebody has changed it since the plan was made.
+            return False
+        sources.store.change(step.old.id, lambda _: step.new)
+    if step.action == "link":
+        added = (link.target for link in step.new.links if link not in step.old.links)
+        of_project(sources.folders, "linked", bool).update({_pair(step.old.id, other): True for other in added})
+    return True
+
+
+def _is_ours(memory: Memory) -> bool:
+    """What an agent has shared may be a person's words."""
+    is_machines = memory.is_machine_written or (memory.is_an_agents and memory.home is Home.DRAFT)
+    return is_machines and memory.home is not Home.RECORD
+
+
+def _may_archive(memory: Memory) -> bool:
+    return _is_ours(memory) and memory.is_current and _KEY not in memory.extra
+
+
+def _archived(memory: Memory, action: str, why: str) -> Step:
+    return Step(memory, replace(memory, status=Status.ARCHIVED, extra={**memory.extra, _KEY: why}), action, why)
+
+
+def _places(sources: Sources, memory: Memory) -> set[Place]:
+    return {found.place for found in sources.recall.located(memory)}
+
+
+def _confirmations(sources: Sources) -> Confirmations:
+    counts = Confirmations(sources.folders)
+    counts.refresh()
+    return counts
+
+
+def _restorings(sources: Sources, memories: Sequence[Memory]) -> Iterator[Step]:
+    """Another branch may have the code, and an investigation that finds an archived memory again only counts it."""
+    counts = _confirmations(sources)
+    for memory in memories:
+        because = memory.extra.get(_KEY) if _is_ours(memory) and memory.status is Status.ARCHIVED else None
+        places = [anchor.place for anchor in memory.anchors]
+        if because == _DEAD and any(
+            sources.code.symbol(place) if place.symbol else sources.code.exists(place.path) for place in places
+        ):
+            why = "its code is back"
+        elif because == _UNUSED and counts.count(memory.id):
+            why = "it was found again"
+        else:
+            continue
+        extra = {key: value for key, value in memory.extra.items() if key != _KEY}
+        yield Step(memory, replace(memory, status=Status.ACTIVE, extra=extra), "restore", why)
+
+
+def _merges(sources: Sources, memories: Sequence[Memory]) -> Iterator[Step]:
+    """Only the same words count. Likeness would not do: a contradiction differs by a single word."""
+    counts, alike = _confirmations(sources), defaultdict(list)
+    for memory in memories:
+        if memory.is_current:
+            alike[memory.type, "" if memory.is_long_term else memory.date, gist(memory.text)].append(memory)
+    for group in alike.values():
+        group.sort(key=lambda it: (it.home is Home.DRAFT, _is_ours(it), -len(it.anchors), -counts.count(it.id)))
+        staying: list[Memory] = []
+        for memory in group:
+            first = next((other for other in staying if _covers(sources, other, memory)), None)
+            if first is None or not _may_archive(memory):
+                staying.append(memory)
+                continue
+            shown = (link for link in memory.links if link.target != first.id)
+            links, tags = tuple(dict.fromkeys((*first.links, *shown))), clean_tags((*first.tags, *memory.tags))
+            if _is_ours(first) and first.home is memory.home and (links, tags) != (first.links, first.tags):
+                staying[staying.index(first)] = richer = replace(first, links=links, tags=tags)
+                yield Step(first, richer, "merge", f"it takes the tags and links of {memory.id}")
+            yield _archived(memory, "merge", f"it repeats {first.id}")
+
+
+def _covers(sources: Sources, first: Memory, second: Memory) -> bool:
+    """The same words on other code are another fact, and front matter may hold a rule or a signature."""
+    has_its_data = all(first.extra.get(key) == value for key, value in second.extra.items() if key != "summary")
+    return has_its_data and _places(sources, second) <= _places(sources, first)
+
+
+def _archivings(sources: Sources, memories: Sequence[Memory]) -> Iterator[Step]:
+    git, counts = sources.git, _confirmations(sources)
+    # A timestamp may be that of old code, so disuse is counted from when upkeep first met the memory.
+    ledger = of_project(sources.folders, "met", float)
+    met = {memory.id: time.time() for memory in memories if _may_archive(memory)} | ledger.read()
+    ledger.update(met)
+    in_flux = {*(git.paths("diff", "--name-only", "--relative", "-z", "HEAD") or ()), *sources.code.unsaved()}
+    private = set(git.paths("ls-files", "--others", "--exclude-standard", "-z", "--", ".backstory") or ())
+    for memory in filter(_may_archive, memories):
+        if "rule" in memory.extra:  # It guards all the other code, and does so best when nobody meets it.
+            continue
+        anchors, used = sources.recall.located(memory), sources.personal.last_used(memory.id)
+        is_lost = bool(anchors) and all(found.state is State.LOST for found in anchors)
+        paths = {found.place.path for found in anchors}
+        is_settled = not paths & in_flux and not any(map(sources.code.flaw, paths))
+        # Counts of use are private, so they say nothing of a memory that the team has.
+        is_only_mine = memory.home is Home.DRAFT or sources.store.label(memory.file) in private
+        idle_days = (time.time() - max(met[memory.id], used.timestamp() if used else 0)) / 86400
+        if is_lost and is_settled:
+            yield _archived(memory, "archive", _DEAD)
+        elif is_only_mine and idle_days >= _UNUSED_DAYS and not counts.count(memory.id):
+            yield _archived(memory, "archive", _UNUSED)
+
+
+def _links(sources: Sources, memories: Sequence[Memory]) -> Iterator[Step]:
+    """Memories on one symbol are related. A pair is linked once, so a link that a person removes stays away."""
+    current, on = [memory for memory in memories if memory.is_current], defaultdict(list)
+    # A pattern is anchored at each of its followers, and has little to do with what else is there.
+    for memory in sorted((it for it in current if it.type != "pattern"), key=_is_ours):
+        for place in _places(sources, memory):
+            on[place] += [memory] if place.symbol else []
+    linked = {_pair(memory.id, link.target) for memory in memories for link in memory.links}
+    linked.update(of_project(sources.folders, "linked", bool).read())
+    for memory in current:
+        if not _is_ours(memory) or memory.type == "pattern":
+            continue
+        near = {
+            other.id: None
+            for place in sorted(_places(sources, memory), key=str)
+            for other in on[place]
+            if other.id != memory.id and _pair(memory.id, other.id) not in linked
+            if other.home is not Home.DRAFT  # The project cannot link to a draft, and any draft may be kept.
+        }
+        if added := list(near)[: max(0, _MOST_LINKS - len(memory.links))]:
+            linked.update(_pair(memory.id, other) for other in added)
+            new = replace(memory, links=(*memory.links, *(Link("related", other) for other in added)))
+            yield Step(memory, new, "link", f"it is on the same code as {', '.join(added)}")
+
+
+def _pair(one: str, other: str) -> str:
+    return " ".join(sorted((one, other)))

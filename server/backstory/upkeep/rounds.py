@@ -1,0 +1,137 @@
+"""A round of upkeep: all of it now, or what is due while the editor is idle."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from filelock import Timeout
+
+from backstory.index.index import IndexUnavailable
+from backstory.inquiry.sources import Sources
+from backstory.memory.anchors import State
+from backstory.memory.record import Home, Status
+from backstory.system.jobs import Job
+from backstory.upkeep import schedule
+from backstory.upkeep.approvals import Running
+from backstory.upkeep.audit import audit
+from backstory.upkeep.consolidation import consolidate
+from backstory.upkeep.ledger import of_worktree, taking_turn, turn_lock
+from backstory.upkeep.pages import with_health_page
+from backstory.upkeep.reflecting import reflect
+from backstory.upkeep.repeats import keep_fixes, notice_fixes
+from backstory.upkeep.results import Audit, HealthReport, Tidying
+from backstory.upkeep.schedule import Task
+
+_RETRY_SECONDS = 60.0
+
+
+def upkeep_now(sources: Sources, job: Job, *, yes: bool) -> HealthReport:
+    with taking_turn(sources.folders, job):
+        marks = schedule.marks(sources)
+        notice_fixes(sources, job)
+        reflect(sources, job)
+        changes = _tidy(sources, job, apply=True)
+        found = audit(sources, job, Running.YES if yes else Running.ASK)
+        health = replace(_health(sources, job), changes=changes, audit=found)
+        for task in Task:
+            schedule.note_run(sources, task, marks[task])
+        return with_health_page(sources, health)
+
+
+def audit_now(sources: Sources, job: Job, *, yes: bool) -> Audit:
+    with taking_turn(sources.folders, job):
+        mark = schedule.marks(sources)[Task.AUDIT]
+        found = audit(sources, job, Running.YES if yes else Running.ASK)
+        schedule.note_run(sources, Task.AUDIT, mark)
+        return found
+
+
+def upkeep_while_idle(sources: Sources, job: Job) -> float | None:
+    """Do what is due. Returns the seconds until more is, or None if nothing will be until something changes."""
+    sources = replace(sources, settings=replace(sources.settings, model=""))
+    lock = turn_lock(sources.folders)
+    try:
+        lock.acquire()
+    except Timeout:
+        return _RETRY_SECONDS
+    try:
+        marks = schedule.marks(sources)
+        waits = schedule.waits(sources, marks)
+        if Task.REFLECT in waits:  # A fix does not wait for the interval: the next edit could hide it.
+            notice_fixes(sources, job)
+        for task in (task for task, wait in waits.items() if not wait):
+            try:
+                _perform(task, sources, job)
+            finally:  # One that fails is not tried again at every pause.
+                schedule.note_run(sources, task, marks[task])
+        return min(schedule.waits(sources, schedule.marks(sources)).values(), default=None)
+    finally:
+        lock.release()
+
+
+def _perform(task: Task, sources: Sources, job: Job) -> None:
+    settings = sources.settings
+    if task is Task.REFLECT:
+        reflect(sources, job)
+    elif task is Task.CONSOLIDATE:
+        changes = _tidy(sources, job, apply=settings.upkeep_writes)
+        done, proposed = (changes, ()) if settings.upkeep_writes else ((), changes)
+        page = with_health_page(sources, replace(_health(sources, job), changes=done, proposed=proposed)).report
+        ids = [f"{it.action} {it.id}" for it in proposed if it.action != "link"]
+        _tell(sources, job, "tidy", ids, f"`backstory upkeep` would tidy {len(ids)} of the memories. See {page}")
+    elif task is Task.AUDIT:
+        found = audit(sources, job, Running.YES if settings.upkeep_runs_tests else Running.NEVER)
+        for patch in found.applied:
+            job.announce(f"patched {patch.path}:{patch.line}, where a known bug was back. `backstory undo` undoes it.")
+        ids = [it.id for it in found.queued] if sources.personal.welcomes("patch") else []
+        _tell(sources, job, "queue", ids, "a known bug is back, and its patch waits in `backstory queue`.")
+    else:
+        proposed = () if settings.upkeep_writes else tuple(consolidate(sources, job, apply=False))
+        page = with_health_page(sources, replace(_health(sources, job), proposed=proposed)).report
+        # The server already warns of a broken index and of unreadable files.
+        _tell(sources, job, "lost", list(_adrift(sources)), f"a memory has lost its code. See {page}")
+
+
+def _tell(sources: Sources, job: Job, topic: str, about: Collection[str], message: str) -> None:
+    """Only when there is something of which the user has not been told."""
+    ledger = of_worktree(sources.folders, "told", list)
+    if any(each not in ledger.read().get(topic, ()) for each in about):
+        job.announce(message)
+    ledger.update({topic: sorted(about) or None})
+
+
+def _tidy(sources: Sources, job: Job, *, apply: bool) -> tuple[Tidying, ...]:
+    expired = [Tidying(it.id, it.title, "archive", "the note has expired") for it in sources.personal.tidy()]
+    fixes = keep_fixes(sources) if apply else ()
+    kept = [Tidying(it.id, it.title, "keep", "its fix was noticed") for it in fixes]
+    return (*(expired if apply else ()), *kept, *consolidate(sources, job, apply=apply))
+
+
+def _health(sources: Sources, job: Job) -> HealthReport:
+    sources.recall.refresh()
+    sources.index.invalidate()
+    problems = [str(problem) for problem in sources.store.problems()]
+    try:
+        indexed = sources.index.update(job)
+        index = f"{indexed.files} files, {indexed.symbols} symbols"
+    except IndexUnavailable as error:
+        index = "unavailable"
+        problems.append(str(error))
+    everything = sources.store.all()
+    current = [memory for memory in everything if memory.is_current]
+    statuses = Counter(memory.status for memory in everything)
+    memories = {"active": len(current), "drafts": sum(memory.home is Home.DRAFT for memory in current)}
+    memories |= {status.value: statuses[status] for status in (Status.SUPERSEDED, Status.ARCHIVED)}
+    states = Counter(found.state for memory in current for found in sources.recall.located(memory))
+    problems += _adrift(sources)
+    anchors = {state.value: states[state] for state in State}
+    return HealthReport(not problems, index, memories, anchors, tuple(problems), (), (), None, "")
+
+
+def _adrift(sources: Sources) -> Iterator[str]:
+    """What only a person can mend."""
+    for memory in sources.store.all():
+        if memory.is_current and memory.is_long_term and not memory.is_machine_written:
+            for found in sources.recall.located(memory):
+                if found.state is State.LOST and found.place.path not in sources.code.unsaved():
+                    yield f"{found.place} is gone. Move or archive {memory.id}."

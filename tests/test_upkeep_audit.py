@@ -1,0 +1,137 @@
+"""The audit, its patches, and upkeep while idle."""
+
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+import time_machine
+
+from backstory import BackstoryError, Workspace
+from backstory.system.jobs import Job
+from backstory.upkeep.ledger import turn_lock
+from backstory.upkeep.rounds import upkeep_while_idle
+from lsp_editor import editing, eventually
+from test_upkeep import SHOP, memory, statuses
+
+FAULTY = "def {name}(headers):\n    return headers.get('Content-Type').lower()\n"
+SOUND = FAULTY.replace("'Content-Type'", "'Content-Type', ''")
+TESTS = """
+    import pytest
+    import relied, tested, untested
+
+    def test_tested():
+        assert tested.kind({"Content-Type": "A"}) == "a"
+
+    def test_relied():
+        with pytest.raises(AttributeError):
+            relied.kind({})
+"""
+
+
+@pytest.fixture
+def ws(project, tmp_path, monkeypatch):
+    """A bug was fixed in one file, and is in three more: one tested, one only imported, one relied on."""
+    monkeypatch.setenv("BACKSTORY_PYTHON", sys.executable)
+    project.commit("Start", {"web.py": FAULTY.format(name="media")})
+    frame = f'  File "{project.root}/web.py", line 2, in media\n{FAULTY.splitlines()[1]}\n'
+    error = "AttributeError: 'NoneType' object has no attribute 'lower'"
+    (tmp_path / "log").write_text(f"Traceback (most recent call last):\n{frame}{error}\n")
+    with Workspace(project.root) as opened:
+        opened.explain(log=tmp_path / "log")
+        project.commit("Fix a missing header", {"web.py": SOUND.format(name="media")})
+        others = {f"{name}.py": FAULTY.format(name="kind") for name in ("relied", "tested", "untested")}
+        project.commit("Add more", {**others, "test_all.py": TESTS})
+        yield opened
+
+
+def test_patches_wait_for_a_decision(ws, project):
+    project.write({".backstory/config.toml": "auto_apply = true\nupkeep_runs_tests = true\n"})
+    health = ws.upkeep()
+    assert [change.action for change in health.changes if change.action != "link"] == ["keep"]
+    waiting = {patch.path: patch for patch in ws.queue().items}
+    assert [patch.verified for patch in waiting.values()] == [False] * 3
+    assert "Known bugs that are back" in Path(health.report).read_text()
+
+    project.write({"relied.py": "# Edited\n" + project.read("relied.py")})
+    with pytest.raises(BackstoryError, match="has changed since"):
+        ws.queue(approve=waiting["relied.py"].id)
+    ws.queue(reject=waiting["untested.py"].id)
+    ws.queue(approve=waiting["tested.py"].id)
+    assert project.read("tested.py") == SOUND.format(name="kind")
+    assert [patch.path for patch in ws.audit().queued] == ["relied.py"]
+    with pytest.raises(BackstoryError, match="No patch"):
+        ws.queue(approve="nothing")
+    assert not ws._fresh().settings.auto_apply
+
+
+async def test_only_a_verified_patch_applies_itself_and_not_when_unsaved_or_undone(ws, project, monkeypatch):
+    monkeypatch.setenv("BACKSTORY_AUTO_APPLY", "true")
+    async with editing(project) as editor:
+        editor.open("tested.py")
+        editor.type("tested.py", "def kind", "\ndef kind")
+        state = ws._sources.folders.state
+        await eventually(lambda: list(state.glob("upkeep/unsaved-*.json")), "the server to tell of its buffer")
+        found = ws.audit(yes=True)
+    assert found.applied == ()
+    assert {patch.path: patch.verified for patch in found.queued} == {"tested.py": True, "untested.py": False}
+    assert "no passing test executes it" in found.queued[1].caveat
+    assert [(patch.path, "test_relied" in patch.caveat) for patch in found.refuted] == [("relied.py", True)]
+
+    for patch in (found.queued[1], found.refuted[0]):  # It spares verifying them again.
+        ws.dismiss(patch.id)
+    assert [patch.path for patch in ws.audit().applied] == ["tested.py"]
+    assert project.read("tested.py") == SOUND.format(name="kind")
+    ws.undo()
+    again = ws.audit(yes=True)
+    assert (again.applied, [patch.verified for patch in again.queued]) == ((), [True])
+    assert project.status() == ""
+
+
+def test_the_audit_lists_stale_memories_and_often_fixed_code_without_one(project):
+    project.commit("Start", {"shop.py": SHOP})
+    with Workspace(project.root) as ws:
+        for number in (1, 2, 3):
+            project.replace("shop.py", f"pay({number})", f"pay({number + 1})")
+            project.commit(f"Fix the amount for case {number}")
+        assert [(it.kind, it.symbol) for it in ws.audit().findings] == [("unexplained", "charge")]
+        ws.remember("The amount is in cents", at="shop.py::charge")
+        assert ws.audit().findings == ()
+        project.replace("shop.py", "pay(4)", "pay(4, 5)")
+        assert [(it.kind, it.symbol) for it in ws.audit().findings] == [("stale", "charge")]
+
+
+def test_the_schedule_outlives_a_process_and_waits_for_a_change(project, monkeypatch):
+    project.commit("Start", {"shop.py": SHOP, **memory("one", "It pays."), **memory("two", "It pays.")})
+    monkeypatch.setenv("BACKSTORY_HEALTH_MINUTES", "0")
+    told = []
+
+    def idle():
+        with Workspace(project.root) as ws:
+            return upkeep_while_idle(ws._recalling(), Job(announce=told.append))
+
+    with time_machine.travel(datetime(2030, 1, 1, tzinfo=UTC), tick=False) as clock, Workspace(project.root) as ws:
+        assert idle() == 3 * 60
+        clock.shift(timedelta(hours=1))
+        assert idle() == 5 * 3600
+        clock.shift(timedelta(days=1))
+        with turn_lock(ws._sources.folders):
+            assert (idle(), told) == (60, [])
+        assert idle() is None
+        assert ["would tidy 1 of the memories" in message for message in told] == [True]
+        assert project.status() == ""
+
+        for file in ws._sources.folders.state.glob("upkeep/*.json"):
+            file.write_text("[damaged")
+        assert idle() == 3 * 60
+
+
+async def test_an_idle_server_tidies_when_the_user_has_allowed_it(project, monkeypatch):
+    project.commit("Start", {"shop.py": SHOP, **memory("one", "It pays."), **memory("two", "It pays.")})
+    monkeypatch.setenv("BACKSTORY_UPKEEP_WRITES", "true")
+    with Workspace(project.root) as ws:
+        with time_machine.travel(datetime.now(UTC) - timedelta(days=2)):
+            upkeep_while_idle(ws._recalling(), Job())
+        async with editing(project):
+            await eventually(project.status, "the server to merge the two")
+        assert statuses(ws) == {"one": "active", "two": "archived"}

@@ -21,7 +21,6 @@ from backstory.system.jobs import Job
 from backstory.system.markdown import code
 
 _LIMITS = Limits(min_confidence=math.inf, seconds=math.inf)  # The lab keeps the time.
-_OTHER_FAILURES = 30
 _FOR_A_SUSPECT = 0.3
 """Of the time that is left."""
 
@@ -33,6 +32,7 @@ class Docket:
     case: Case
     suite: Sequence[str]
     covering: Covering
+    also_failing: Sequence[str]
     search: Callable[[Lab, Sequence[Line], Guide | None], Repair]
 
 
@@ -45,6 +45,8 @@ class Examined:
     cures: int = 0
     """How many of the other failing tests pass with the rival's patch."""
     refutes: bool = False
+    verified: Patch | None = None
+    """The rival's patch, where only the challenge had the time to verify it."""
 
 
 class Investigator:
@@ -107,20 +109,33 @@ class Investigator:
         bench, patch, docket = self.lab.reopened(self._deadline), rival.patch, self._docket
         if not bench or not patch:
             return Outcome("It could not be tested.", useful=False)
-        # In one process with its fellows, since a patch may hold only while the test runs alone.
-        others = [test for test in docket.case.failed if test not in bench.failing][:_OTHER_FAILURES]
+        if not patch.verified and not self._verify(rival, patch):
+            return Outcome("It does not hold.")
+        others = docket.also_failing
         passing = probing.cured(bench, patch, [*bench.failing, *others])
         if passing is not None and not bench.failing.keys() <= set(passing):
             self._note(rival, "The test fails with it in another scratch copy.", holds=False, refutes=True)
             return Outcome("It does not hold.")
         if passing is not None:
             cures = len(passing) - len(bench.failing)
-            also = f", and so do {cures} of the {len(others)} other failing tests" if others else ""
-            self._note(rival, f"The test passes with it in another scratch copy{also}.", holds=True, cures=cures)
+            also = f" Other failing tests that it cures: {cures} of {len(others)}." if others else ""
+            self._note(rival, f"It holds in another scratch copy.{also}", holds=True, cures=cures)
         if patch.origin != "revert" and probing.is_like_deleting(bench, patch, docket.suite, list(docket.covering)):
             text = "The tests pass as well with the edited code deleted, so they do not show that the edit is right."
             self._note(rival, text, holds=False)
         return Outcome("It was tested.")
+
+    def _verify(self, rival: "Investigator", patch: Patch) -> bool:
+        """False if it is shown to be wrong. The examiner may have shown that already."""
+        found = self.repair
+        if not any(one.is_refuted and one.diff == patch.diff for one in found.rejected):
+            found = self.lab.reconsider(probing.candidate_of(patch), self._docket.covering)
+        if wrong := next((one for one in found.rejected if one.is_refuted and one.diff == patch.diff), None):
+            self._note(rival, f"It is wrong, as {wrong.reason}.", holds=False, refutes=True)
+        elif found.patch and found.patch.verified:
+            challenge = Challenge(self.name, "The suite was run to its end, which verifies it.", holds=True)
+            self.examined.append(Examined(rival.name, challenge, verified=found.patch))
+        return not wrong
 
     def _test_suspect(self, rival: "Investigator") -> Outcome:
         bench = self.lab.reopened(self._deadline)

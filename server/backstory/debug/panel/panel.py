@@ -14,8 +14,9 @@ from backstory.debug.panel.temperaments import TEMPERAMENTS
 from backstory.debug.repair.findings import Repair
 from backstory.inquiry.guide import Guide
 
-_FOR_SEARCHING = 0.75
+_FOR_SEARCHING = 0.7
 """Of the time that is left. The rest is for the challenges."""
+_OTHER_FAILURES = 30
 _PATIENCE = 2
 """Times a round's seconds, since a model's answer is not counted in them."""
 
@@ -24,12 +25,14 @@ class Panel(Experiments):
     def _find_patch(self, guide: Guide | None) -> Repair:
         seconds, sitting = self._runs.budget.share(1), Sitting(self._job)
         searching, challenging = seconds * _FOR_SEARCHING, seconds * (1 - _FOR_SEARCHING)
-        docket = Docket(self._case, self._runs.suite, self._covering(), self._search)
+        others = [test for test in self._case.failed if test not in self._runs.target][:_OTHER_FAILURES]
+        docket = Docket(self._case, self._runs.suite, self._covering(), others, self._search)
+        deadline = time.monotonic() + searching
         with ExitStack() as labs:
             members = []
             for temperament in TEMPERAMENTS:
                 job = sitting.job_for(temperament.name)
-                lab = labs.enter_context(self._lab().branch(temperament.latitude, job, time.monotonic() + searching))
+                lab = labs.enter_context(self._lab().branch(temperament.latitude, others, job, deadline))
                 members.append(Investigator(temperament, self._sources, docket, lab, job))
             sitting.run({member: member.search for member in members}, searching * _PATIENCE)
             challenging = max(challenging, self._runs.budget.share(1))
@@ -51,7 +54,7 @@ class Panel(Experiments):
         if won and patch:
             doubts = (one.text for one in won.challenges if not one.holds)
             patch = replace(patch, caveat=" ".join([patch.caveat, *doubts]))
-        return Repair(patch, rejected, sum(member.repair.tried for member in members))
+        return Repair(patch, rejected, max(self._lab().edits_tried, *(member.repair.tried for member in members)))
 
 
 def _pairings(members: Sequence[Investigator]) -> dict[Investigator, list[Investigator]]:

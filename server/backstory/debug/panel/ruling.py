@@ -26,27 +26,27 @@ _WHY = (
 
 def rule(members: Sequence[Investigator]) -> Ruling:
     examined = {member: _examinations(member, members) for member in members}
+    opinions = {member: _opinion(member, examined[member]) for member in members}
     merits = {
         member: _Merit(
-            member.patch.verified,
+            patch.verified,
             max((one.cures for one in tests), default=0),
             all(one.challenge.holds for one in tests),
-            -len(member.patch.edits),
+            -len(patch.edits),
         )
         for member, tests in examined.items()
-        if member.patch and not any(one.refutes for one in tests)
+        if (patch := opinions[member].patch) and not any(one.refutes for one in tests)
     }
-    opinions = tuple(_opinion(member, examined[member]) for member in members)
     if not merits:
-        return Ruling("", "No investigator has a patch that holds, so none wins.", opinions)
+        return Ruling("", "No investigator has a patch that holds, so none wins.", tuple(opinions.values()))
     winner = max(merits, key=merits.__getitem__)
     rivals = [merit for member, merit in merits.items() if not agree(member, winner)]
     if rivals:
         reasons = (why for why, own, other in zip(_WHY, merits[winner], max(rivals), strict=True) if own != other)
-        why = next(reasons, "the tests do not tell the patches apart, so the usual search has the say")
+        why = next(reasons, "the tests do not tell the patches apart, so the order of the panel decides")
     else:
-        why = "no other patch holds" if len(merits) == 1 else f"{len(merits)} of the three found this same patch"
-    return Ruling(winner.name, f"The {winner.name} investigator wins: {why}.", opinions)
+        why = "no other patch holds" if len(merits) == 1 else f"{len(merits)} of 3 found this same patch"
+    return Ruling(winner.name, f"The {winner.name} investigator wins: {why}.", tuple(opinions.values()))
 
 
 def agree(one: Investigator, other: Investigator) -> bool:
@@ -66,4 +66,5 @@ def _opinion(member: Investigator, examined: Sequence[Examined]) -> Opinion:
     first = member.suspect
     suspect = Suspect(first.place.path, first.place.symbol, first.line, first.evidence)
     challenges = tuple(one.challenge for one in examined)
-    return Opinion(member.name, member.model, suspect, member.patch, member.repair.tried, challenges, member.trouble)
+    patch = next((one.verified for one in examined if one.verified), member.patch)
+    return Opinion(member.name, member.model, suspect, patch, member.repair.tried, challenges, member.trouble)

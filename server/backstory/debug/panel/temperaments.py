@@ -38,13 +38,13 @@ BALANCED = Temperament("balanced", depth=5, least_confidence=0.03)
 CONSERVATIVE = Temperament(
     "conservative",
     depth=2,
-    ignores=frozenset({Signal.WORDS, Signal.MEMORY, Signal.MUTATION, Signal.USELESS_EDIT}),
-    latitude=Latitude(max_cost=3, removals=False, doubt=0.9),
+    ignores=frozenset({Signal.MEMORY, Signal.MUTATION, Signal.USELESS_EDIT}),
+    latitude=Latitude(max_cost=3, removals=False, thorough=True, doubt=0.9),
 )
 BOLD = Temperament(
     "bold",
     depth=15,
-    ignores=frozenset({Signal.STACK, Signal.ORDER, Signal.MEMORY}),
+    ignores=frozenset({Signal.STACK, Signal.ORDER, Signal.WORDS, Signal.MEMORY}),
     latitude=Latitude(pairs=True, precedents=False, doubt=0.15),
 )
 TEMPERAMENTS = (BALANCED, CONSERVATIVE, BOLD)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from backstory.debug.result import Opinion, Ruling
+from backstory.debug.result import Challenge, Opinion, Ruling
 from backstory.system.markdown import code
 
 NOT_SEATED = "The panel did not sit: it needs a test that fails every time, consent to run altered code, and time."
@@ -11,13 +11,15 @@ NOT_SEATED = "The panel did not sit: it needs a test that fails every time, cons
 def dissent(ruling: Ruling) -> Iterator[str]:
     """A line for each investigator, the winner first."""
     won = next((one for one in ruling.opinions if one.name == ruling.winner), None)
+    told: list[Challenge] = []
     for one in sorted(ruling.opinions, key=lambda one: one is not won):
         who = one.name.capitalize() + (f" ({code(one.model)})" if one.model else "")
         if won and one is not won and one.patch and won.patch and one.patch.diff == won.patch.diff:
             yield f"{who} agrees."
         else:
-            tests = (f"Challenged by the {test.by} one: {test.text}" for test in one.challenges)
+            tests = (f"Challenged by the {test.by} one: {test.text}" for test in one.challenges if test not in told)
             yield " ".join([f"{who} {_finding(one)}", *tests])
+            told += [] if one.patch else one.challenges  # A suspect that two share was tested once.
 
 
 def _finding(opinion: Opinion) -> str:

@@ -171,6 +171,15 @@ class Bench:
             return broken
         return None
 
+    def cures(self, candidate: Candidate, tests: Sequence[str]) -> int:
+        """How many of these tests pass with it, as far as forks can tell."""
+        forks, swap = self._forks, self._swap(candidate.edits)
+        chosen = [test for test in tests if forks and test in forks.tests]
+        if not forks or not swap or not chosen or self.left <= 0:
+            return 0
+        trial = forks.run(chosen, swap, min(self.left, 2 + self.fresh_seconds), 1 + 5 * self._processor, stop=False)
+        return sum(trial.passes([test]) for test in chosen) if trial else 0
+
     def blame(self, test: str) -> None:
         self._culprits = list(dict.fromkeys((test, *self._culprits)))
 

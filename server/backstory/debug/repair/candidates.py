@@ -33,6 +33,8 @@ class Latitude:
     removals: bool = True
     pairs: bool = False
     """Two edits together, of which one alone only gets the test further."""
+    thorough: bool = False
+    """Of the edits that cure the test, those that cure most of the other failing tests come first."""
     precedents: bool = True
     """Reverts and remembered fixes."""
     doubt: float = 0.45

@@ -11,6 +11,7 @@ from backstory.debug.repair.candidates import Candidate
 from backstory.debug.repair.findings import Covering, Line, Rejected, Repair
 from backstory.debug.repair.proposals import propose
 from backstory.debug.repair.search import Attempt, Search
+from backstory.debug.repair.syntax import outermost_function
 from backstory.debug.repair.verifying import Verifier
 from backstory.inquiry.guide import Guide
 from backstory.runner.consent import Level, has_consent
@@ -22,6 +23,7 @@ _NO_PROOF = "That is no proof: tests cover only what they cover, so read the pat
 _REMOVES = " It takes code away, and no patch was found that keeps it."
 _EDITS_LISTED = 5
 _RIVALS_SCREENED = 3
+_COMPARED = 20
 _HALVES = 4
 _MODEL_ROUNDS = 2
 _SEARCH_SHARE = 0.6
@@ -53,10 +55,15 @@ class Choice:
     def reject(self, rejected: Rejected) -> None:
         self._rejected.append(rejected)
 
-    def among_edits(self, search: Search, lines: Sequence[Line]) -> list[Attempt]:
+    def among_edits(self, search: Search, lines: Sequence[Line], also_failing: Sequence[str]) -> list[Attempt]:
         """Returns the edits that pass by taking behaviour away. They wait until all else has failed."""
         until = time.monotonic() + self._bench.left * _SEARCH_SHARE
-        return self._among(search, search.attempts(lines), until)
+        attempts = search.attempts(lines)
+        if also_failing:
+            fixing = (one for one, effect in search.run(attempts, (until - time.monotonic()) / 2) if effect.fixes)
+            cures = {one: self._bench.cures(one.candidate, also_failing) for one in itertools.islice(fixing, _COMPARED)}
+            attempts.sort(key=lambda one: -cures.get(one, 0))
+        return self._among(search, attempts, until)
 
     def among_pairs(self, search: Search, lines: Sequence[Line]) -> None:
         """An edit that gets the test further and breaks nothing may be half of the fix."""
@@ -65,7 +72,16 @@ class Choice:
         further = (one for one, effect in search.run(attempts, 0) if effect.advances and not one.candidate.removes)
         timely = itertools.takewhile(lambda _: time.monotonic() < until, further)
         harmless = (one for one in timely if not first_broken(self._bench, one, self._covering))
-        self._among(search, search.pairs(list(itertools.islice(harmless, _HALVES)), attempts), until)
+        halves = list(itertools.islice(harmless, _HALVES))
+        # The other half may be on a line that the test reaches only once the first is put right.
+        beyond = [line for half in halves for line in self._function_around(half.line)]
+        self._among(search, search.pairs(halves, search.attempts([*beyond, *lines]) if halves else []), until)
+
+    def _function_around(self, line: Line) -> list[Line]:
+        """Its lines, the nearest first."""
+        found = outermost_function(tree, line[1]) if (tree := self._bench.tree(line[0])) else None
+        numbers = range(found[0].body[0].lineno, (found[0].end_lineno or 0) + 1) if found else ()
+        return [(line[0], number) for number in sorted(numbers, key=lambda number: abs(number - line[1]))]
 
     def _among(self, search: Search, attempts: Sequence[Attempt], until: float) -> list[Attempt]:
         removals: list[Attempt] = []
@@ -112,7 +128,8 @@ class Choice:
             agreed = has_consent(root, Level.MODEL_CODE, question, self._job)
             self._bench.deadline += time.monotonic() - began  # The budget is for experiments, and not for reading.
             if not agreed:
-                self._reject(self._rejected, proposal, "it was not run, as code that a model wrote needs a yes")
+                reason = "it was not run, as code that a model wrote needs a yes"
+                self._reject(self._rejected, proposal, reason, is_refuted=False)
                 return
             self.consider(proposal)
 
@@ -132,15 +149,15 @@ class Choice:
             caveat = f"In a scratch copy {verdict.reason}. {_NO_PROOF}{_REMOVES * candidate.removes}"
             self._found = self._patch(candidate, verified=True, caveat=caveat)
         elif verdict.is_refuted or not (is_promising or verdict.was_run):
-            self._reject(rejected, candidate, verdict.reason)
+            self._reject(rejected, candidate, verdict.reason, is_refuted=verdict.is_refuted)
         else:
             caveat = f"The test passes with it, but it is not verified: {verdict.reason}."
             self._found = self._patch(candidate, caveat=caveat)
 
-    def _reject(self, rejected: list[Rejected], candidate: Candidate, reason: str) -> None:
+    def _reject(self, rejected: list[Rejected], candidate: Candidate, reason: str, *, is_refuted: bool = True) -> None:
         if len(rejected) < _EDITS_LISTED or rejected is self._rejected:
             diff = self._patch(candidate).diff if all(self._bench.text(edit.path) for edit in candidate.edits) else ""
-            rejected.append(Rejected(candidate.summary, reason, diff))
+            rejected.append(Rejected(candidate.summary, reason, diff, is_refuted))
 
     def _patch(self, candidate: Candidate, *, verified: bool = False, caveat: str = "") -> Patch:
         texts = {edit.path: text for edit in candidate.edits if (text := self._bench.text(edit.path))}

@@ -44,6 +44,8 @@ class Rejected:
     summary: str
     reason: str
     diff: str
+    is_refuted: bool = True
+    """False where it could not be checked."""
 
 
 @dataclass(frozen=True)

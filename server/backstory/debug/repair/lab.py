@@ -14,7 +14,7 @@ from backstory.debug.repair.findings import Covering, Line, Mutation, Regression
 from backstory.debug.repair.hunks import edits_of_diff
 from backstory.debug.repair.regressions import Bisection, Traced
 from backstory.debug.repair.search import Attempt, Effect, Search
-from backstory.debug.repair.verifying import Verifier
+from backstory.debug.repair.verifying import Verdicts, Verifier
 from backstory.inquiry.guide import Guide
 from backstory.inquiry.sources import Sources
 from backstory.runner.patches import Edit
@@ -52,6 +52,8 @@ class Lab:
         self._has_bisected = False
         self._latitude = Latitude()
         self._known: dict[tuple[Edit, ...], Effect] = {}
+        self._verdicts = Verdicts()
+        self._also_failing: Sequence[str] = ()
         self.notices: list[str] = []
 
     def __enter__(self) -> Self:
@@ -60,12 +62,18 @@ class Lab:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def branch(self, latitude: Latitude, job: Job, deadline: float) -> "Lab":
-        """A lab with a copy of its own, which starts from what this one has found."""
+    def branch(self, latitude: Latitude, also_failing: Sequence[str], job: Job, deadline: float) -> "Lab":
+        """A lab with a copy of its own, which shares what has been tried with this one and its other branches."""
         other = Lab(self._sources, self._python, self._failing, self._suite, job, deadline)
         other._latitude, other._traced = latitude, self._traced if latitude.precedents else None
-        other._known = self._known
+        other._known, other._verdicts = self._known, self._verdicts
+        other._also_failing = also_failing if latitude.thorough else ()
         return other
+
+    @property
+    def edits_tried(self) -> int:
+        """Here and in all branches."""
+        return len(self._known)
 
     def reopened(self, deadline: float) -> Bench | None:
         """The bench, with more time."""
@@ -93,7 +101,6 @@ class Lab:
             screened = harmless.setdefault(attempt.line, [])
             if effect.fixes and covering and sum(screened) < _FIXES_SCREENED and time.monotonic() < until:
                 screened.append(first_broken(bench, attempt, covering) == "")
-        self._known = self._search.effects
         found = [
             Mutation(
                 *line,
@@ -144,7 +151,7 @@ class Lab:
         lines = [*(self._traced.regression.lines if self._traced else ()), *lines]
         if not choice.is_made and self._ready(lines, covering):
             self._job.progress("Look for a small edit that fixes it")
-            removals = choice.among_edits(self._search, lines)
+            removals = choice.among_edits(self._search, lines, self._also_failing)
             if self._latitude.pairs and not choice.is_made:
                 self._job.progress("Look for two edits that fix it together")
                 choice.among_pairs(self._search, lines)
@@ -152,6 +159,14 @@ class Lab:
                 choice.ask_model(guide, self._sources.root, lines)
             choice.among_removals(removals)
         return choice.result(len(self._search.effects))
+
+    def reconsider(self, candidate: Candidate, covering: Covering) -> Repair:
+        """Verify a patch that was found elsewhere."""
+        if not self._bench:
+            return Repair(None, (), 0)
+        choice = Choice(self._bench, self._verifier, covering, self._job)
+        choice.consider(candidate)
+        return choice.result(0)
 
     @cached_property
     def _bench(self) -> Bench | None:
@@ -181,7 +196,7 @@ class Lab:
     @cached_property
     def _verifier(self) -> Verifier:
         assert self._bench
-        return Verifier(self._bench, self._suite)
+        return Verifier(self._bench, self._suite, self._verdicts)
 
     def _ready(self, lines: Sequence[Line], covering: Covering) -> Bench | None:
         paths = [path for path, _ in lines if not is_test(path)]
@@ -194,5 +209,5 @@ class Lab:
             )
             self.notices += [] if notice in self.notices else [notice]
             return None
-        bench.collect(tests_of(lines, covering))
+        bench.collect([*self._also_failing, *tests_of(lines, covering)])
         return bench

@@ -9,9 +9,13 @@ from backstory.debug.repair.edits.site import File
 from backstory.runner.patches import Edit, Patch
 
 
+def candidate_of(patch: Patch) -> Candidate:
+    return Candidate(patch.edits, patch.summary, Origin(patch.origin))
+
+
 def cured(bench: Bench, patch: Patch, tests: Sequence[str]) -> list[str] | None:
     """Which of these tests pass with the patch. None where they did not run to their end."""
-    files = bench.files(Candidate(patch.edits, patch.summary, Origin(patch.origin)))
+    files = bench.files(candidate_of(patch))
     trial = bench.fresh(files, tests, bench.left) if files else None
     if trial is None or not trial.ended or not trial.tests:
         return None

@@ -4,7 +4,7 @@ import ast
 import itertools
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from backstory.code.files import is_test
@@ -38,8 +38,9 @@ class Effect:
 
 
 class Search:
-    def __init__(self, bench: Bench, latitude: Latitude, known: Mapping[tuple[Edit, ...], Effect]) -> None:
-        self._bench, self.latitude, self._known = bench, latitude, known
+    def __init__(self, bench: Bench, latitude: Latitude, known: dict[tuple[Edit, ...], Effect]) -> None:
+        """`known` may be shared with other searches, even running ones. What one has tried, the others need not."""
+        self._bench, self._latitude, self._known = bench, latitude, known
         self._files: dict[str, File | None] = {}
         self._candidates: dict[ast.stmt, list[Candidate]] = {}
         self.effects: dict[tuple[Edit, ...], Effect] = {}
@@ -54,14 +55,13 @@ class Search:
         attempts = []
         for rank, (statement, (site, line)) in enumerate(sites.items()):
             if statement not in self._candidates:
-                allowed = filter(self.latitude.allows, small_edits(site))
+                allowed = filter(self._latitude.allows, small_edits(site))
                 self._candidates[statement] = [one for one in allowed if self._alters(one)]
-            doubt = self.latitude.doubt * math.log2(1 + rank)
+            doubt = self._latitude.doubt * math.log2(1 + rank)
             attempts += [Attempt(one, line, one.cost + doubt) for one in self._candidates[statement]]
         best: dict[tuple[Edit, ...], Attempt] = {}
         for attempt in sorted(attempts, key=lambda attempt: attempt.priority):
             best.setdefault(attempt.candidate.edits, attempt)
-        self.effects |= {edits: self._known[edits] for edits in best.keys() & self._known.keys()}
         return list(best.values())
 
     def pairs(self, firsts: Sequence[Attempt], attempts: Sequence[Attempt]) -> list[Attempt]:
@@ -80,6 +80,7 @@ class Search:
         until, slow, put_off = min(time.monotonic() + seconds, self._bench.deadline), 0.0, []
         size = self._bench.series_length
         for batch in (attempts[start : start + size] for start in range(0, len(attempts), size)):
+            self.effects |= {key: self._known[key] for one in batch if (key := one.candidate.edits) in self._known}
             new = [one.candidate for one in batch if one.candidate.edits not in self.effects]
             trials = self._bench.quickly(new, until) if time.monotonic() < until else {}
             for candidate, trial in trials.items():
@@ -116,7 +117,8 @@ class Search:
         )
         fixes = trial.passes(list(before))
         further = any((now := trial.tests.get(test)) and now.line > was.line for test, was in before.items())
-        self.effects[candidate.edits] = Effect(fixes, changes and not fixes, further and not fixes)
+        effect = Effect(fixes, changes and not fixes, further and not fixes)
+        self.effects[candidate.edits] = self._known[candidate.edits] = effect
 
     def _file(self, path: str) -> File | None:
         if path not in self._files:

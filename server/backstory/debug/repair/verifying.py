@@ -2,15 +2,16 @@
 
 import ast
 import re
+import threading
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from backstory.code.files import is_test
 from backstory.code.module import is_source
 from backstory.debug.repair.bench import Bench
 from backstory.debug.repair.candidates import Candidate, Origin
 from backstory.debug.repair.overfitting import singles_out
-from backstory.runner.patches import Text
+from backstory.runner.patches import Edit, Text
 from backstory.runner.trials import Trial
 from backstory.system.markdown import code
 
@@ -27,9 +28,17 @@ class Verdict:
     was_run: bool = True
 
 
+@dataclass
+class Verdicts:
+    """Shared by verifiers that work side by side, so that the suite is run once for a candidate."""
+
+    settled: dict[tuple[Edit, ...], Verdict] = field(default_factory=dict)
+    turns: dict[tuple[Edit, ...], threading.Lock] = field(default_factory=dict)
+
+
 class Verifier:
-    def __init__(self, bench: Bench, suite_args: Sequence[str]) -> None:
-        self._bench, self._suite = bench, suite_args
+    def __init__(self, bench: Bench, suite_args: Sequence[str], verdicts: Verdicts | None = None) -> None:
+        self._bench, self._suite, self._verdicts = bench, suite_args, verdicts or Verdicts()
         self._before: Trial | None = None
 
     def is_test(self, path: str) -> bool:
@@ -53,9 +62,16 @@ class Verifier:
         return ""
 
     def verify(self, candidate: Candidate, passing: Collection[str]) -> Verdict:
-        bench = self._bench
         if objection := self.objection(candidate):
             return Verdict(False, objection)
+        with self._verdicts.turns.setdefault(candidate.edits, threading.Lock()):
+            verdict = self._verdicts.settled.get(candidate.edits) or self._run(candidate, passing)
+            if verdict.is_verified or verdict.is_refuted:
+                self._verdicts.settled[candidate.edits] = verdict
+        return verdict
+
+    def _run(self, candidate: Candidate, passing: Collection[str]) -> Verdict:
+        bench = self._bench
         files, failing = bench.files(candidate) or {}, list(bench.failing)
         own = bench.really(files)
         if not own.passes(failing):

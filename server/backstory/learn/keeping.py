@@ -28,7 +28,8 @@ def keep(subject: Subject, notes: Sequence[Note]) -> tuple[list[Memory], list[Me
         for memory in sources.store.all()
         if memory.is_current and memory.home is not Home.DRAFT  # The project cannot link to what one person has.
     }
-    chosen, kept = _chosen([note.finding for note in sorted(notes, key=_rank) if note.finding and note.is_shown]), []
+    shown = (note.finding for note in sorted(notes, key=_rank) if note.finding and note.is_shown)
+    chosen, kept = _chosen([found for found in shown if sources.personal.welcomes(found.type)]), []
     for found in findings:
         known = sources.store.get(finding_id(found.key))
         if found not in chosen:

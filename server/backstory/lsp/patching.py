@@ -43,6 +43,7 @@ def apply_patch(call: Call) -> object:
         partial(call.client.edit, "Backstory's patch", changes, call.workspace._job) if call.client.can.edit else None
     )
     applied = applying.apply(sources.root, sources.folders.state, patch, write)
+    sources.personal.patched(applied.summary, applied.paths)
     call.failures.clear()
     way_back = "Save to keep it; your editor's undo" if write else "`backstory undo`"
     call.client.say(f"patched {', '.join(applied.paths)}. {way_back} takes it back.")

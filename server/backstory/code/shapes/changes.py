@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from backstory.code.shapes.finding import REACH
-from backstory.code.shapes.terms import NAME, WORD, Body, Step, Term, tested_in
+from backstory.code.shapes.terms import NAME, WORD, Body, Step, Term
 
 _MAX_HUNKS = 12
 _TRIES = 3
@@ -26,14 +26,15 @@ def faults(old: Body, new: Body) -> Iterator[Fault]:
     """The likelier first, within each stretch that changed."""
     for start, end, new_start, new_end in _hunks(old, new)[:_MAX_HUNKS]:
         added = new.steps[new_start:new_end]
-        known = {term.spelling() for step in old.steps[start:end] for term in tested_in(step.term)}
-        subjects = [term for step in added for term in tested_in(step.term) if term.spelling() not in known]
+        known = {term.spelling() for step in old.steps[start:end] for term in step.tested}
+        tested = (term for step in added for term in step.tested)
+        subjects = [term for term in tested if term.spelling() not in known and term.names() & old.locals]
         if start == end:
             yield from _omissions(old, start, added, subjects, new.steps[new_start : new_end + 1])
         for number in range(start, end)[:_TRIES]:
             is_paired = end - start == len(added)
             fault = Fault(number, [added[number - start]] if is_paired else added if end - start == 1 else ())
-            yield from (replace(fault, tested=subject) for subject in subjects[:_TRIES])
+            yield from (replace(fault, tested=subject) for subject in subjects[:_TRIES] if subject.kind != "call")
             yield fault
 
 
@@ -44,8 +45,10 @@ def differing(old: Term, new: Term) -> list[tuple[Term, Term]]:
         unlike = [pair for pair in zip(old.children, new.children, strict=True) if not _same(*pair)]
         if len(unlike) != 1:
             break
+        is_callee = old.kind == "call" and unlike[0][0] is old.children[0]
         old, new = unlike[0]
-        pairs.append((old, new))
+        if not is_callee:
+            pairs.append((old, new))
     return pairs[::-1]
 
 

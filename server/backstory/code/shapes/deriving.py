@@ -6,17 +6,19 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from backstory.code.module import Module
-from backstory.code.python.syntax import ancestors, field, text
+from backstory.code.python.syntax import ancestors, field, parts, text
 from backstory.code.shapes.changes import Fault, differing, faults, outline, vocabulary
 from backstory.code.shapes.finding import REACH, Search, bodies, find
 from backstory.code.shapes.patterns import INDENT, read_expression, read_step, write
-from backstory.code.shapes.shape import MAX_STEPS, Shape
+from backstory.code.shapes.shape import MAX_STEPS, SPECIFIC, Shape
 from backstory.code.shapes.terms import Body, Term
 from backstory.system.redaction import is_secret_name, redact, secrets_in
 
 _MAX_STRING = 200
 _MAX_FUNCTION = 2000
-_HOLDERS = {"assignment": "left", "keyword_argument": "name", "pair": "key", "default_parameter": "name"}
+_LABELS = {"assignment": "left", "pair": "key", "call": "function"} | dict.fromkeys(
+    ("keyword_argument", "default_parameter", "typed_default_parameter"), "name"
+)
 
 
 def derive(before: Module, after: Module, symbol: str) -> Shape | None:
@@ -103,7 +105,7 @@ class _Drafter:
         yield from sorted(usable, key=remoteness)[:MAX_STEPS]
 
     def _is_sound(self, shape: Shape, fault: Fault) -> bool:
-        if not (shape.only_in or shape.is_specific) or shape.patterns is None:
+        if not (shape.only_in or shape.specificity >= SPECIFIC) or shape.patterns is None:
             return False
         bound = {name for pattern in shape.required for name in pattern.term.names()}
         if fault.tested and not fault.tested.names() & self._names <= bound:
@@ -155,6 +157,13 @@ class _Drafter:
         written = text(string)
         if len(written) > _MAX_STRING or redact(written, self._secrets) != written:
             return True
-        # Redaction reads lines, and so misses a value that is wrapped or that is a call's default.
-        holders = (field(parent, _HOLDERS[parent.type]) for parent in ancestors(string) if parent.type in _HOLDERS)
-        return any(holder != string and is_secret_name(text(holder)) for holder in holders)
+        # Redaction reads lines, and so misses a value that is wrapped, and a default or argument of a call.
+        labels = [label for parent in ancestors(string) for label in _labels(parent) if label != string]
+        return any(is_secret_name(text(label)) for label in labels)
+
+
+def _labels(node: Node) -> list[Node | None]:
+    """What may say that a value inside this node is a secret."""
+    if node.type == "argument_list":
+        return [argument for argument in parts(node) if argument.type == "string"]
+    return [field(node, _LABELS[node.type])] if node.type in _LABELS else []

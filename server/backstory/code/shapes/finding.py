@@ -21,6 +21,9 @@ Names = dict[str, str]
 """The local that each placeholder stands for."""
 
 _bodies: WeakKeyDictionary[Module, list[tuple[str, Body]]] = WeakKeyDictionary()
+_without: set[int] = set()
+"""The rules and functions that did not match. An edit leaves all functions but one as they were."""
+_REMEMBERED = 50_000
 
 
 @dataclass(frozen=True)
@@ -41,15 +44,23 @@ def find(shape: Shape, module: Module) -> list[Match]:
         return []
     search, matches = Search(shape), []
     for symbol, body in bodies(module):
-        if shape.only_in not in ("", symbol) or not all(word in body.source for word in shape.words):
+        if shape.only_in not in ("", symbol) or not shape.words <= body.words:
             continue
+        if (asked := hash((shape, body.source))) in _without:
+            continue
+        found = 0
         for number, term, names in search.within(body):
+            found += 1
             if span := span_of(module, [term.node] if shape.expression else body.steps[number].nodes):
                 matches.append(Match(symbol, *span, quick_fix(shape, module, body, term, names, span)))
             if len(matches) == _MAX_MATCHES:
                 search.work = 0
         if search.work <= 0:
             break
+        if not found:
+            if len(_without) >= _REMEMBERED:
+                _without.clear()
+            _without.add(asked)
     return sorted(matches, key=lambda match: (match.line, match.column))
 
 
@@ -73,8 +84,11 @@ class Search:
     def within(self, body: Body) -> Iterator[tuple[int, Term, Names]]:
         if (rule := self._shape.patterns) is None:
             return
+        self.work -= len(body.steps) // 4
         focus = rule.focus
-        for number, term in body.terms.get((focus.term.kind, focus.term.text), ()):
+        steps = body.steps_with(self._shape.focus_words)
+        key = (focus.term.kind, focus.term.text)
+        for number, term in ((number, term) for number, step in steps for term in step.terms.get(key, ())):
             if self.work <= 0:
                 return
             names = self._bind(focus.term, term, {}, body)
@@ -106,11 +120,11 @@ class Search:
         return names
 
     def _is_tested(self, subjects: Sequence[Pattern], last: int, names: Names, body: Body) -> bool:
-        for number, term in body.tested if subjects else ():
-            if number > last or self.work <= 0:
-                break
-            if any(self._bind(subject.term, term, names, body) is not None for subject in subjects):
-                return True
+        for step in body.steps[: last + 1] if subjects else ():
+            self.work -= 1
+            for term in step.tested:
+                if self.work <= 0 or any(self._bind(each.term, term, names, body) is not None for each in subjects):
+                    return True
         return False
 
     def _on_the_way(self, wanted: Sequence[Pattern], start: int, numbers: range, names: Names, body: Body) -> bool:

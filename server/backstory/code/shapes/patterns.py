@@ -1,6 +1,7 @@
 """The pieces of a rule: plain Python text, read into terms and written from them."""
 
 import builtins
+import sys
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,7 +19,7 @@ _OPENINGS = {"elif": "if _: pass\n", "else": "if _: pass\n", "except": "try: pas
 _ENDINGS = {"try": " pass\nfinally: pass", "match": "\n case _: pass"}
 
 _PYTHONS_OWN = frozenset(dir(builtins)).union(*map(dir, (str, bytes, list, dict, set, int, float)))
-_PLAIN_LITERALS = ("0x0", "0x1", "0x2", '"', 'b"', '" ')
+_PLAIN_NUMBERS = ("0x0", "0x1", "0x2")
 _CARRIERS = ("expression_statement", "argument_list", "attribute", "keyword_argument", "parameters", ANYTHING)
 
 
@@ -47,7 +48,7 @@ def read_step(written: str) -> Pattern | None:
     if root.has_error:
         return None
     span = range(len(opening), len(opening) + len(code.encode(errors="replace")))
-    steps = [step for step in steps_of(root) if step.nodes and step.nodes[0].start_byte in span]
+    steps = [step for step in steps_of(root) if step.node.start_byte in span]
     if len(steps) != 1 or any(term.kind == TOO_DEEP for term in steps[0].term.walk()):
         return None
     return Pattern(steps[0].term, (len(written) - len(code)) // len(INDENT), len(opening))
@@ -87,8 +88,8 @@ def write(nodes: Sequence[Node], is_hidden: Callable[[Node], bool]) -> str:
 def specificity(terms: Sequence[Term], placeholders: Collection[str]) -> int:
     """How much code must have in common with these steps to match them.
 
-    What every program is made of counts 1: a construct, a builtin, a method of a builtin type, a plain literal.
-    A name or value that someone chose counts 3, once. A placeholder says nothing until it comes again.
+    What every program is made of counts 1: a construct, a builtin or its method, a standard module, a plain
+    literal. A name or value that someone chose counts 3, once. A placeholder says nothing until it comes again.
     """
     total = 0
     seen: set[str] = set()
@@ -101,9 +102,15 @@ def specificity(terms: Sequence[Term], placeholders: Collection[str]) -> int:
                 here.add(term.text)
                 seen.add(term.text)
             elif term.kind in (NAME, WORD, LITERAL):
-                is_common = term.text in _PYTHONS_OWN or term.text in _PLAIN_LITERALS or f".{term.text}" in seen
-                total += 1 if is_common else 3
+                total += 1 if _is_common(term) or f".{term.text}" in seen else 3
                 seen.add(f".{term.text}")
             elif term.kind not in _CARRIERS:
                 total += 1
     return total
+
+
+def _is_common(term: Term) -> bool:
+    if term.kind == LITERAL:
+        _, quote, value = term.text.partition('"')
+        return term.text in _PLAIN_NUMBERS or (bool(quote) and len(value) <= 2 and not value.isalnum())
+    return term.text in _PYTHONS_OWN or (term.kind == NAME and term.text in sys.stdlib_module_names)

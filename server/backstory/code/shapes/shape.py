@@ -5,12 +5,14 @@ from functools import cached_property
 from typing import Any
 
 from backstory.code.shapes.patterns import MAX_LENGTH, Pattern, read_expression, read_step, specificity
-from backstory.code.shapes.terms import LITERAL, NAME, WORD
+from backstory.code.shapes.terms import NAME, WORD, WORDS
 
 MAX_STEPS = 8
 MAX_NAMES = 40
-SPECIFIC = 8
-"""Two chosen names and two things done with them, or as much in plainer code."""
+SPECIFIC = 7
+"""Two chosen names and something done with them, or as much in plainer code."""
+_READABLE = 5
+"""Lower, so that a stored rule outlives a Python with more builtins, and a person may write a broader one."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Shape:
         if not all(map(read, shape.fix)) or (shape.expression and len(shape.fix) > 1):
             return None
         is_whole = shape.patterns is not None and all(name.isidentifier() for name in shape.locals)
-        return shape if is_whole and (shape.only_in or shape.is_specific) else None
+        return shape if is_whole and (shape.only_in or shape.specificity >= _READABLE) else None
 
     @cached_property
     def patterns(self) -> Patterns | None:
@@ -83,16 +85,19 @@ class Shape:
         return (*self.patterns.above, self.patterns.focus, *self.patterns.below) if self.patterns else ()
 
     @cached_property
-    def is_specific(self) -> bool:
-        return specificity([each.term for each in self.required], self.locals) >= SPECIFIC
+    def specificity(self) -> int:
+        return specificity([each.term for each in self.required], self.locals)
 
     @cached_property
-    def words(self) -> tuple[bytes, ...]:
-        """What the source of any match must spell out, the longest first."""
-        words = set()
-        for term in (term for each in self.required for term in each.term.walk()):
-            if term.kind == WORD or (term.kind == NAME and term.text not in self.locals):
-                words.add(term.text)
-            elif term.kind == LITERAL and term.text[0] == '"' and term.text.isascii() and term.text[1:].isalnum():
-                words.add(term.text[1:])
-        return tuple(word.encode() for word in sorted(words, key=len, reverse=True))
+    def words(self) -> frozenset[bytes]:
+        """What the source of any match must spell out."""
+        return frozenset(word for each in self.required for word in self._words_in(each))
+
+    @cached_property
+    def focus_words(self) -> tuple[bytes, ...]:
+        return tuple(self._words_in(self.patterns.focus)) if self.patterns else ()
+
+    def _words_in(self, pattern: Pattern) -> set[bytes]:
+        """Not those of strings, which can be split or escaped."""
+        fixed = (t for t in pattern.term.walk() if t.kind == WORD or (t.kind == NAME and t.text not in self.locals))
+        return {word for term in fixed for word in WORDS.findall(term.text.encode())}

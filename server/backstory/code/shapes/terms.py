@@ -3,6 +3,7 @@
 A step is a simple statement or the header of a compound one. Labels hold node kinds, so they are never stored.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,7 @@ from backstory.code.python.tokens import normalised_tokens
 NAME, WORD, LITERAL, ANYTHING, TOO_DEEP = "name", "word", "literal", "ellipsis", "too deep"
 """A name is a variable. A word is an attribute or an argument's label, which no renaming of locals touches."""
 STRINGS = ("string", "concatenated_string")
+WORDS = re.compile(rb"\w+")
 
 _MAX_DEPTH = 40
 _TUPLES = ("tuple", "expression_list", "pattern_list", "tuple_pattern")
@@ -49,11 +51,28 @@ class Term:
         return {term.text for term in self.walk() if term.kind == NAME}
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Step:
-    term: Term
-    depth: int
+    node: Node
     nodes: Sequence[Node]
+    """Its children, as far as the block."""
+    depth: int
+
+    @cached_property
+    def term(self) -> Term:
+        return _branch(self.node, self.nodes, 0)
+
+    @cached_property
+    def terms(self) -> dict[tuple[str, str], list[Term]]:
+        """By kind and text."""
+        found: dict[tuple[str, str], list[Term]] = {}
+        for term in self.term.walk():
+            found.setdefault((term.kind, term.text), []).append(term)
+        return found
+
+    @cached_property
+    def tested(self) -> list[Term]:
+        return _tested_in(self.term)
 
 
 class Body:
@@ -62,6 +81,11 @@ class Body:
     def __init__(self, node: Node) -> None:
         self.node = node
         self.source = node.text or b""
+        self._start = node.start_byte
+
+    @cached_property
+    def words(self) -> frozenset[bytes]:
+        return frozenset(WORDS.findall(self.source))
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -71,18 +95,12 @@ class Body:
     def locals(self) -> frozenset[str]:
         return locals_of(self.node)
 
-    @cached_property
-    def terms(self) -> dict[tuple[str, str], list[tuple[int, Term]]]:
-        """Each term with the number of its step, by kind and text."""
-        found: dict[tuple[str, str], list[tuple[int, Term]]] = {}
+    def steps_with(self, words: Sequence[bytes]) -> Iterator[tuple[int, Step]]:
+        """The steps whose source holds all the words, with their numbers."""
         for number, step in enumerate(self.steps):
-            for term in step.term.walk():
-                found.setdefault((term.kind, term.text), []).append((number, term))
-        return found
-
-    @cached_property
-    def tested(self) -> list[tuple[int, Term]]:
-        return [(number, term) for number, step in enumerate(self.steps) for term in tested_in(step.term)]
+            start, end = step.node.start_byte - self._start, step.nodes[-1].end_byte - self._start
+            if all(self.source.find(word, start, end) >= 0 for word in words):
+                yield number, step
 
 
 def locals_of(node: Node) -> frozenset[str]:
@@ -103,16 +121,16 @@ def steps_of(root: Node) -> list[Step]:
         if node.type in ("module", "block", "decorated_definition"):
             pending += [(child, depth) for child in reversed(parts(node))]
         elif block := next((number for number, child in enumerate(children) if child.type == "block"), 0):
-            steps.append(Step(_branch(node, children[:block], 0), depth, children[:block]))
+            steps.append(Step(node, children[:block], depth))
             pending += [(child, depth + (child.type == "block")) for child in reversed(children[block:])]
-        elif not _is_inert(node):
-            steps.append(Step(_branch(node, children, 0), depth, children))
+        elif children and not _is_inert(node):
+            steps.append(Step(node, children, depth))
     return steps
 
 
-def tested_in(step: Term) -> list[Term]:
+def _tested_in(step: Term) -> list[Term]:
     """What a step's conditions are about: `x` for `not x`, `x is None`, `len(x) > 1` and `isinstance(x, T)` alike."""
-    pending = []
+    pending: list[Term] = []
     for term in step.walk():
         if term.kind in ("if_statement", "elif_clause", "while_statement", "assert_statement", "if_clause"):
             pending += term.children[:1]

@@ -60,7 +60,10 @@ def main() -> None:
             client.chat([system, Message(Role.USER, "")], Toolbox(ws._sources, Job()).specs, max_tokens=64)
 
     steady = [answer.metrics for answer in answers if not answer.metrics.compactions]
-    for name, rounds in (("that do not compact", steady), ("in all", [answer.metrics for answer in answers])):
+    if not all(answer.metrics.prompt_tokens for answer in answers):
+        sys.exit("The model failed in a round, so the figures would be wrong. Run it on a quiet machine.")
+    groups = {"that do not compact": steady, "of those after the first": steady[1:]}
+    for name, rounds in (groups | {"in all": [answer.metrics for answer in answers]}).items():
         cached, sent = sum(it.cached_tokens for it in rounds), sum(it.prompt_tokens for it in rounds)
         print(f"Cache hits in the {len(rounds)} follow-ups {name}: {cached / sent:.1%} of {sent:,} tokens")
     print(f"System prompt with the tools: {client.last.prompt} tokens")

@@ -168,7 +168,8 @@ class Experiments:
         case.repair = found = self._find_patch(guide)
         if not found.patch:
             # A model may propose another patch next time, or be allowed to run this one.
-            is_futile = bool(found.tried) and not guide and self._was_fair
+            is_decided = bool(found.tried) and all(one.is_refuted for one in found.rejected)
+            is_futile = is_decided and not guide and self._was_fair
             return Outcome(f"Candidates tried: {found.tried}. None cures it.", useful=False, is_futile=is_futile)
         return self._take(found)
 

@@ -172,7 +172,7 @@ class Runs:
             case.ruled_out.append(f"Chance, as far as {total} runs can tell: it failed in all of them.")
         case.add(())
         is_steady = not case.verdict and total > 1
-        return Outcome(f"It failed in {fails} of {total} runs.", is_futile=is_steady)
+        return Outcome(f"It failed in {fails} of {total} runs.", useful=not is_steady, is_futile=is_steady)
 
     def _source_of_chance(self) -> str:
         spectrum = self._case.spectrum

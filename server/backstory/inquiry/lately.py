@@ -13,7 +13,7 @@ _STILL_IN_MIND = timedelta(hours=2)
 def just_worked_on(sources: Sources, acts: Collection[str] = ()) -> list[tuple[Place, Interaction]]:
     """The main place of each interaction, where that still exists; the latest first."""
     since, code = datetime.now().astimezone() - _STILL_IN_MIND, sources.code
-    latest = sorted(reversed(sources.personal.recent()), key=lambda did: did.when, reverse=True)
+    latest = reversed(sources.personal.recent())
     fresh = (
         (did.places[0], did) for did in latest if did.places and did.when >= since and did.act in (acts or [did.act])
     )

@@ -80,7 +80,18 @@ class Lessons:
 
     def __init__(self, sources: Sources, now: Callable[[], Condition]) -> None:
         self._sources, self._now = sources, now
-        self.changes: list[str] = []
+        self._said: dict[str, None] = {}
+        self._skipped: dict[Memory, list[str]] = {}
+
+    @property
+    def changes(self) -> list[str]:
+        skips = (
+            f"Skipped {' and '.join(steps)}, which found nothing before"
+            f"{', and nothing has changed since' * ('state' in memory.extra)}. "
+            f"`backstory forget {memory.id}` has it try again."
+            for memory, steps in self._skipped.items()
+        )
+        return [*self._said, *skips]
 
     @cached_property
     def _known(self) -> list[Lesson]:
@@ -101,8 +112,7 @@ class Lessons:
         found = self._on(step.purpose, step.tool)
         if not found or found[1] is not Result.FAILED or found[0].weight < _ENOUGH_TO_SKIP:
             return False
-        unchanged = ", and nothing has changed since" * bool(found[0].condition.state)
-        self._say(f"Skipped “{step.purpose}”: it found nothing before{unchanged}", found[0])
+        self._skipped.setdefault(found[0].memory, []).append(f"“{step.purpose}”")
         return True
 
     def ordered(self, steps: Sequence[Step]) -> list[Step]:
@@ -128,8 +138,7 @@ class Lessons:
         return bool(found and found[1] is Result.WORKED)
 
     def _say(self, change: str, lesson: Lesson) -> None:
-        if (sentence := f"{change} (lesson {lesson.memory.id}).") not in self.changes:
-            self.changes.append(sentence)
+        self._said[f"{change} (`{lesson.memory.id}`)."] = None
 
 
 def state_of(sources: Sources, *circumstances: object) -> str:

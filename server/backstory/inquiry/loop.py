@@ -78,8 +78,9 @@ class Chooser(Protocol):
 class Experience(Protocol):
     """What earlier runs have taught."""
 
-    changes: list[str]
-    """What it has done to this run's plans, in sentences."""
+    @property
+    def changes(self) -> Sequence[str]:
+        """What it has done to this run's plans, in sentences."""
 
     def rules_out(self, step: Step) -> bool: ...
 

@@ -66,8 +66,8 @@ def reflection_section(trail: Trail, reflection: Reflection) -> str:
     tally += f" {_steps(reflection.failed).capitalize()} failed." if reflection.failed else ""
     tally += f" That cost {reflection.wasted_seconds:.0f} s." if reflection.wasted_seconds >= 1 else ""
     lines = [tally]
-    if (most := max(reflection.moves)) > _NOTICEABLE:
-        index = reflection.moves.index(most)
+    if (most := max(reflection.moves[1:], default=0)) > _NOTICEABLE:  # The first step starts from nothing.
+        index = reflection.moves.index(most, 1)
         lines.append(f"Confidence rose most, by {most:.2f}, in step {index + 1}: {trail.taken[index].step.purpose}.")
     if falls := [number for number, move in enumerate(reflection.moves, 1) if move < -_NOTICEABLE]:
         lines.append(f"It fell in {_steps(falls)}, where the evidence raised more doubt than it settled.")

@@ -32,6 +32,7 @@ from backstory.system.redaction import redact
 _PATIENCE = 15.0
 """Seconds to wait for an answer, at most."""
 _IN_A_SESSION = 8
+_IT = re.compile(r"\b(?:its?|this|that)\b|它|这个|那个", re.IGNORECASE)
 _LIKE_A_PATH = re.compile(r"\S*(?:[/\\]|::|\.pyw?\b)\S*")
 
 
@@ -117,7 +118,8 @@ def learn(
 def _meant(sources: Sources, question: str) -> list[Place]:
     """The "it" of a question that has no topic of its own, from working memory."""
     asked = understand(question)
-    return [place for place, _ in just_worked_on(sources)[:1]] if asked.points_back and not stems(asked.topic) else []
+    is_bare = asked.points_back and not stems(asked.topic) and _IT.search(question)
+    return [place for place, _ in just_worked_on(sources)[:1]] if is_bare else []
 
 
 def _remember(subject: Subject, study: Study, notes: list[Note], notices: list[str]) -> list[Memory]:

@@ -68,8 +68,8 @@ class Study:
         return list(map(self._step, gaps))
 
     def _step(self, gap: Gap) -> Step:
-        """No lesson overrides the basics, a focus, or the choice of depth."""
-        is_free = not (gap.is_basic or self._deep or self._gap_in_focus(gap))
+        """No lesson overrides the basics, a focus, the choice of depth, or a run that the user agreed to."""
+        is_free = not (gap.is_basic or gap.tool is Tool.BEHAVIOUR or self._deep or self._gap_in_focus(gap))
         drop = partial(self.gaps.remove, gap) if is_free else None
         return Step(gap.tool.value, gap.purpose, gap.purpose, partial(self._close, gap), drop)
 
@@ -115,10 +115,15 @@ class Study:
         said += [f"{dropped} dropped"] * bool(dropped)
         said += [f"{count(len(needless), 'lead')} closed by what is known"] * bool(needless)
         is_news = bool(facts or moved)
-        # A run of the tests, or a look at the libraries, depends on an environment that may be mended.
-        is_empty = not (is_news or reading.notes or reading.opens or reading.signs or reading.blind_spot)
-        is_futile = is_empty and not gap.is_basic and gap.tool not in (Tool.BEHAVIOUR, Tool.DEPENDENCIES)
+        is_futile = not is_news and self._is_futile(gap, reading)
         return Outcome(f"{', '.join(said) or 'Nothing new'}.", is_news, not (is_news or gap.is_basic), is_futile)
+
+    def _is_futile(self, gap: Gap, reading: Reading) -> bool:
+        """It tells only what the basics do. Tests and libraries are left out, since an environment can be mended."""
+        basics = (self.readings.get(basic.purpose) for basic in self.gaps if basic.is_basic)
+        told = {_identity(note) for each in basics if each for note in each.notes}
+        is_empty = told.issuperset(map(_identity, reading.notes)) and not (reading.opens or reading.signs)
+        return is_empty and not gap.is_basic and gap.tool not in (Tool.BEHAVIOUR, Tool.DEPENDENCIES)
 
     def _open(self, leads: Sequence[Gap]) -> int:
         """A lead that is opened twice keeps the greater weight. Gives the number of new ones."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import BaseModel, ValidationError
 
@@ -26,6 +26,8 @@ _RECURS = 3
 """Meetings with one bug. Two are usual: one to read the report, and one to apply its patch."""
 _SURE = 0.8
 _SHOWN = 5
+_STAGES = ("rerun", "repair")
+"""Each needs what comes before it, so it has no other place in a plan."""
 _CUT_SHORT = ("time", "tokens", "max-steps", "errors")
 
 
@@ -56,13 +58,12 @@ class Payoff:
     tried: int
     paid: int
     seconds: float
+    result: Result | None = None
+    """Set where it sets such steps apart from the others, so that later plans take them first or last."""
 
     @property
-    def result(self) -> Result | None:
-        share = self.paid / self.tried
-        if self.tried < _ENOUGH_TRIES or _SELDOM < share < _MOSTLY:
-            return None
-        return Result.WORKED if share >= _MOSTLY else Result.SELDOM
+    def share(self) -> float:
+        return self.paid / self.tried
 
 
 @dataclass(frozen=True)
@@ -132,11 +133,22 @@ def _payoffs(runs: Sequence[_Run]) -> tuple[Payoff, ...]:
     for run in (run for run in runs if run.subject):
         for tool, paid, seconds in run.reflection.strategies:
             tries[run.investigation.value, tool].append((paid, seconds))
-    found = (
+    found = [
         Payoff(*key, len(each), sum(paid for paid, _ in each), round(sum(seconds for _, seconds in each), 1))
         for key, each in tries.items()
-    )
-    return tuple(sorted(found, key=lambda one: (one.investigation, -one.paid / one.tried, one.tool)))
+    ]
+    found.sort(key=lambda one: (one.investigation, -one.share, one.tool))
+    return tuple(replace(one, result=_result(one, found)) for one in found)
+
+
+def _result(own: Payoff, every: Sequence[Payoff]) -> Result | None:
+    """Where all steps pay, or none does, no order is better than the usual one."""
+    if own.tool in _STAGES:
+        return None
+    shares = [one.share for one in every if one.investigation == own.investigation and one.tool not in _STAGES]
+    if own.tried >= _ENOUGH_TRIES and own.share >= _MOSTLY and min(shares) <= 0.5:
+        return Result.WORKED
+    return Result.SELDOM if own.tried >= _ENOUGH_TRIES and own.share <= _SELDOM < max(shares) else None
 
 
 def _teach(sources: Sources, kind: Kind, payoffs: Sequence[Payoff]) -> Memory | None:

@@ -187,6 +187,10 @@ class Window:
         eventually(attempt)
         return shown.first
 
+    def press_until(self, key, shown):
+        """VS Code drops a request for code actions when anything changes under it."""
+        eventually(lambda: shown.count() or self.keys.press(key) or self._soon(shown.count))
+
     def view(self, name):
         return self.page.locator(".sidebar .pane").filter(has=self.find(".pane-header .title", name))
 

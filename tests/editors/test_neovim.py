@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from lsp_shop import note
+from mended_shop import AGAIN, FAULT, FIX, remember
 
 HERE = Path(__file__).parent
 PLUGIN = HERE.parents[1] / "editors" / "neovim"
@@ -147,6 +148,41 @@ def test_explain_root_cause_through_the_preview_to_an_applied_patch(neovim, shop
     assert not seen["was_modified"]
     assert (seen["line"], seen["unsaved"]) == ("    return age >= 18", "    return age > 18")
     assert shop.read("people.py") == code.replace(">", ">=")
+
+
+def test_a_past_bug_is_fixed_from_its_warning_and_from_the_queue(neovim, shop):
+    remember(shop)
+    shop.replace("shop.py", FAULT, FIX)
+    shop.commit("Take the last price", {"post.py": AGAIN, "van.py": AGAIN})
+    seen = neovim("""
+        local seen = {}
+        user.go_to("van.py", "last_weight")
+        vim.cmd("Backstory warnings")
+        user.wait("the list", function() return vim.bo.buftype == "quickfix" end)
+        seen.warnings = user.quickfix()
+        vim.cmd("cclose | cfirst")
+        user.wait("the warning", function()
+          return vim.iter(vim.diagnostic.get(0)):any(function(each) return each.code == "past-bug" end)
+        end)
+        user.will_answer("Fix it as the past bug")
+        vim.lsp.buf.code_action()
+        user.wait("the fix", function() return vim.bo.modified end)
+        vim.cmd.write()
+
+        user.will_answer("Don't run")
+        vim.cmd("Backstory audit")
+        user.panel("Known bugs that are back")
+        user.will_answer("This has the shape")
+        vim.cmd("Backstory queue")
+        user.panel("Patch preview")
+        user.press("a")
+        user.wait("the patched buffer", function()
+          return vim.fn.expand("%:t") == "van.py" and vim.fn.getline(3):find("- 1", 1, true)
+        end)
+        return seen
+    """)
+    assert [(each["file"], each["line"]) for each in seen["warnings"]] == [("post.py", 3), ("van.py", 3)]
+    assert ["é[len(é) - 1]" in shop.read(path) for path in ("post.py", "van.py")] == [True, True]
 
 
 def test_a_memory_gets_a_lens_and_is_reviewed_when_its_code_changes(neovim, shop):

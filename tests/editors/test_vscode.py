@@ -13,7 +13,9 @@ import psutil
 import pytest
 from filelock import FileLock
 
+import backstory
 from lsp_shop import RETRY, note
+from mended_shop import AGAIN, FAULT, FIX, remember
 from projects import Project
 from vscode_driver import CodeServer, end, eventually
 
@@ -75,8 +77,9 @@ def code_server(program, missing, tmp_path_factory):
     server.install(vsix, python_extension(home / "python.vsix"))
     # With the palette's budget, a slow machine could run out of time before the patch.
     patient = {"key": "f4", "command": "backstory.editor.explain", "args": {"budget": 600}}
+    fix = {"key": "f7", "command": "editor.action.codeAction", "args": {"kind": "quickfix", "apply": "first"}}
     (home / "data" / "User").mkdir(exist_ok=True)
-    (home / "data" / "User" / "keybindings.json").write_text(json.dumps([patient]))
+    (home / "data" / "User" / "keybindings.json").write_text(json.dumps([patient, fix]))
     with server.running():
         yield server
 
@@ -206,6 +209,23 @@ def test_learn_follow_up_and_explain_through_to_a_patch(open_window, shop, tmp_p
         window.palette("File: Save All Files")
         eventually(lambda: shop.read("billing.py") not in ("", before))
     subprocess.run([sys.executable, "-m", "pytest", "-q", "test_billing.py"], cwd=shop.root, check=True)
+
+
+def test_a_past_bug_is_listed_and_mended_by_its_quick_fix(open_window, shop):
+    remember(shop)
+    shop.replace("shop.py", FAULT, FIX)
+    shop.commit("Take the last price", {"post.py": AGAIN})
+    with backstory.Workspace(shop.root) as ws:
+        ws.upkeep()  # It moves the fix into the project: the editor has private folders of its own.
+    with open_window() as window:
+        window.start("billing.py")
+        window.palette("Backstory: List the warnings")
+        window.wait_for(".quick-input-list .monaco-list-row", "shape of a past bug").click()
+        window.status("Ln 3, Col 12")
+        window.page.locator(".squiggly-warning").first.wait_for(state="attached")
+        window.press_until("F7", window.find(".tab.active.dirty", "post.py"))
+        window.palette("File: Save All Files")
+        eventually(lambda: "é[len(é) - 1]" in shop.read("post.py"))
 
 
 def test_a_missing_or_crashed_server_gives_one_message_with_the_fix(open_window, code_server, shop, tmp_path):

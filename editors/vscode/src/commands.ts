@@ -17,6 +17,10 @@ interface Entry {
   about: "cursor" | "folder" | "last";
   /** The field that the user types, unless the request has it. */
   input?: { field: string; title: string; prompt: string };
+  /** What the request always has. */
+  fields?: Request;
+  /** Asked first, for what cannot be taken back. */
+  warning?: string;
 }
 
 /** By the end of the palette's id. It needs ids of its own: the client registers the server's. */
@@ -30,6 +34,31 @@ export const PALETTE: Record<string, Entry> = {
     command: "backstory.remember",
     about: "cursor",
     input: { field: "text", title: "Remember", prompt: "What should the next person know about this code?" },
+  },
+  note: {
+    command: "backstory.remember",
+    about: "cursor",
+    fields: { short: true },
+    input: { field: "text", title: "Note for a week", prompt: "What do you want to keep in mind about this code?" },
+  },
+  panel: { command: EXPLAIN, about: "cursor", fields: { panel: true } },
+  reflect: { command: "backstory.reflect", about: "folder" },
+  upkeep: { command: "backstory.upkeep", about: "folder" },
+  audit: { command: "backstory.audit", about: "folder" },
+  undo: { command: "backstory.undo", about: "folder" },
+  diary: { command: "backstory.diary", about: "folder" },
+  profile: { command: "backstory.profile", about: "folder" },
+  resetDiary: {
+    command: "backstory.diary",
+    about: "folder",
+    fields: { reset: true },
+    warning: "Delete every page of your diary for this project?",
+  },
+  resetProfile: {
+    command: "backstory.profile",
+    about: "folder",
+    fields: { reset: true },
+    warning: "Forget your preferences for this project, your own edits too?",
   },
   question: {
     command: "backstory.learnModule",
@@ -63,15 +92,15 @@ export class Commands {
   ) {}
 
   /** A key binding or a report's button may give fields of the request. */
-  async fromPalette({ command, about, input }: Entry, given: Request = {}): Promise<unknown> {
+  async fromPalette({ command, about, input, fields, warning }: Entry, given: Request = {}): Promise<unknown> {
     if (!mayRun(command)) {
       return undefined;
     }
     const place = given.uri ? {} : await this.place(command, about);
-    if (!place) {
+    if (!place || (warning && !(await vscode.window.showWarningMessage(warning, { modal: true }, "Reset")))) {
       return undefined;
     }
-    const request = { ...place, ...given };
+    const request = { ...place, ...fields, ...given };
     if (input && !request[input.field]) {
       const { title, prompt } = input;
       const typed = (await vscode.window.showInputBox({ title, prompt, ignoreFocusOut: true }))?.trim();

@@ -6,6 +6,7 @@ import type { Host } from "./client";
 import { Commands, PALETTE } from "./commands";
 import { Installer } from "./install";
 import { Interpreters } from "./interpreter";
+import { showAgenda, showQueue, showWarnings } from "./lists";
 import { showMemories } from "./memories";
 import { Patches } from "./patches";
 import { Progress } from "./progress";
@@ -32,6 +33,9 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   const { registerCommand, executeCommand } = vscode.commands;
   const own: Record<string, () => unknown> = {
     search: () => search(server),
+    warnings: () => showWarnings(server),
+    agenda: () => showAgenda(server, commands),
+    queue: () => showQueue(server, patches),
     applyPatch: () => patches.apply(),
     discardPatch: () => patches.discard(),
     menu: () => executeCommand("workbench.action.quickOpen", ">Backstory: "),

@@ -1,4 +1,4 @@
-/** A patch opens as a diff, and is applied only from there. */
+/** A patch opens as a diff, and is applied only from there. A request with an `id` is about the approval queue. */
 
 import { basename } from "node:path";
 import * as vscode from "vscode";
@@ -37,10 +37,15 @@ export class Patches implements vscode.Disposable {
     // The report has the rest of the caveat.
     const [checked = ""] = withoutMarkup(preview.caveat).split(/(?<=\.) /);
     const question = forMessage(`Backstory: Apply this patch? ${checked}`);
-    void vscode.window.showInformationMessage(question, "Apply", "Discard").then(async (choice) => {
-      if (choice && this.shown === shown) {
-        await (choice === "Apply" ? this.apply() : this.discard());
+    const [yes, no] = request.id ? ["Approve", "Reject"] : ["Apply", "Discard"];
+    void vscode.window.showInformationMessage(question, yes, no).then(async (choice) => {
+      if (!choice || this.shown !== shown) {
+        return;
       }
+      if (choice === "Reject") {
+        await this.server.execute("backstory.rejectPatch", request);
+      }
+      await (choice === yes ? this.apply() : this.discard());
     });
   }
 
@@ -53,7 +58,7 @@ export class Patches implements vscode.Disposable {
     if (now.diff !== shown.preview.diff) {
       // Another explanation has ended since, and nobody has seen its patch.
       await this.review(shown.request);
-    } else if (await this.server.execute("backstory.applyPatch", shown.request)) {
+    } else if (await this.server.execute("backstory.applyPatch", { ...shown.request, diff: now.diff })) {
       const line = firstChange(now.diff);
       const viewColumn = codeColumn();
       for (const [index, { uri }] of [...now.files.entries()].reverse()) {

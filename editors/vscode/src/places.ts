@@ -42,10 +42,10 @@ export function codeColumn(): vscode.ViewColumn {
   return vscode.window.visibleTextEditors.find(isFile)?.viewColumn ?? vscode.ViewColumn.One;
 }
 
-/** Lines count from 1. */
-export async function jumpTo(uri: vscode.Uri, line: number): Promise<void> {
+/** Lines count from 1, and columns from 0. */
+export async function jumpTo(uri: vscode.Uri, line: number, column = 0): Promise<void> {
   if (uri.scheme === "file") {
-    const start = new vscode.Position(Math.max(line - 1, 0), 0);
+    const start = new vscode.Position(Math.max(line - 1, 0), column);
     const selection = new vscode.Range(start, start);
     await vscode.commands.executeCommand("vscode.open", uri, { viewColumn: codeColumn(), selection });
   }

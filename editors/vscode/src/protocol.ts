@@ -18,6 +18,9 @@ export const INVESTIGATIONS: Partial<Record<string, string>> = {
   "backstory.explore": "Exploring",
   "backstory.think": "Thinking",
   "backstory.plan": "Planning",
+  "backstory.runQuestion": "Investigating",
+  "backstory.upkeep": "Tidying",
+  "backstory.audit": "Auditing",
 };
 
 export interface Investigated {
@@ -48,6 +51,26 @@ export interface Hit {
   line: number;
   id: string;
   uri: string;
+}
+
+export interface Warning {
+  kind: string;
+  path: string;
+  line: number;
+  column: number;
+  message: string;
+  uri: string;
+}
+
+export interface Listed {
+  id: string;
+  title: string;
+}
+
+export interface Proposal extends Listed {
+  path: string;
+  line: number;
+  verified: boolean;
 }
 
 export interface Preview {

@@ -5,8 +5,12 @@ import type { Interpreters } from "./interpreter";
 
 const API_KEY = "backstory.apiKey";
 const FOR_THE_MODEL = ["model", "baseUrl", "context", "releaseCache", "tools"];
+const FOR_THE_PANEL = ["conservative", "bold", "balanced"].flatMap((who) => [`${who}Model`, `${who}BaseUrl`]);
+const INTERVALS = ["reflectMinutes", "healthMinutes", "auditMinutes", "consolidateMinutes"];
+const PERMISSIONS = ["upkeepWrites", "upkeepRunsTests", "autoApply"];
 const FOR_THE_PROJECT = ["python", "suite", "exclude"];
 const SWITCHES = ["hover", "codeLens", "codeActions", "hints", "memoryFiles"];
+const ALL = [FOR_THE_MODEL, FOR_THE_PANEL, INTERVALS, PERMISSIONS, FOR_THE_PROJECT, SWITCHES].flat();
 
 export class Settings {
   constructor(
@@ -17,7 +21,7 @@ export class Settings {
   /** A default is not sent, since it would overrule the user's config.toml. */
   async of(folder?: vscode.Uri): Promise<Record<string, unknown>> {
     const settings = vscode.workspace.getConfiguration("backstory", folder);
-    const chosen = [...FOR_THE_MODEL, ...FOR_THE_PROJECT, ...SWITCHES].filter((name) => {
+    const chosen = ALL.filter((name) => {
       const set = settings.inspect(name);
       return [set?.globalValue, set?.workspaceValue, set?.workspaceFolderValue].some((value) => value !== undefined);
     });

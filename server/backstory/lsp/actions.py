@@ -49,7 +49,8 @@ def _is_asked(params: _Params) -> bool:
 def _explaining(opened: Opened, module: Module, params: _Params) -> Iterator[types.CodeAction]:
     line, reported = params.range.start.line + 1, params.context.diagnostics
     serious = [None, types.DiagnosticSeverity.Error, *[types.DiagnosticSeverity.Warning] * _is_asked(params)]
-    problems = [each for each in reported if each.severity in serious]
+    # A past bug's warning names its cause already, and its own fix should come first.
+    problems = [each for each in reported if each.severity in serious and each.code != "past-bug"]
     symbol = module.symbol_at(line)
     if failing := opened.folder.failures.test_at(opened.path, line):
         yield _action(*_EXPLAIN, params, [each for each in problems if each.source == SOURCE], test=failing)

@@ -37,6 +37,11 @@ class Call:
             raise BackstoryError(f"`{name}` is {value!r}, but must be a list of strings.")
         return default if value is None else value  # type: ignore[return-value]
 
+    def needed(self, name: str) -> str:
+        if value := self.get(name, ""):
+            return value
+        raise BackstoryError(f"`{name}` is missing. Give it in the command's argument.")
+
     @property
     def client(self) -> Client:
         return self.session.client

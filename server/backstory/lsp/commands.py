@@ -10,7 +10,8 @@ from backstory.debug.request import Diagnostic, Request, looks_like_failure, tes
 from backstory.inquiry.loop import Limits
 from backstory.inquiry.reports import save_report
 from backstory.lsp.call import Call, range_of
-from backstory.lsp.patching import apply_patch, preview_patch
+from backstory.lsp.patching import apply_patch, preview_patch, reject_patch, undo_patch
+from backstory.lsp.upkeep import dismiss_question, list_warnings, run_question, show_diary, show_profile
 from backstory.memory.record import Home
 from backstory.recall.answers import Why
 from backstory.recall.lists import View, listed
@@ -73,7 +74,10 @@ def _explain(call: Call) -> object:
         elif not (module and call.range and (test := test_at(module, call.range.start.line + 1) or "")):
             raise BackstoryError("There is no failure here. Put the cursor in a test, or select a traceback.")
     python, suite, budget = call.get("python", ""), call.get("suite", ""), call.get("budget", float(Request.budget))
-    result = call.workspace._explain(Request(test, text, diagnostic, python, suite, script=script, budget=budget))
+    request = Request(
+        test, text, diagnostic, python, suite, script=script, budget=budget, panel=call.get("panel", False)
+    )
+    result = call.workspace._explain(request)
     call.failures.show(test, result)
     _opening(call, result)
     return asdict(result) | {"root": call.session.uri_of(call.workspace.root)}
@@ -86,8 +90,10 @@ def _remember(call: Call) -> object:
         call.client.open(file)
         call.client.say("write the memory below the second --- and save the file.")
         return {"id": file.stem, "path": call.workspace._sources.store.label(file)}
-    saved = call.workspace.remember(call.get("text", ""), at=at, type=type, tags=call.get("tags", list[str]()))
-    call.client.say(f"remembered at {', '.join(at)}." if saved.new else "that was known, and is now stronger.")
+    tags, short = call.get("tags", list[str]()), call.get("short", False)
+    saved = call.workspace.remember(call.get("text", ""), at=at, type=type, tags=tags, short=short)
+    kept = "noted for a week" if short else "remembered"
+    call.client.say(f"{kept} at {', '.join(at)}." if saved.new else "that was known, and is now stronger.")
     return saved
 
 
@@ -160,4 +166,17 @@ COMMANDS: dict[str, Command] = {
     "backstory.confirm": Command("Confirming", lambda call: call.workspace.confirm(call.get("id", ""))),
     "backstory.archive": Command("Archiving", lambda call: call.workspace.archive(call.get("id", ""))),
     "backstory.keep": Command("Keeping", lambda call: call.workspace.keep(call.get("id", ""))),
+    "backstory.warnings": Command("Checking", list_warnings),
+    "backstory.dismiss": Command("Dismissing", lambda call: call.workspace.dismiss(call.needed("key"))),
+    "backstory.reflect": Command("Reflecting", lambda call: _opening(call, call.workspace.reflect())),
+    "backstory.agenda": Command("Listing", lambda call: call.workspace.agenda()),
+    "backstory.runQuestion": Command("Investigating", run_question),
+    "backstory.dismissQuestion": Command("Dismissing", dismiss_question),
+    "backstory.diary": Command("Opening", show_diary),
+    "backstory.profile": Command("Opening", show_profile),
+    "backstory.upkeep": Command("Tidying", lambda call: _opening(call, call.workspace.upkeep())),
+    "backstory.audit": Command("Auditing", lambda call: _opening(call, call.workspace.audit())),
+    "backstory.queue": Command("Listing", lambda call: call.workspace.queue()),
+    "backstory.rejectPatch": Command("Rejecting", reject_patch),
+    "backstory.undo": Command("Undoing", undo_patch),
 }

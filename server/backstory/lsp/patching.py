@@ -1,4 +1,4 @@
-"""Previewing and applying the verified patch of the last explanation."""
+"""Previewing and applying a patch: the last explanation's, or with an `id` one of the approval queue."""
 
 from functools import partial
 
@@ -10,8 +10,18 @@ from backstory.runner.patches import Patch, Text, read_base
 from backstory.system.errors import BackstoryError
 
 
+def _queued(call: Call, id: str) -> Patch:
+    from backstory.upkeep.approvals import _stored
+
+    for entry in _stored(call.workspace._sources):
+        if entry.id == id and not entry.is_refuted:
+            return entry.patch
+    raise BackstoryError(f"No patch {id} is waiting. Open the queue again.")
+
+
 def _on_offer(call: Call) -> Patch:
-    patch, sources = call.failures.patch, call.workspace._sources
+    id, sources = call.get("id", ""), call.workspace._sources
+    patch = _queued(call, id) if id else call.failures.patch
     if patch is None:
         raise BackstoryError('There is no verified patch for the code as it is now. Run "Explain root cause" first.')
     if unsaved := sorted(sources.code.unsaved().keys() & {edit.path for edit in patch.edits}):
@@ -35,6 +45,12 @@ def preview_patch(call: Call) -> object:
 def apply_patch(call: Call) -> object:
     """Choosing the command is the consent."""
     patch, sources = _on_offer(call), call.workspace._sources
+    if call.get("diff", patch.diff) != patch.diff:
+        raise BackstoryError("The patch has changed since it was shown. Review it again.")
+    if id := call.get("id", ""):
+        queue = call.workspace.queue(approve=id)
+        call.client.say(f"patched {patch.edits[0].path} on disk.")
+        return queue
     changes: dict[str, list[types.TextEdit]] = {}
     for edit in patch.edits:
         lines = types.Range(types.Position(edit.start - 1, 0), types.Position(edit.end - 1, 0))
@@ -45,6 +61,20 @@ def apply_patch(call: Call) -> object:
     applied = applying.apply(sources.root, sources.folders.state, patch, write)
     sources.personal.patched(applied.summary, applied.paths)
     call.failures.clear()
-    way_back = "Save to keep it; your editor's undo" if write else "`backstory undo`"
-    call.client.say(f"patched {', '.join(applied.paths)}. {way_back} takes it back.")
+    on_disk = f"patched {', '.join(applied.paths)}. `backstory undo` takes it back."
+    call.client.say("patched. Save to keep it." if write else on_disk)
     return applied
+
+
+def reject_patch(call: Call) -> object:
+    queue = call.workspace.queue(reject=call.needed("id"))
+    call.client.say("that patch will not be proposed again.")
+    return queue
+
+
+def undo_patch(call: Call) -> object:
+    if unsaved := sorted(call.workspace._sources.code.unsaved()):
+        raise BackstoryError(f"{unsaved[0]} has unsaved changes, and undoing writes to the disk. Undo or save them.")
+    undone = call.workspace.undo()
+    call.client.say(f"restored {', '.join(undone.paths)}.")
+    return undone

@@ -1,6 +1,7 @@
 -- The subcommands of :Backstory.
 local documents = require("backstory.documents")
 local failures = require("backstory.failures")
+local lists = require("backstory.lists")
 local memories = require("backstory.memories")
 local progress = require("backstory.progress")
 local search = require("backstory.search")
@@ -49,6 +50,46 @@ local function listing(view)
   end
 end
 
+--- The same subcommand, with more in its request.
+---@param fields table
+---@param run fun(call: backstory.Call)
+---@return fun(call: backstory.Call)
+local function with(fields, run)
+  return function(call)
+    call.request = vim.tbl_extend("force", call.request, fields)
+    run(call)
+  end
+end
+
+--- The diary or the profile. The words are "edit", "reset" or a day, in any order.
+---@param command string
+---@return fun(call: backstory.Call)
+local function own_page(command)
+  return function(call)
+    for word in (call.words or ""):gmatch("%S+") do
+      if word == "edit" or word == "reset" then
+        call.request[word] = true
+      else
+        call.request.day = word
+      end
+    end
+    server.execute(call.client, command, call.request)
+  end
+end
+
+---@param call backstory.Call
+local function explain(call)
+  call.request.test = call.words
+  -- The server knows only the buffers it is attached to, so a traceback selected elsewhere has to be sent along.
+  call.request.text = not server.clients(0)[1] and call.selected or nil
+  failures.explain(call.client, call.request)
+end
+
+--- For commands that may have changed files on the disk.
+local function reload()
+  vim.cmd.checktime()
+end
+
 --- Those that need a server.
 ---@type table<string, fun(call: backstory.Call)>
 local served = {
@@ -63,12 +104,18 @@ local served = {
   memories = listing("file"),
   review = listing("review"),
   timeline = listing("timeline"),
-  explain = function(call)
-    call.request.test = call.words
-    -- The server knows only the buffers it is attached to, so a traceback selected elsewhere has to be sent along.
-    call.request.text = not server.clients(0)[1] and call.selected or nil
-    failures.explain(call.client, call.request)
-  end,
+  explain = explain,
+  panel = with({ panel = true }, explain),
+  note = with({ short = true }, sending("remember", "text", "Note for a week: ")),
+  warnings = sending("warnings", nil, nil, lists.warnings),
+  agenda = sending("agenda", nil, nil, lists.agenda),
+  queue = sending("queue", nil, nil, lists.queue),
+  reflect = sending("reflect"),
+  upkeep = sending("upkeep", nil, nil, reload),
+  audit = sending("audit", nil, nil, reload),
+  undo = sending("undo", nil, nil, reload),
+  diary = own_page("diary"),
+  profile = own_page("profile"),
   patch = function(call)
     failures.preview(call.client, call.request)
   end,

@@ -18,7 +18,7 @@ local function first_change(file)
   return ("%s#L%d"):format(file.uri, line)
 end
 
---- Shows the verified patch. Nothing changes until the user presses `a`.
+--- Shows the verified patch, or with an `id` one of the approval queue. Nothing changes until the user presses `a`.
 ---@param client vim.lsp.Client
 ---@param request table
 function M.preview(client, request)
@@ -34,10 +34,18 @@ function M.preview(client, request)
     end
     vim.list_extend(lines, { {}, markdown.inline(patch.caveat) })
     local function apply()
-      server.execute(client, "applyPatch", request, function()
+      server.execute(client, "applyPatch", vim.tbl_extend("force", request, { diff = patch.diff }), function()
         panel.close()
         panel.jump(targets[1], root)
+        vim.cmd.checktime() -- An approved patch is written to the disk.
       end)
+    end
+    local function reject()
+      server.execute(client, "rejectPatch", request, panel.close)
+    end
+    local keys = { { key = "a", label = request.id and "approve" or "apply", run = apply } }
+    if request.id then
+      table.insert(keys, { key = "X", label = "reject", run = reject })
     end
     panel.show({
       name = "patch",
@@ -45,7 +53,7 @@ function M.preview(client, request)
       lines = function()
         return lines
       end,
-      keys = { { key = "a", label = "apply", run = apply } },
+      keys = keys,
     })
   end)
 end

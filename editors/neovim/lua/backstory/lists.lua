@@ -1,0 +1,58 @@
+-- The warnings in the quickfix list; the agenda and the approval queue as menus.
+local failures = require("backstory.failures")
+local progress = require("backstory.progress")
+local server = require("backstory.server")
+
+local M = {}
+
+---@param items table[] Each has a title.
+---@param prompt string
+---@param empty string
+---@param take fun(item: table)
+local function choose(items, prompt, empty, take)
+  if #items == 0 then
+    return progress.say(empty, vim.log.levels.INFO)
+  end
+  local function label(item)
+    return item.path and ("%s:%d %s"):format(item.path, item.line, item.title) or item.title
+  end
+  vim.ui.select(items, { prompt = prompt, format_item = label }, function(item)
+    if item then
+      take(item)
+    end
+  end)
+end
+
+---@param warnings table[]
+function M.warnings(warnings)
+  if #warnings == 0 then
+    return progress.say("no code repeats a past bug.", vim.log.levels.INFO)
+  end
+  local items = vim.tbl_map(function(each)
+    local file, type = vim.uri_to_fname(each.uri), each.kind == "bug" and "W" or "N"
+    return { filename = file, lnum = each.line, col = each.column + 1, vcol = 1, type = type, text = each.message }
+  end, warnings)
+  vim.fn.setqflist({}, " ", { title = "Backstory: warnings", items = items })
+  vim.cmd("botright copen " .. math.min(#items, 10))
+end
+
+---@param agenda table
+---@param call backstory.Call
+function M.agenda(agenda, _, call)
+  choose(agenda.items, "Agenda", "there is no open question.", function(item)
+    local verbs = { { title = "Run", command = "runQuestion" }, { title = "Dismiss", command = "dismissQuestion" } }
+    choose(verbs, item.title, "", function(verb)
+      server.execute(call.client, verb.command, { uri = call.request.uri, id = item.id })
+    end)
+  end)
+end
+
+---@param queue table
+---@param call backstory.Call
+function M.queue(queue, _, call)
+  choose(queue.items, "Patches to approve", "no patch is waiting. :Backstory audit makes them.", function(item)
+    failures.preview(call.client, { uri = call.request.uri, id = item.id })
+  end)
+end
+
+return M

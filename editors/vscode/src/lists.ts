@@ -1,0 +1,69 @@
+/** The warnings, the agenda and the approval queue, as pick lists. */
+
+import * as vscode from "vscode";
+import type { Commands } from "./commands";
+import type { Patches } from "./patches";
+import { chooseFolder, jumpTo } from "./places";
+import type { Listed, Proposal, Warning } from "./protocol";
+import type { Server } from "./server";
+import { forPick } from "./text";
+
+export async function showWarnings(server: Server): Promise<void> {
+  const { answer } = await load(server, "backstory.warnings");
+  const chosen = await pick("Warnings", "No code repeats a past bug.", answer as Warning[] | undefined, (each) => ({
+    label: `$(${each.kind === "bug" ? "warning" : "info"}) ${forPick(`${each.path}:${String(each.line)}`)}`,
+    detail: forPick(each.message),
+  }));
+  if (chosen) {
+    await jumpTo(vscode.Uri.parse(chosen.uri), chosen.line, chosen.column);
+  }
+}
+
+export async function showAgenda(server: Server, commands: Commands): Promise<void> {
+  const { uri, answer } = await load(server, "backstory.agenda");
+  const items = (answer as { items: Listed[] } | undefined)?.items;
+  const chosen = await pick("Agenda", "There is no open question.", items, ({ title }) => ({ label: forPick(title) }));
+  const verbs = [
+    { label: "Run", description: "Investigate it now", command: "backstory.runQuestion" },
+    { label: "Dismiss", description: "Drop it for good", command: "backstory.dismissQuestion" },
+  ];
+  const verb = chosen && (await vscode.window.showQuickPick(verbs, { title: chosen.title }));
+  if (verb) {
+    await commands.fromServer(verb.command, { uri, id: chosen.id });
+  }
+}
+
+export async function showQueue(server: Server, patches: Patches): Promise<void> {
+  const { uri, answer } = await load(server, "backstory.queue");
+  const items = (answer as { items: Proposal[] } | undefined)?.items;
+  const chosen = await pick("Patches to approve", "No patch is waiting. An audit makes them.", items, (each) => ({
+    label: forPick(`${each.path}:${String(each.line)}`),
+    description: each.verified ? "verified" : "not verified",
+    detail: forPick(each.title),
+  }));
+  if (chosen) {
+    await patches.review({ uri, id: chosen.id });
+  }
+}
+
+async function load(server: Server, command: string): Promise<{ uri?: string; answer: unknown }> {
+  const uri = (await chooseFolder())?.toString();
+  return { uri, answer: uri ? await server.execute(command, { uri }) : undefined };
+}
+
+/** Without items, the user has been told why. */
+async function pick<T>(
+  title: string,
+  empty: string,
+  items: T[] | undefined,
+  row: (item: T) => vscode.QuickPickItem,
+): Promise<T | undefined> {
+  if (items?.length) {
+    const rows = items.map((item) => ({ ...row(item), item }));
+    return (await vscode.window.showQuickPick(rows, { title, matchOnDetail: true, ignoreFocusOut: true }))?.item;
+  }
+  if (items) {
+    void vscode.window.showInformationMessage(`Backstory: ${empty}`);
+  }
+  return undefined;
+}

@@ -1,6 +1,7 @@
 """Keeping what an editor shows unasked up to date: diagnostics and lenses."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from lsprotocol import types
 
@@ -10,7 +11,7 @@ from backstory.lsp.hints import hints
 from backstory.lsp.lenses import lenses
 from backstory.lsp.memory_files.problems import problems
 from backstory.lsp.opened import Opened
-from backstory.lsp.warnings import warnings
+from backstory.lsp.warnings import notice, warnings
 from backstory.upkeep.lane import Lane
 
 _PRODUCERS: Sequence[Callable[[Opened], list[types.Diagnostic]]] = (hints, problems, warnings)
@@ -25,6 +26,7 @@ class Showing:
         self._diagnostics = diagnostics
         self._opened = opened
         self._lane = Lane(client.failed)
+        self._noticing = Lane(client.failed)
         self._lenses: dict[str, list[str]] = {}
 
     def refresh(self, delay: float = 0.0) -> None:
@@ -34,6 +36,8 @@ class Showing:
         files = [opened for opened in self._opened() if opened.folder.background.loaded.is_set()]
         for produce in _PRODUCERS:
             self._diagnostics.replace(produce, {opened.uri: produce(opened) for opened in files})
+        for folder in {opened.folder for opened in files}:
+            self._noticing.add(folder, partial(notice, folder))
         now = {opened.uri: gist for opened in files if (gist := _gist_of_lenses(opened))}
         if now != self._lenses:
             self._lenses = now

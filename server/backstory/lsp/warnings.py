@@ -10,11 +10,18 @@ from backstory.lsp.diagnostics import SOURCE
 from backstory.lsp.folder import Folder
 from backstory.lsp.opened import Opened
 from backstory.lsp.text import unlinked
+from backstory.system.jobs import Job
 from backstory.upkeep import repeats
 
 _START = types.Range(types.Position(0, 0), types.Position(0, 0))
 _offered: WeakKeyDictionary[Folder, tuple[str, list[str]]] = WeakKeyDictionary()
 """What a file would be after the quick fix last offered. An editor does not say that it has applied an edit."""
+
+
+def notice(folder: Folder) -> None:
+    """A fix counts from when it is saved: the user may make the same slip long before the editor is idle."""
+    if repeats.notice_fixes(folder.workspace._sources, Job(), is_located=True):
+        folder.background.disk_changed()
 
 
 def warnings(opened: Opened) -> list[types.Diagnostic]:

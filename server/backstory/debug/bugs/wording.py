@@ -62,7 +62,7 @@ def prose(code: Codebase, failure: Failure, cause: Place, confidence: float, not
     """The first paragraph stands under the title in a hover, so it says what the title does not."""
     faulty = _quote(notes.faulty_line)
     if notes.fix:
-        first = f"The tests pass after {_change(notes.fix)}."
+        first = f"The tests pass after {change_in_words(notes.fix)}."
     elif notes.basis is Basis.TEXT and _struck(code, failure) == cause:
         first = f"It failed at {faulty}; no test has confirmed the cause."
     else:
@@ -85,9 +85,9 @@ def recollection(memory: Memory, notes: Notes, cause: Place | None, line: int, *
     else:
         said.append(f"The cause was in {as_code(str(cause))}, which no longer has the line blamed then.")
     if notes.fix:
-        said.append(f"What worked: {_change(notes.fix)}.")
+        said.append(f"What worked: {change_in_words(notes.fix)}.")
     if notes.failed:
-        tried = (f"{_change(one.diff)} ({plain(one.why).rstrip('.')})" for one in notes.failed[:2])
+        tried = (f"{change_in_words(one.diff)} ({plain(one.why).rstrip('.')})" for one in notes.failed[:2])
         said.append(f"What did not: {'; '.join(tried)}.")
     return " ".join(said)
 
@@ -129,16 +129,16 @@ def _symptom(code: Codebase, failure: Failure) -> str:
 def _lesson(failure: Failure, cause: Place, notes: Notes) -> Sequence[str]:
     """Only what was really tried teaches anything."""
     if notes.fix:
-        action, result = _change(notes.fix), "the failing test passed, and no other newly failed"
+        action, result = change_in_words(notes.fix), "the failing test passed, and no other newly failed"
     elif notes.failed:
-        action, result = _change(notes.failed[0].diff), f"no fix. {plain(notes.failed[0].why).rstrip('.')}"
+        action, result = change_in_words(notes.failed[0].diff), f"no fix. {plain(notes.failed[0].why).rstrip('.')}"
     else:
         return []
     condition = f"{failure.error if failure.is_crash else 'a wrong result'} from {as_code(cause.symbol or cause.path)}"
     return ["## Lesson", f"- Condition: {condition}.\n- Action: {action}.\n- Result: {result}."]
 
 
-def _change(diff: str) -> str:
+def change_in_words(diff: str) -> str:
     old, new = changed_lines(diff)
     if len(old) == len(new) == 1:
         before, after = _differing(old[0], new[0])

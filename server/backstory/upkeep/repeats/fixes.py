@@ -4,10 +4,10 @@ import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from backstory.debug.bugs.wording import change_in_words
 from backstory.memory.record import Memory, Status
 from backstory.memory.store import Store
-from backstory.system.markdown import code, fence, shorten
-from backstory.system.redaction import redact
+from backstory.system.markdown import fence
 from backstory.upkeep.repeats.mending import Mend
 
 _LONGEST_DIFF = 60
@@ -46,26 +46,20 @@ def latest_fixes(store: Store) -> dict[str, Fix]:
     return {fix.bug: fix for fix in fixes if fix.memory.id not in replaced}
 
 
-def summary(mend: Mend) -> str:
-    """The edit in a few words."""
-    old, new = (
-        [code(shorten(redact(module.lines[each.first - 1]), 70)) for each in some]
-        for module, some in ((mend.before, mend.removed), (mend.after, mend.added))
-    )
-    more = " and more" * (len(old) > 1 or len(new) > 1)
-    if old and new:
-        return f"changing {old[0]} to {new[0]}{more}"
-    return f"{'removing' if old else 'adding'} {(old or new)[0]}{more}" if old or new else "moving a statement"
-
-
 def body(mend: Mend, has_rule: bool) -> str:
     old, new = (module.source(module.symbol(mend.symbol)).split("\n") for module in (mend.before, mend.relevant))
     diff = ["@@" if line.startswith("@@") else line for line in difflib.unified_diff(old, new, lineterm="", n=2)][3:]
     shown = diff[:_LONGEST_DIFF] + [f"… {len(diff) - _LONGEST_DIFF} more lines"] * (len(diff) > _LONGEST_DIFF)
+    sides = (("-", mend.before, mend.removed), ("+", mend.after, mend.added))
+    edited = (
+        sign + " ".join(module.lines[each.first - 1 : each.last]) for sign, module, some in sides for each in some
+    )
+    is_move = mend.removed == mend.added
+    change = "moving a statement" if is_move else change_in_words("\n".join(" ".join(line.split()) for line in edited))
     reach = "wherever code has the shape that this had" if has_rule else "if it is undone; it gave no general rule"
     return "\n\n".join(
         [
-            f"Fixed by {summary(mend)}.",
+            f"Fixed by {change}.",
             fence("\n".join(shown), "diff"),
             f"This was seen in the code; no test was run for it. Backstory warns {reach}.",
         ]

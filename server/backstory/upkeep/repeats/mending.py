@@ -2,6 +2,7 @@
 
 import builtins
 import difflib
+import keyword
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -95,9 +96,9 @@ def renamed(old: Module, old_symbol: str, new: Module, symbol: str, was_removed:
         if symbol not in old.found:
             return new
     then, now = ([word for each in statements(*at) for word in each.words] for at in ((old, symbol), (new, symbol)))
-    gone, come = ({word for word in a if word.isidentifier()}.difference(b) for a, b in ((then, now), (now, then)))
-    masked = (["" if word in names else word for word in words] for words, names in ((then, gone), (now, come)))
-    blocks = difflib.SequenceMatcher(None, *masked).get_matching_blocks() if gone and come else []
+    gone, come = (set(filter(str.isidentifier, a)).difference(b, keyword.kwlist) for a, b in ((then, now), (now, then)))
+    was, is_now = (["" if word in names else word for word in words] for words, names in ((then, gone), (now, come)))
+    blocks = difflib.SequenceMatcher(None, was, is_now).get_matching_blocks() if gone and come else []
     pairs = {then[a + n]: now[b + n] for a, b, size in reversed(blocks) for n in range(size) if then[a + n] in gone}
     if not pairs:
         return old

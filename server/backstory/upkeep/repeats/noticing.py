@@ -10,7 +10,7 @@ from backstory.code.module import Module
 from backstory.code.symbols import Place
 from backstory.debug.bugs.faulty import faulty_code, module_at
 from backstory.debug.bugs.notes import Notes
-from backstory.debug.bugs.recalling import bugs, cause_of
+from backstory.debug.bugs.recalling import cause_of
 from backstory.inquiry.sources import Sources
 from backstory.memory.keeper import Finding, finding_id
 from backstory.memory.record import Home, Link, Memory, Source, Status
@@ -42,25 +42,26 @@ class _Found:
     is_undone: bool = False
 
 
-def notice_fixes(sources: Sources, job: Job) -> list[Memory]:
-    """The drafts that were written or brought up to date."""
-    known = [(bug, notes) for bug, notes in bugs(sources) if bug.is_current and bug.anchors]
+def notice_fixes(sources: Sources, job: Job, *, is_located: bool = False) -> list[Memory]:
+    """The drafts that were written or brought up to date. `is_located` says that `sources.recall` is up to date."""
+    known = [memory for memory in sources.store.all() if "signatures" in memory.extra and memory.is_current]
     if not known:
         return []
+    sources.recall.refresh(edited=[] if is_located else None)
     head, unsaved, judged = sources.git.head(), sources.code.unsaved(), _judged.setdefault(sources.store, {})
-    written = []
-    for bug, notes in known:
+    written: list[Memory] = []
+    for bug in known:
         job.check()
         cause = cause_of(sources, bug)[0]
         module = sources.code.module(cause.path) if cause and cause.symbol and cause.path not in unsaved else None
         if not (cause and module and module.is_whole and cause.symbol in module.found):
             continue
         state = (bug, head, cause, hash(module.text))
-        if judged.get(bug.id) != state:
-            found = _trace(sources, bug, notes, cause, module, job)
+        if judged.get(bug.id) != (state, latest_fixes(sources.store).get(bug.id)):
+            found = _trace(sources, bug, Notes.of(bug), cause, module, job)
             with sources.store.writing():
                 written += filter(None, [_record(sources, bug, cause, found)])
-            judged[bug.id] = state
+            judged[bug.id] = state, latest_fixes(sources.store).get(bug.id)
     if written:
         sources.recall.refresh(edited=[])
     return written
@@ -142,7 +143,7 @@ def _record(sources: Sources, bug: Memory, cause: Place, found: _Found | None) -
             store.delete(known.memory.id)  # The kept fix speaks again.
         elif known and is_draft and not known.commit and not known.is_withdrawn:
             extra = _with(known.memory, withdrawn="true")
-            store.change(known.memory.id, lambda old: replace(old, status=Status.ARCHIVED, extra=extra))
+            return store.change(known.memory.id, lambda old: replace(old, status=Status.ARCHIVED, extra=extra))
         return None
     commit, change = found.version.commit, _change(found.mend)
     if known and not known.is_withdrawn and known.change == change and commit in ("", known.commit):

@@ -50,7 +50,11 @@ def statements(module: Module, name: str) -> list[Statement]:
 def bearing_on(all: Sequence[Statement], index: int) -> list[int]:
     """A statement with its block, the heads above it, and what sets or guards the values that it reads."""
     found = {index, *all[index].heads, *(number for number, each in enumerate(all) if index in each.heads)}
+    tries = {head for head in all[index].heads if all[head].words[0] == "try"}
+    found |= {number for number, each in enumerate(all) if each.words[0] == "except" and tries.intersection(each.heads)}
     read = set(all[index].reads)
+    # What is set together, as in `index, token = find()`, is guarded together.
+    read = read.union(*(each.writes for each in all[:index] if each.writes & read))
     loops = {head for head in all[index].heads if all[head].words[0] in ("for", "while")}
     for number in reversed(range(len(all))):
         each = all[number]

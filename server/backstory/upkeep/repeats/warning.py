@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from backstory.code.files import is_test
 from backstory.code.module import Module
 from backstory.code.shapes import Edit, Match, find
 from backstory.debug.bugs.recalling import cause_of
@@ -60,7 +61,8 @@ def warnings(sources: Sources, module: Module) -> list[Warning]:
 
 def all_warnings(sources: Sources, job: Job, *, bugs_only: bool = False) -> list[Warning]:
     """For the whole workspace, once new fixes have been noticed."""
-    notice_fixes(sources, job)
+    sources.recall.refresh()
+    notice_fixes(sources, job, is_located=True)
     fixes = latest_fixes(sources.store).values()
     is_everywhere = any(fix.memory.is_current and rule_of(fix.memory) for fix in fixes)
     origins = {place.path for fix in fixes if (place := cause_of(sources, _bug(sources, fix))[0])}
@@ -115,6 +117,8 @@ def _undone(fix: Fix, module: Module, symbol: str) -> Iterator[Match]:
 
 def _lapses(sources: Sources, module: Module) -> Iterator[Warning]:
     for memory, rule in _patterns(sources):
+        if any(is_test(anchor.place.path) != is_test(module.path) for anchor in memory.anchors[:1]):
+            continue  # Tests have their own habits, even beside the code.
         for member in check(rule, [module]).exceptions:
             message = f"{member.place.symbol} departs from a pattern: {shorten(memory.title, 140)}."
             yield _warning(Kind.PATTERN, memory, module, _whole_line(module, member.place.symbol, member.line), message)

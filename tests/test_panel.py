@@ -109,6 +109,7 @@ def test_other_failing_tests_pick_the_winner_and_the_dissent_is_kept(project):
     dissent = next(line for line in report.splitlines() if line.startswith("- Balanced"))
     assert "count >= least + 2" in dissent
     assert "cures: 0 of 1" in dissent
+    assert "- Bold agrees with the balanced one." in report
 
 
 def test_a_crash_and_a_refused_key_leave_the_third_to_win(project, monkeypatch):

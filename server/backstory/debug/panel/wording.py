@@ -10,12 +10,13 @@ NOT_SEATED = "The panel did not sit: it needs a test that fails every time, cons
 
 def dissent(ruling: Ruling) -> Iterator[str]:
     """A line for each investigator, the winner first."""
-    won = next((one for one in ruling.opinions if one.name == ruling.winner), None)
+    authors: dict[str, str] = {}
     told: list[Challenge] = []
-    for one in sorted(ruling.opinions, key=lambda one: one is not won):
+    for one in sorted(ruling.opinions, key=lambda one: one.name != ruling.winner):
         who = one.name.capitalize() + (f" ({code(one.model)})" if one.model else "")
-        if won and one is not won and one.patch and won.patch and one.patch.diff == won.patch.diff:
-            yield f"{who} agrees."
+        author = authors.setdefault(one.patch.diff, one.name) if one.patch else one.name
+        if author != one.name:
+            yield f"{who} agrees with the {author} one."
         else:
             tests = (f"Challenged by the {test.by} one: {test.text}" for test in one.challenges if test not in told)
             yield " ".join([f"{who} {_finding(one)}", *tests])

@@ -84,6 +84,11 @@ async def test_the_agenda_the_diary_and_the_profile(project):
             await editor.execute(command, "post.py", reset=True)
             assert said not in await page(editor)
 
+        trace = f'  File "{project.root / "van.py"}", line 3, in last_weight\nIndexError: list index out of range\n'
+        trace = f"Traceback (most recent call last):\n{trace}"
+        explained = await editor.execute("explainRootCause", "van.py", text=trace, panel=True)
+        assert any("The panel did not sit" in notice for notice in explained["notices"])
+
 
 def test_vscode_knows_the_servers_progress_titles_and_guards_what_acts_unasked():
     protocol = (EXTENSION / "src" / "protocol.ts").read_text(encoding="utf-8")

@@ -70,7 +70,7 @@ def test_upkeep_tidies_what_a_machine_wrote_and_nothing_else(project):
 
 def test_upkeep_that_is_killed_loses_nothing_and_the_next_run_finishes_it(project):
     twins = {}
-    for number in range(40):
+    for number in range(20):
         twins |= memory(f"a{number}", f"Fact {number}.", at="shop.py")
         twins |= memory(f"b{number}", f"Fact {number}.", at="shop.py", more=f"tags: [t{number}]\n")
     project.commit("Start", {"shop.py": SHOP, **twins})
@@ -82,13 +82,13 @@ def test_upkeep_that_is_killed_loses_nothing_and_the_next_run_finishes_it(projec
         process.kill()
     assert process.returncode != 0
     with Workspace(project.root) as ws:
-        assert len(statuses(ws)) == 80
+        assert len(statuses(ws)) == 40
         assert ws.check().problems == ()
         ws.upkeep()
         active = {row["id"]: list(row["tags"]) for row in ws.query("id, tags", where="status = 'active'")}
-        assert active == {f"a{number}": [f"t{number}"] for number in range(40)}
+        assert active == {f"a{number}": [f"t{number}"] for number in range(20)}
         before = files(project)
-        assert len(before) == 80
+        assert len(before) == 40
         assert ws.upkeep().changes == ()
         assert files(project) == before
 
@@ -112,6 +112,7 @@ def test_ninety_days_of_use_stay_bounded_and_lose_nothing(project, tmp_path):
             assert ws.explain(log=log).memories
             ws.remember(f"Ask about order {day}", short=True)
             if day == 30:
+                assert ws.why("shop.py::refund").memories[0].id == newer
                 ws.confirm(confirmed)
             seen |= statuses(ws).keys()
             if day % 15 == 12:

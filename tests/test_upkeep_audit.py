@@ -8,6 +8,7 @@ import pytest
 import time_machine
 
 from backstory import BackstoryError, Workspace
+from backstory.runner.consent import Level, grant
 from backstory.system.jobs import Job
 from backstory.upkeep.ledger import turn_lock
 from backstory.upkeep.rounds import upkeep_while_idle
@@ -52,6 +53,7 @@ def test_patches_wait_for_a_decision(ws, project):
     waiting = {patch.path: patch for patch in ws.queue().items}
     assert [patch.verified for patch in waiting.values()] == [False] * 3
     assert "Known bugs that are back" in Path(health.report).read_text()
+    assert "+    return headers.get('Content-Type', '').lower()" in project.run("queue").stdout
 
     project.write({"relied.py": "# Edited\n" + project.read("relied.py")})
     with pytest.raises(BackstoryError, match="has changed since"):
@@ -63,6 +65,18 @@ def test_patches_wait_for_a_decision(ws, project):
     with pytest.raises(BackstoryError, match="No patch"):
         ws.queue(approve="nothing")
     assert not ws._fresh().settings.auto_apply
+
+
+def test_an_idle_audit_runs_nothing_even_with_standing_consent(ws, project, monkeypatch):
+    for name in ("HEALTH", "CONSOLIDATE"):
+        monkeypatch.setenv(f"BACKSTORY_{name}_MINUTES", "0")
+    monkeypatch.setenv("BACKSTORY_AUTO_APPLY", "true")
+    grant(project.root, Level.ALTERED_CODE)
+    with time_machine.travel(datetime.now(UTC) - timedelta(days=1)):
+        upkeep_while_idle(ws._recalling(), Job())
+    upkeep_while_idle(ws._recalling(), Job())
+    assert ["no test was run" in patch.caveat for patch in ws.queue().items] == [True] * 3
+    assert project.status() == ""
 
 
 async def test_only_a_verified_patch_applies_itself_and_not_when_unsaved_or_undone(ws, project, monkeypatch):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from backstory.cli.app import Json, Root, app, show, workspace
-from backstory.upkeep.pages import HEADINGS, counted
+from backstory.upkeep.pages import HEADINGS, counted, memories_counted
 from backstory.upkeep.results import Audit, HealthReport, Proposal, Queue
 
 Yes = Annotated[bool, typer.Option("--yes", help="Consent to run the tests in a scratch copy, to verify patches.")]
@@ -43,7 +43,7 @@ def queue(
 
 def _health(health: HealthReport) -> Iterator[str]:
     yield f"Index: {health.index}"
-    yield f"Memories: {counted(health.memories)}"
+    yield f"Memories: {memories_counted(health.memories)}"
     yield f"Anchors: {counted(health.anchors)}"
     yield from (f"Problem: {problem}" for problem in health.problems)
     yield from (f"{change.action.capitalize()} {change.id}: {change.why}" for change in health.changes)

@@ -127,7 +127,8 @@ def _may_apply_unasked(sources: Sources, entry: _Entry) -> bool:
 
 
 def _current(sources: Sources, job: Job) -> list[_Entry]:
-    stored, decided, found = {it.id: it for it in _stored(sources)}, _decided(sources).read(), {}
+    stored, decided = {it.id: it for it in _stored(sources)}, _decided(sources).read()
+    found: dict[str, _Entry] = {}
     unsaved = sources.code.unsaved()
     for warning in all_warnings(sources, job, bugs_only=True):
         id = warning.key

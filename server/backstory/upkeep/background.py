@@ -83,6 +83,9 @@ class Background:
         self._busy_at = time.monotonic()
         self._watcher.stir()
 
+    def _announce_unsaved(self) -> None:
+        self._stories.add("unsaved", partial(announce_unsaved, self._sources), rank=_FIRST_SIGHT)
+
     def _keep_up(self) -> None:
         """Nothing ticks: this is called after a change, and at the moment when a task falls due."""
         if (left := self._busy_at + _IDLE_SECONDS - time.monotonic()) > 0:
@@ -124,7 +127,7 @@ class Background:
             self._stories.add("mine", partial(self._mining.add, "mine", self._mine, delay=3.0), rank=_WHEN_IDLE)
         self._indexing.add("index", self._index, delay=_TYPING_PAUSE)
         self._upkeep.add("changed", self._keep_up, delay=_IDLE_SECONDS)
-        announce_unsaved(self._sources)
+        self._announce_unsaved()
 
     def _follow_renames(self, path: str) -> None:
         self._sources.recall.follow_renames(path)
@@ -132,7 +135,7 @@ class Background:
             self._want(path, _OPEN_FILE)
 
     def _follow_edit(self, path: str) -> None:
-        announce_unsaved(self._sources)
+        self._announce_unsaved()
         self._sources.recall.refresh(edited=[path])
         self._listener.changed()
         self._sources.index.invalidate()

@@ -156,7 +156,8 @@ def _archivings(sources: Sources, memories: Sequence[Memory]) -> Iterator[Step]:
 
 def _links(sources: Sources, memories: Sequence[Memory]) -> Iterator[Step]:
     """Memories on one symbol are related. A pair is linked once, so a link that a person removes stays away."""
-    current, on = [memory for memory in memories if memory.is_current], defaultdict(list)
+    current = [memory for memory in memories if memory.is_current]
+    on: dict[Place, list[Memory]] = defaultdict(list)
     # A pattern is anchored at each of its followers, and has little to do with what else is there.
     for memory in sorted((it for it in current if it.type != "pattern"), key=_is_ours):
         for place in _places(sources, memory):

@@ -23,8 +23,13 @@ def counted(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count} {name}" for name, count in counts.items() if count) or "none"
 
 
+def memories_counted(counts: Mapping[str, int]) -> str:
+    active = f"{counts['active']} active" + (f" ({counts['private']} private)" if counts["private"] else "")
+    return ", ".join([active, *(f"{counts[name]} {name}" for name in ("superseded", "archived") if counts[name])])
+
+
 def with_health_page(sources: Sources, health: HealthReport) -> HealthReport:
-    facts = [f"Index: {escape(health.index)}", f"Memories: {counted(health.memories)}"]
+    facts = [f"Index: {escape(health.index)}", f"Memories: {memories_counted(health.memories)}"]
     parts = [_list([*facts, f"Anchors: {counted(health.anchors)}"])]
     parts += _section("Problems", [_list(map(escape, health.problems))])
     parts += _section("Changed", [_tidyings(sources, health.changes)])

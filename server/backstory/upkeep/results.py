@@ -60,7 +60,7 @@ class HealthReport:
     ok: bool
     index: str
     memories: dict[str, int]
-    """How many are active, and how many of those are drafts; how many are superseded, and archived."""
+    """How many are active, and how many of those are private drafts; how many are superseded, and archived."""
     anchors: dict[str, int]
     """How many are fresh, moved, changed and lost."""
     problems: tuple[str, ...]

@@ -120,7 +120,7 @@ def _health(sources: Sources, job: Job) -> HealthReport:
     everything = sources.store.all()
     current = [memory for memory in everything if memory.is_current]
     statuses = Counter(memory.status for memory in everything)
-    memories = {"active": len(current), "drafts": sum(memory.home is Home.DRAFT for memory in current)}
+    memories = {"active": len(current), "private": sum(memory.home is Home.DRAFT for memory in current)}
     memories |= {status.value: statuses[status] for status in (Status.SUPERSEDED, Status.ARCHIVED)}
     states = Counter(found.state for memory in current for found in sources.recall.located(memory))
     problems += _adrift(sources)

@@ -79,7 +79,9 @@ def _wire(tree: ast.Module, lines: Sequence[int], folder: Path, number: int) -> 
     found: tuple[list[ast.stmt], ast.stmt] | None = None
     for node in ast.walk(tree):  # Breadth first, so the innermost comes last.
         for block in (getattr(node, name, None) for name in ("body", "orelse", "finalbody")):
-            for one in block if isinstance(block, list) else ():
+            if not isinstance(block, list):
+                continue
+            for one in block:
                 is_clause = isinstance(node, ast.ExceptHandler) and node.lineno == lines[0] and one is block[0]
                 if is_clause or (not hasattr(one, "is_tripwire") and one.lineno <= lines[0] <= one.end_lineno):
                     found = block, one

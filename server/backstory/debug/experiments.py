@@ -82,7 +82,9 @@ class Experiments:
             for one in trace.recursions
             if (place := function_at(self._sources.code, (one.path, one.line)))
         )
-        return Outcome(trace.recursions[0].statement if trace.recursions else f"Calls traced: {trace.count}.")
+        if trace.recursions:
+            return Outcome(trace.recursions[0].statement)
+        return Outcome(f"Calls traced: {trace.count}.", is_futile=bool(focus and trace.count))
 
     def measure_memory(self) -> Outcome:
         (target, *arguments), python = self._runs.target, self._runs.runner.python

@@ -136,7 +136,8 @@ class RootCause:
             return []
         steps = []
         if self.experiments.is_about_recursion():
-            steps.append(self._step("trace", "Trace the recursion", self.experiments.trace))
+            free = self._case.failure.error != "RecursionError"
+            steps.append(self._step("trace", "Trace the recursion", self.experiments.trace, free=free))
         if self.experiments.is_about_memory() and not self._case.script:
             steps.append(self._step("memory", "Measure memory over repeated runs", self.experiments.measure_memory))
         return steps

@@ -26,7 +26,7 @@ _RECURS = 3
 """Meetings with one bug. Two are usual: one to read the report, and one to apply its patch."""
 _SURE = 0.8
 _SHOWN = 5
-_STAGES = ("rerun", "repair")
+_STAGES = ("rerun", "trace", "repair")
 """Each needs what comes before it, so it has no other place in a plan."""
 _CUT_SHORT = ("time", "tokens", "max-steps", "errors")
 

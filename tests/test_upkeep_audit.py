@@ -52,6 +52,7 @@ def test_patches_wait_for_a_decision(ws, project):
     assert [change.action for change in health.changes if change.action != "link"] == ["keep"]
     waiting = {patch.path: patch for patch in ws.queue().items}
     assert [patch.verified for patch in waiting.values()] == [False] * 3
+    assert "media" in Path(ws.diary().report).read_text().partition("Fixed")[2]
     assert "Known bugs that are back" in Path(health.report).read_text()
     assert "+    return headers.get('Content-Type', '').lower()" in project.run("queue").stdout
 
@@ -94,6 +95,9 @@ async def test_only_a_verified_patch_applies_itself_and_not_when_unsaved_or_undo
 
     for patch in (found.queued[1], found.refuted[0]):  # It spares verifying them again.
         ws.dismiss(patch.id)
+    with monkeypatch.context() as stricter:
+        stricter.setattr("backstory.upkeep.approvals._MOST_LINES_UNASKED", 1)  # One line out and one in is two.
+        assert ws.audit().applied == ()
     assert [patch.path for patch in ws.audit().applied] == ["tested.py"]
     assert project.read("tested.py") == SOUND.format(name="kind")
     ws.undo()

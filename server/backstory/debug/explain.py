@@ -1,7 +1,6 @@
 """From a test, a script, a traceback or a diagnostic to suspects, a patch, a report and a memory."""
 
 import math
-import shlex
 import time
 from contextlib import ExitStack
 from dataclasses import asdict, replace
@@ -34,7 +33,7 @@ from backstory.inquiry.reports import save_log, save_report
 from backstory.inquiry.sources import Sources
 from backstory.runner import applying
 from backstory.runner.consent import Level, consent_to_explain, has_consent
-from backstory.runner.interpreter import find_interpreter
+from backstory.runner.interpreter import find_interpreter, split_arguments
 from backstory.runner.observed import Result
 from backstory.runner.testing import Runner
 from backstory.system.errors import BackstoryError, suggestion
@@ -123,7 +122,7 @@ def _open(sources: Sources, request: Request) -> tuple[Case, list[str]]:
     """The case as far as the text tells it, and what to run for more."""
     code = sources.code
     if request.script:
-        path, *arguments = [request.script] if code.exists(request.script) else _arguments(request.script) or [""]
+        path, *arguments = [request.script] if code.exists(request.script) else split_arguments(request.script) or [""]
         path = code.find(path).path
         if path not in code.sources():
             raise BackstoryError(f"{path} is not a Python file. Name a script, a test or a log.")
@@ -176,18 +175,9 @@ def _test_id(sources: Sources, written: str) -> str:
     return pytest_id(Place(place.path, name)) + bracket + parameters
 
 
-def _arguments(suite: str) -> list[str]:
-    lexer = shlex.shlex(suite, posix=True)
-    lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""  # Windows paths hold backslashes.
-    try:
-        return list(lexer)
-    except ValueError as error:
-        raise BackstoryError(f"Cannot read the suite's arguments: {error}. Correct --suite.") from error
-
-
 def _runs(sources: Sources, request: Request, case: Case, target: list[str], job: Job) -> tuple[Runs | None, bool]:
     """With consent, the means to run; and whether altered code may run too."""
-    suite = _arguments(request.suite or sources.settings.suite)
+    suite = split_arguments(request.suite or sources.settings.suite)
     python = find_interpreter(sources.root, request.python or sources.settings.python)
     question = f"Run {' '.join(target)} and the project's {'' if case.script else 'other '}tests with {python}?"
     if case.script:  # A script is never run altered.

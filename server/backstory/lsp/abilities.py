@@ -11,6 +11,7 @@ class Abilities:
     markdown_completions: bool
     action_literals: bool
     related_information: bool
+    code_description: bool
     refresh_lenses: bool
     edit: bool
     give_settings: bool
@@ -36,6 +37,7 @@ class Abilities:
             markdown_completions=has_markdown("text_document.completion.completion_item.documentation_format"),
             action_literals=bool(said("text_document.code_action.code_action_literal_support")),
             related_information=bool(said("text_document.publish_diagnostics.related_information")),
+            code_description=bool(said("text_document.publish_diagnostics.code_description_support")),
             refresh_lenses=bool(said("workspace.code_lens.refresh_support")),
             edit=bool(said("workspace.apply_edit")),
             give_settings=bool(said("workspace.configuration")),

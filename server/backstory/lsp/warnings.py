@@ -76,6 +76,7 @@ def _diagnostic(opened: Opened, warning: repeats.Warning) -> types.Diagnostic:
     if memory and opened.can.related_information:
         where, name = types.Location(memory.file.as_uri(), _START), "The past bug" if is_bug else "The pattern"
         diagnostic.related_information = [types.DiagnosticRelatedInformation(where, name)]
+    if memory and opened.can.code_description:
         diagnostic.code_description = types.CodeDescription(memory.file.as_uri())
     return diagnostic
 

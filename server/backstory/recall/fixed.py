@@ -1,4 +1,4 @@
-"""What a change of its code means for a past bug, and for a pattern."""
+"""What a change of its code means for a past bug."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -28,13 +28,6 @@ def standing(recalled: Recalled) -> str | None:
         return None
     fixed = f"fixed in `{str(commit)[:7]}`" if commit else "fixed"
     return f"was {fixed}, but is back" if recalled.state in (State.FRESH, State.MOVED) else fixed
-
-
-def still_holds(recalled: Recalled) -> bool:
-    """A pattern's follower may be edited at will: if it stops following, it gets a hint."""
-    exceptions = recalled.memory.extra.get("exceptions")
-    is_follower = isinstance(exceptions, list | tuple) and str(recalled.place) not in exceptions
-    return is_follower and recalled.memory.is_machine_written and recalled.state is State.CHANGED
 
 
 def _fix(memory: Memory) -> Mapping[str, str]:

@@ -38,7 +38,12 @@ class Recalled:
 
     @property
     def needs_review(self) -> bool:
-        return self.memory.is_long_term and self.state in (State.CHANGED, State.LOST)
+        """A pattern's follower may be edited at will: if it stops following, it gets a hint."""
+        exceptions = self.memory.extra.get("exceptions") if self.memory.is_machine_written else None
+        is_follower = isinstance(exceptions, list | tuple) and str(self.place) not in exceptions
+        return self.memory.is_long_term and (
+            self.state is State.LOST or (self.state is State.CHANGED and not is_follower)
+        )
 
     @property
     def needs_a_person(self) -> bool:

@@ -9,7 +9,7 @@ from backstory.history.remote import REFERENCE, Remote
 from backstory.memory.anchors import State
 from backstory.memory.personal.notes import expiry
 from backstory.memory.record import Home, Status
-from backstory.recall.fixed import standing, still_holds, with_fixes
+from backstory.recall.fixed import standing, with_fixes
 from backstory.recall.recall import Recalled, Relation
 from backstory.system.markdown import code, escape, link, shorten
 
@@ -89,7 +89,7 @@ def remarks(recalled: Recalled) -> list[str]:
         f"until {end.date()}" if (end := expiry(memory)) else None,
         "by an agent" if memory.is_an_agents else None,
         "proposed" if memory.status is Status.PROPOSED else None,
-        doubt if recalled.needs_review and not still_holds(recalled) else None,
+        doubt if recalled.needs_review else None,
         standing(recalled),
     ]
     return [remark for remark in found if remark]

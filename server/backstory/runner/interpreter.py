@@ -1,6 +1,7 @@
-"""Finding the project's own Python."""
+"""Finding the project's own Python, and reading the arguments for it."""
 
 import os
+import shlex
 import shutil
 from pathlib import Path
 
@@ -24,3 +25,12 @@ def find_interpreter(root: Path, chosen: str = "") -> str:
 def _inside(environment: Path) -> str | None:
     files = (environment / name for name in ("bin/python", "Scripts/python.exe", "python.exe"))
     return next((str(file) for file in files if file.is_file()), None)
+
+
+def split_arguments(suite: str) -> list[str]:
+    lexer = shlex.shlex(suite, posix=True)
+    lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""  # Windows paths hold backslashes.
+    try:
+        return list(lexer)
+    except ValueError as error:
+        raise BackstoryError(f"Cannot read the suite's arguments: {error}. Correct --suite.") from error

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from backstory.inquiry.sources import Sources
 from backstory.runner import applying
 from backstory.runner.consent import Level, has_consent
-from backstory.runner.interpreter import find_interpreter
+from backstory.runner.interpreter import find_interpreter, split_arguments
 from backstory.runner.patches import Base, Edit, Patch, Text, edits_between, make_patch, read_base, split_lines
 from backstory.runner.scratch import Scratch
 from backstory.system.errors import BackstoryError, suggestion
@@ -164,10 +164,9 @@ def _verified(sources: Sources, entries: list[_Entry], mark: str, job: Job) -> I
     if all(entry.tested_at == mark for entry in entries):
         yield from entries
         return
-    from backstory.debug.explain import _arguments
     from backstory.upkeep.verifying import Checker
 
-    python, suite = find_interpreter(sources.root, sources.settings.python), _arguments(sources.settings.suite)
+    python, suite = find_interpreter(sources.root, sources.settings.python), split_arguments(sources.settings.suite)
     with contextlib.closing(Scratch(sources.git, job)) as scratch:
         checker = Checker(scratch, python, suite, job)
         for entry in entries:

@@ -13,7 +13,6 @@ from backstory.system.markdown import escape, fence
 from backstory.system.redaction import REDACTED
 
 _WORKED, _FAILED = "A patch that passed the tests", "Fixes that did not work"
-_WORKED_ONCE_CALLED = "The fix that worked"
 
 
 class Basis(StrEnum):
@@ -109,7 +108,7 @@ def _fixes(body: str) -> tuple[str, tuple[FailedFix, ...]]:
             said = re.sub(r"\\(\W|_)", r"\1", token.content)
         elif token.type == "heading_close":
             section, said = said, ""
-        elif token.type == "fence" and section in (_WORKED, _WORKED_ONCE_CALLED) and REDACTED not in token.content:
+        elif token.type == "fence" and section == _WORKED and REDACTED not in token.content:
             fix = fix or _whole(token.content)
         elif token.type == "fence" and section == _FAILED:
             failed.append(FailedFix(_whole(token.content), said))

@@ -33,7 +33,7 @@ class PastBug:
     """The diff that was verified, or ""."""
     failed: tuple[FailedFix, ...]
     summary: str
-    """Two or three sentences for a report: when, the cause, the fix that worked and those that did not."""
+    """Two or three sentences for a report: when, the cause, the patch that passed and those that did not."""
 
 
 def past_bugs(sources: Sources, failure: Failure) -> list[PastBug]:

@@ -26,7 +26,7 @@ __all__ = ["Covering", "Lab"]
 
 _FIXES_SCREENED = 3
 """For each line, when mutating."""
-_REMEMBERED = "The fix that worked before"
+_REMEMBERED = "The patch that passed the tests before"
 
 
 class Lab:

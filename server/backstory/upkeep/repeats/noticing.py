@@ -60,7 +60,11 @@ def notice_fixes(sources: Sources, job: Job, *, is_located: bool = False) -> lis
         if judged.get(bug.id) != (state, latest_fixes(sources.store).get(bug.id)):
             found = _trace(sources, bug, Notes.of(bug), cause, module, job)
             with sources.store.writing():
-                written += filter(None, [_record(sources, bug, cause, found)])
+                is_news = bug.id not in latest_fixes(sources.store)
+                recorded = _record(sources, bug, cause, found)
+            written += [recorded] if recorded else []
+            if recorded and is_news:
+                sources.personal.fixed(bug)
             judged[bug.id] = state, latest_fixes(sources.store).get(bug.id)
     if written:
         sources.recall.refresh(edited=[])

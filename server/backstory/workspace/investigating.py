@@ -1,0 +1,149 @@
+"""The facade's investigations, conversations and patches."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from backstory.debug.request import Request
+from backstory.debug.result import Explanation
+from backstory.inquiry.conversation.result import Answer, Ended, Filed, Listed
+from backstory.inquiry.conversation.shelf import Shelf
+from backstory.inquiry.loop import Limits
+from backstory.learn.result import Learned
+from backstory.runner import applying
+from backstory.runner.tools.probes import Probes
+from backstory.system.errors import BackstoryError
+from backstory.system.files import decode
+from backstory.workspace.opened import AnyPath, Opened, Places
+
+if TYPE_CHECKING:
+    from backstory.learn.planning.result import Plan
+    from backstory.learn.questions.result import Thought
+    from backstory.learn.survey.result import Explored
+
+
+class Investigating(Opened):
+    def learn(
+        self,
+        target: AnyPath,
+        *,
+        max_steps: int = 10,
+        min_confidence: float = 0.9,
+        focus: str = "",
+        strategy: str = "breadth",
+        budget: float = Limits.seconds,
+        max_tokens: int = Limits.tokens,
+        yes: bool = False,
+    ) -> Learned:
+        """Investigate a place, or a question. `budget` is in seconds, and `yes` is consent to run the tests."""
+        from backstory.learn.learn import learn
+
+        result = learn(
+            self._recalling(),
+            os.fspath(target),
+            self._job,
+            max_steps=max_steps,
+            min_confidence=min_confidence,
+            focus=focus,
+            strategy=strategy,
+            budget=budget,
+            max_tokens=max_tokens,
+            yes=yes,
+        )
+        self._personal.studied(os.fspath(target), result.facts, result.confidence, result.memories)
+        return result
+
+    def explain(
+        self,
+        test: str = "",
+        *,
+        log: AnyPath | None = None,
+        script: str = "",
+        python: AnyPath = "",
+        suite: str = "",
+        yes: bool = False,
+        apply: bool = False,
+        budget: float = Request.budget,
+        panel: bool = False,
+    ) -> Explanation:
+        """Find the root cause of a failing test or script, or of the failure in a log.
+
+        `yes` is consent to run the project's code, also altered in scratch copies. Only `apply` changes a file.
+        """
+        text = "" if log is None else _read_log(self.root / log)
+        return self._explain(Request(test, text, None, os.fspath(python), suite, yes, script, apply, budget, panel))
+
+    def ask(self, question: str, *, session: str = "", yes: bool = False) -> Answer:
+        """A follow-up to `learn` or `explain`: to the latest, unless a session is named. `yes` lets tests run."""
+        from backstory.learn.followup import follow_up
+
+        answer = follow_up(self._recalling(), question, session, self._job, yes=yes)
+        self._personal.answered("ask", question, answer.facts, answer.confidence)
+        return answer
+
+    def sessions(self) -> list[Listed]:
+        return Shelf(self._sources).listed()
+
+    def export_session(self, file: AnyPath, *, session: str = "") -> Filed:
+        return Shelf(self._fresh()).export(session, self.root / file)
+
+    def load_session(self, file: AnyPath) -> Filed:
+        from backstory.inquiry.conversation.conversation import load
+
+        return load(self._fresh(), self.root / file)
+
+    def end_session(self, session: str = "") -> Ended:
+        from backstory.inquiry.conversation.conversation import end
+
+        return end(self._fresh(), session, self._job)
+
+    def explore(self) -> "Explored":
+        """Survey the whole workspace."""
+        from backstory.learn.survey.explore import explore
+
+        return explore(self._recalling(), self._job)
+
+    def think(self, question: str) -> "Thought":
+        """Weigh the options, from memory and code. Nothing is remembered."""
+        from backstory.learn.questions.thinking import think
+
+        return think(self._recalling(), question, self._job)
+
+    def plan(self, change: str, *, at: Places = ()) -> "Plan":
+        """What a proposed change would take."""
+        from backstory.learn.planning.plan import plan
+
+        return plan(self._recalling(), change, self._places(at), self._job)
+
+    def undo(self) -> applying.Applied:
+        """Take back the last patch that was applied."""
+        undone = applying.undo(self.root, self._sources.folders.state)
+        self._personal.patched(undone.summary, undone.paths, undone=True)
+        return undone
+
+    @property
+    def probe(self) -> Probes:
+        """The runtime tools: `ws.probe.trace(...)` and the like."""
+        sources = self._fresh()
+        return Probes(self.root, sources.settings, sources.code, self._job)
+
+    def _explain(self, request: Request) -> Explanation:
+        from backstory.debug.explain import explain
+
+        return self._noted(request, explain(self._recalling(), request, self._job))
+
+    def _noted(self, request: Request, found: Explanation) -> Explanation:
+        patch = found.patch if found.patch and found.patch.verified else None
+        titles = (bug.title for bug in map(self._sources.store.get, found.memories) if bug)
+        what = request.test or request.script or next(titles, found.summary)
+        self._personal.explained(what, found.suspects, found.recalled, patch.summary if patch else "")
+        if patch and found.applied:
+            self._personal.patched(patch.summary, [base.path for base in patch.bases])
+        return found
+
+
+def _read_log(file: Path) -> str:
+    try:
+        return decode(file.read_bytes(), errors="replace")
+    except OSError as error:
+        raise BackstoryError(f"Cannot read {file}: {error.strerror}. Give the path of a log file.") from error

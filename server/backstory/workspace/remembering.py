@@ -1,0 +1,156 @@
+"""The facade's memories: finding, writing and changing them."""
+
+import contextlib
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from backstory.code.symbols import Place
+from backstory.index.entries import Hit, Indexed
+from backstory.index.index import IndexUnavailable
+from backstory.memory.importing.folder import DEFAULT_FOLDER
+from backstory.memory.importing.importer import Imported, import_folder
+from backstory.memory.personal import notes
+from backstory.memory.query.answers import Counts, Day, counts, query, timeline
+from backstory.memory.query.table import Row
+from backstory.memory.record import Memory, Status
+from backstory.recall.answers import Saved, Shown, Why
+from backstory.recall.story import Story
+from backstory.workspace.opened import AnyPath, Opened, Places, Words, listed
+
+if TYPE_CHECKING:
+    from backstory.export.result import Exported
+
+
+class Remembering(Opened):
+    def index(self) -> Indexed:
+        return self._fresh().index.update(self._job)
+
+    def search(self, text: str, *, within: str | None = None, limit: int = 10) -> list[Hit]:
+        """`within` is "code", "memory" or "history"."""
+        hits = self._fresh().index.search(text, within=within, limit=limit, job=self._job)
+        best = [hit.id for hit in hits[:3] if hit.kind == "memory"]
+        self._personal.note("search", text, [Place(hit.path, hit.symbol) for hit in hits[:3] if hit.symbol], best)
+        self._personal.used(best)
+        return hits
+
+    def why(self, place: AnyPath) -> Why:
+        return Why.of(self._story(os.fspath(place)))
+
+    def remember(
+        self, text: str, *, at: Places = (), type: str = "", tag: Words = (), tags: Words = (), short: bool = False
+    ) -> Saved:
+        """`tag` is the flag's name and `tags` the field's; they mean the same. A `short` note lasts a week."""
+        sources = self._fresh()
+        places = self._places(at)
+        said = text, places, type, [*listed(tag), *listed(tags)]
+        memory, is_new = notes.jot(sources.store, sources.keeper, *said) if short else sources.keeper.remember(*said)
+        self._personal.learned("remember", memory.title, places, [memory.id])
+        return replace(self._saved(memory), new=is_new)
+
+    def show(self, id: str) -> Shown:
+        store = self._fresh().store
+        memory = store.find(id)
+        anchors, backlinks = self._anchoring.locate([memory])[memory.id], self._lifecycle.backlinks(memory.id)
+        return Shown.of(memory, store.label(memory.file), anchors, backlinks, self._confirmations.count(memory.id))
+
+    def edit(
+        self,
+        id: str,
+        *,
+        text: str | None = None,
+        at: Places | None = None,
+        type: str | None = None,
+        tag: Words | None = None,
+    ) -> Saved:
+        """What is given replaces what was there."""
+        self._fresh()
+        places, tags = None if at is None else self._places(at), None if tag is None else listed(tag)
+        return self._saved(self._lifecycle.edit(id, text, places, type, tags))
+
+    def confirm(self, id: str) -> Saved:
+        self._fresh()
+        return self._judged("confirm", id, self._lifecycle.confirm)
+
+    def supersede(self, id: str, *, text: str = "", by: str = "") -> Saved:
+        """Replace a memory with new text, which takes over its anchors and tags, or `by` one that exists."""
+        self._fresh()
+        return self._saved(self._lifecycle.supersede(id, text, by))
+
+    def link(self, id: str, *, to: str, kind: str = "related") -> Saved:
+        return self._saved(self._lifecycle.link(id, kind, to))
+
+    def archive(self, id: str, *, undo: bool = False) -> Saved:
+        act, status = ("restore", Status.ACTIVE) if undo else ("archive", Status.ARCHIVED)
+        return self._judged(act, id, lambda id: self._lifecycle.set_status(id, status))
+
+    def forget(self, id: str) -> Saved:
+        return self._judged("forget", id, self._lifecycle.forget)
+
+    def keep(self, id: str) -> Saved:
+        """Move a private draft into the project."""
+        store = self._sources.store
+        return self._judged("keep", id, lambda id: store.change(store.keep(id).id, notes.lasting))
+
+    def query(
+        self,
+        select: Words | None = None,
+        *,
+        where: str | None = None,
+        order_by: Words | None = None,
+        limit: int | None = None,
+        offset: int | None = 0,
+    ) -> list[Row]:
+        """Every memory that `where` lets through, whatever its status; the newest first unless ordered."""
+        return query(self._fresh().store, select, where, order_by, limit, offset)
+
+    def timeline(self, *, where: str | None = None, limit: int | None = None) -> list[Day]:
+        return timeline(self._fresh().store, where, limit)
+
+    def counts(self, *, where: str | None = None) -> Counts:
+        return counts(self._fresh().store, where)
+
+    def import_(self, folder: AnyPath = DEFAULT_FOLDER) -> Imported:
+        """Add what is new in an ai-runtime memory folder."""
+        return import_folder(self._fresh().store, self.root, self.root / folder, self._job)
+
+    def export(self, file: AnyPath) -> "Exported":
+        """Write the memories as one HTML page that needs nothing else."""
+        from backstory.export.page import export
+
+        return export(self._recalling(), self.root / file, self._job)
+
+    def _remember_from_agent(self, text: str, at: Places, type: str, tags: Words) -> tuple[Memory, bool]:
+        memory, is_new = self._fresh().keeper.remember_from_agent(text, self._places(at), type, listed(tags))
+        self._personal.learned("remember", memory.title, self._places(at), [memory.id] * is_new)
+        return memory, is_new
+
+    def _story(self, written: str) -> Story:
+        from backstory.upkeep.repeats import notice_fixes
+
+        sources = self._recalling()
+        place = sources.code.find(written)
+        if notice_fixes(sources, self._job, is_located=True):
+            sources.recall.refresh()
+        history = sources.history.of(place, self._job)
+        related: Sequence[str] = ()
+        with contextlib.suppress(IndexUnavailable):  # Related memories are an extra; `doctor` names the cause.
+            if place.symbol and len(sources.store.all()) > len(sources.recall.memories(place)):
+                related = sources.index.related(place.path, self._job).get(place.symbol, ())
+        memories = sources.recall.memories(place, related)
+        if not place.symbol:
+            shown = {each.memory.id for each in memories}
+            memories += [each for each in sources.recall.within(place) if each.memory.id not in shown]
+        self._personal.note("why", str(place), [place])
+        return Story(place, memories, history, sources.history.remote)
+
+    def _judged(self, act: str, id: str, change: Callable[[str], Memory]) -> Saved:
+        with self._sources.store.writing():
+            before = self._sources.store.find(id)
+            after = change(before.id)
+        self._personal.judged(act, before)
+        return self._saved(after)
+
+    def _saved(self, memory: Memory) -> Saved:
+        return Saved(memory.id, self._sources.store.label(memory.file))

@@ -1,0 +1,77 @@
+"""The facade's checks, upkeep and private pages."""
+
+from typing import TYPE_CHECKING
+
+from backstory.memory.checking import Checked, check
+from backstory.memory.personal.diary import Diary
+from backstory.memory.personal.profile import Profile
+from backstory.upkeep.doctor import Health, examine
+from backstory.upkeep.results import Audit, HealthReport, Queue
+from backstory.workspace.opened import Opened
+
+if TYPE_CHECKING:
+    from backstory.upkeep.agenda import Agenda
+    from backstory.upkeep.reflecting import Reflected
+    from backstory.upkeep.repeats import Warning as Warned
+
+
+class Tending(Opened):
+    def check(self, *, fix: bool = False) -> Checked:
+        from backstory.upkeep.repeats import all_warnings
+
+        sources = self._fresh()
+        checked = check(sources.store, self._anchoring, self._lifecycle, sources.history, self._job, fix=fix)
+        return checked.noting(each.as_problem for each in all_warnings(sources, self._job, bugs_only=True))
+
+    def warnings(self) -> "list[Warned]":
+        """Where the code repeats a past bug, or departs from a learned pattern."""
+        from backstory.upkeep.repeats import all_warnings
+
+        return all_warnings(self._fresh(), self._job)
+
+    def dismiss(self, key: str) -> "Warned":
+        """Silence one warning for good."""
+        from backstory.upkeep.repeats import dismiss
+
+        return dismiss(self._fresh(), key, self._job)
+
+    def diary(self, day: str = "", *, reset: bool = False) -> Diary:
+        """`day` is YYYY-MM-DD or "yesterday". `reset` deletes its page, or with no day every page."""
+        return self._personal.diary(day, reset=reset)
+
+    def profile(self, *, reset: bool = False) -> Profile:
+        return self._personal.profile(reset=reset)
+
+    def reflect(self) -> "Reflected":
+        """Look back over past investigations. It orders later plans, and fills the agenda."""
+        from backstory.upkeep.reflecting import reflect
+
+        return reflect(self._recalling(), self._job)
+
+    def agenda(self, *, run: str = "", dismiss: str = "", yes: bool = False) -> "Agenda":
+        """The open questions, after the one named was run or dismissed. `yes` is consent to run code."""
+        from backstory.upkeep.agenda import attend
+        from backstory.upkeep.reflecting import update_agenda
+
+        update_agenda(sources := self._recalling())
+        return attend(sources, self._job, run=run, dismiss=dismiss, yes=yes)
+
+    def upkeep(self, *, yes: bool = False) -> HealthReport:
+        """Do all upkeep now, and apply it. `yes` is consent to run the tests, to verify the audit's patches."""
+        from backstory.upkeep.rounds import upkeep_now
+
+        return upkeep_now(self._recalling(), self._job, yes=yes)
+
+    def audit(self, *, yes: bool = False) -> Audit:
+        from backstory.upkeep.rounds import audit_now
+
+        return audit_now(self._recalling(), self._job, yes=yes)
+
+    def queue(self, *, approve: str = "", reject: str = "") -> Queue:
+        """The audit's patches that wait, after deciding on one if an id is given."""
+        from backstory.upkeep.approvals import decide
+
+        return decide(self._recalling(), self._job, approve, reject)
+
+    def doctor(self) -> Health:
+        return examine(self._fresh(), self._job)

@@ -83,7 +83,7 @@ class Editor:
         while time.monotonic() < deadline:
             for action in self._request("textDocument/codeAction", **where, context={"diagnostics": []}) or ():
                 if action["title"] == title:
-                    command, arguments = action["command"]["command"], action["command"]["arguments"]
+                    command, arguments = action["command"], action["arguments"]
                     return self._request("workspace/executeCommand", command=command, arguments=arguments)
             time.sleep(0.2)
         raise NothingShown(f'"{title}" was not offered on {text} in {path}.')

@@ -11,11 +11,10 @@ from backstory.system.errors import BackstoryError
 
 
 def _queued(call: Call, id: str) -> Patch:
-    from backstory.upkeep.approvals import _stored
+    from backstory.upkeep.approvals import waiting_patch
 
-    for entry in _stored(call.workspace._sources):
-        if entry.id == id and not entry.is_refuted:
-            return entry.patch
+    if patch := waiting_patch(call.workspace._sources, id):
+        return patch
     raise BackstoryError(f"No patch {id} is waiting. Open the queue again.")
 
 

@@ -4,15 +4,17 @@ import json
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
+from typing import Protocol
 
 from filelock import FileLock
 
+from backstory.debug.result import Explanation
 from backstory.inquiry.lessons import digest
 from backstory.inquiry.reports import save_report
 from backstory.inquiry.sources import Sources
+from backstory.learn.result import Learned
 from backstory.system.errors import BackstoryError
 from backstory.system.files import write_atomically
-from backstory.system.jobs import Job
 from backstory.system.markdown import code, escape
 from backstory.system.redaction import redact
 
@@ -78,14 +80,22 @@ def withdraw(sources: Sources, ids: Collection[str]) -> None:
     _change(sources, lambda kept: replace(kept, open=tuple(one for one in kept.open if one.id not in ids)))
 
 
-def attend(sources: Sources, job: Job, *, run: str = "", dismiss: str = "", yes: bool = False) -> Agenda:
+class Investigator(Protocol):
+    """The facade, so that an item that is run is recorded like any other investigation."""
+
+    def learn(self, target: str, *, max_steps: int, budget: float, yes: bool) -> Learned: ...
+
+    def explain(self, test: str, *, budget: float, yes: bool) -> Explanation: ...
+
+
+def attend(sources: Sources, by: Investigator, *, run: str = "", dismiss: str = "", yes: bool = False) -> Agenda:
     """Running an item asks for consent as its investigation always does."""
     if run and dismiss:
         raise BackstoryError("An item is either run or dismissed. Give one of --run and --dismiss.")
     if not run and not dismiss:
         return _listed(sources)
     item = _find(sources, run or dismiss)
-    report, summary = _run(sources, item, job, yes) if run else ("", f"Dismissed: {item.title}")
+    report, summary = _run(item, by, yes) if run else ("", f"Dismissed: {item.title}")
 
     def closed(kept: _Kept) -> _Kept:
         return _Kept(tuple(one for one in kept.open if one.id != item.id), (*kept.closed, item.id)[-_MOST_CLOSED:])
@@ -107,15 +117,11 @@ def _listed(sources: Sources) -> Agenda:
     return Agenda(open, str(save_report(sources.folders, "agenda", "open", f"# Agenda\n\n{section(open)}")))
 
 
-def _run(sources: Sources, item: Item, job: Job, yes: bool) -> tuple[str, str]:
-    from backstory.debug.explain import explain
-    from backstory.debug.request import Request
-    from backstory.learn.learn import learn
-
+def _run(item: Item, by: Investigator, yes: bool) -> tuple[str, str]:
     if item.kind is Kind.EXPLAIN:
-        found = explain(sources, Request(item.target, yes=yes, budget=_SECONDS), job)
+        found = by.explain(item.target, budget=_SECONDS, yes=yes)
         return found.report, " ".join([found.summary, *found.notices[:1]])
-    learned = learn(sources, item.target, job, max_steps=_STEPS, budget=_SECONDS, yes=yes)
+    learned = by.learn(item.target, max_steps=_STEPS, budget=_SECONDS, yes=yes)
     return learned.report, f"Learned about {item.target}, with confidence {learned.confidence:.2f}."
 
 

@@ -87,6 +87,10 @@ def decide(sources: Sources, job: Job, approve: str, reject: str) -> Queue:
     return with_queue_page(sources, Queue(items, done, ""))
 
 
+def waiting_patch(sources: Sources, id: str) -> Patch | None:
+    return next((entry.patch for entry in _stored(sources) if entry.id == id and not entry.is_refuted), None)
+
+
 def _approve(sources: Sources, entry: _Entry) -> str:
     path = entry.told.path
     if path in unsaved_anywhere(sources):

@@ -7,7 +7,7 @@ from backstory.memory.personal.diary import Diary
 from backstory.memory.personal.profile import Profile
 from backstory.upkeep.doctor import Health, examine
 from backstory.upkeep.results import Audit, HealthReport, Queue
-from backstory.workspace.opened import Opened
+from backstory.workspace.investigating import Investigating
 
 if TYPE_CHECKING:
     from backstory.upkeep.agenda import Agenda
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from backstory.upkeep.repeats import Warning as Warned
 
 
-class Tending(Opened):
+class Tending(Investigating):
     def check(self, *, fix: bool = False) -> Checked:
         from backstory.upkeep.repeats import all_warnings
 
@@ -54,7 +54,7 @@ class Tending(Opened):
         from backstory.upkeep.reflecting import update_agenda
 
         update_agenda(sources := self._recalling())
-        return attend(sources, self._job, run=run, dismiss=dismiss, yes=yes)
+        return attend(sources, self, run=run, dismiss=dismiss, yes=yes)
 
     def upkeep(self, *, yes: bool = False) -> HealthReport:
         """Do all upkeep now, and apply it. `yes` is consent to run the tests, to verify the audit's patches."""

@@ -59,7 +59,7 @@ class Question(Study):
     @property
     def notices(self) -> list[str]:
         if self._asked.points_back and not self._about and not stems(self._asked.topic):
-            return ["The question does not say what it is about. Name a function, or say what it does."]
+            return ["Not found: the question does not say what it is about. Name a function, or say what it does."]
         if self.confidence() >= _ANSWERS:
             return self._search.notices[:1]
         verdict = "for sure: what is listed comes nearest." if self.notes else "in any code, commit or memory."

@@ -39,8 +39,11 @@ class Index:
     def _child(self) -> Child:
         return Child("backstory.index.indexer:Indexer", self._code.root, self._folders.index)
 
-    def invalidate(self) -> None:
-        """Say that the workspace may have changed. The next question brings the index up to date first."""
+    def invalidate(self, paths: Collection[str] | None = None) -> None:
+        """Say that the workspace may have changed. The next question brings the index up to date first.
+
+        With `paths`, no other source file's text did. Memories, commits and the list of files are compared either way.
+        """
         self._stale.set()
 
     def update(self, job: Job) -> Indexed:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
+from backstory.index.embedding import Embedding
 from backstory.system.errors import BackstoryError
 
 Vectors = NDArray[np.float32]
@@ -39,3 +40,8 @@ class Embedder:
             self._rows[encoding.ids].sum(axis=0, out=vector)
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
         return vectors
+
+
+def embedder_for(wanted: Embedding) -> Embedder:
+    """Takes `Embedding.of(settings)`. This and `embed` may raise EmbedderError. Only the default is cheap to make."""
+    return Embedder()

@@ -4,10 +4,25 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from backstory.index.entries import Entry
+
+WORDS_VERSION = 1
+"""Goes up when `row_words` or `vector_text` would give something else for the same entry. Part of the cache's name."""
+
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+
+
+def row_words(entry: Entry) -> str:
+    """What the full-text index holds of an entry."""
+    return f"{search_words(entry.name)} " * 3 + search_words(entry.text[:20_000])
+
+
+def vector_text(entry: Entry) -> str:
+    """What the embedder is given of an entry."""
+    return prose(f"{entry.name} {entry.text[:2000]}")
 
 
 def search_words(text: str) -> str:

@@ -38,6 +38,10 @@ class Settings:
     balanced_model: str = ""
     balanced_base_url: str = ""
     balanced_api_key: str = field(default="", repr=False)
+    embedder: str = ""
+    """A Model2Vec model's folder or name on the hub, or with `embedder_base_url` a model of that server."""
+    embedder_base_url: str = ""
+    embedder_api_key: str = field(default="", repr=False)
     context: int = 0
     """The model's context in tokens. 0 means that it is found out."""
     release_cache: bool = False

@@ -5,14 +5,12 @@ import os
 import re
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from backstory.code.files import list_files
-from backstory.code.module import Module, is_source
-from backstory.code.python.names import Resolver, import_around
-from backstory.code.python.outline import DEFINED_NAME
-from backstory.code.python.packages import Packages
+from backstory.code.language import Resolver, defined_names, family_of, is_source
+from backstory.code.module import Module
 from backstory.code.source import Unparsable, read_source
 from backstory.code.symbols import Import, Place, Reference, Symbol
 from backstory.system.errors import BackstoryError, suggestion
@@ -35,7 +33,8 @@ class Use:
 class _Listing:
     files: tuple[str, ...]
     sources: tuple[str, ...]
-    packages: Packages
+    resolvers: dict[str, Callable[[], Resolver]] = field(default_factory=dict)
+    """By language, made when first asked for."""
 
 
 class Codebase:
@@ -55,8 +54,7 @@ class Codebase:
         """Notice files that were added or removed."""
         files = tuple(list_files(self._git, self.exclude))
         if self._listing is None or files != self._listing.files:
-            sources = tuple(filter(is_source, files))
-            self._listing = _Listing(files, sources, Packages(sources))
+            self._listing = _Listing(files, tuple(filter(is_source, files)))
 
     def _listed(self) -> _Listing:
         if self._listing is None:
@@ -190,13 +188,19 @@ class Codebase:
         leaf = name.rpartition(".")[2]
         for path in self.sources() if leaf.isidentifier() and not is_source(name) else ():
             with contextlib.suppress(Unparsable):
-                if leaf in (text := self.text(path)) and leaf.encode() in DEFINED_NAME.findall(
-                    text.encode(errors="replace")
+                if leaf in (text := self.text(path)) and leaf.encode() in defined_names(
+                    path, text.encode(errors="replace")
                 ):
                     yield from (str(Place(path, symbol)) for symbol in self.parse(path).found)
 
-    def _resolver(self) -> Resolver:
-        return Resolver(self.module, self._listed().packages)
+    def _resolver(self, module: Module) -> Resolver:
+        listing, language = self._listed(), module.language
+        if language.name not in listing.resolvers:
+            listing.resolvers[language.name] = language.resolvers(listing.files, self.module, self._manifest)
+        return listing.resolvers[language.name]()
+
+    def _manifest(self, path: str) -> str:
+        return self._saved(path) or ""
 
     def use_at(self, path: str, line: int, column: int) -> Use | None:
         """What the name at a position defines or refers to. The column counts characters from 0."""
@@ -204,12 +208,13 @@ class Codebase:
         name = module.name_at(line, column) if module else None
         if module is None or name is None:
             return None
-        place = self._resolver().place_of(module, name)
+        place = self._resolver(module).place_of(module, name)
         return Use(place, *module.columns(name)) if place else None
 
     def imported(self, module: Module, entry: Import) -> Place | None:
         """Where an import leads in the workspace, past re-exports. None for other people's packages."""
-        return self._resolver().imported(module, Import(entry.module, "", "", 0) if entry.name == "*" else entry)
+        wanted = Import(entry.module, "", "", entry.line) if entry.name == "*" else entry
+        return self._resolver(module).imported(module, wanted)
 
     def uses(self, module: Module, names: str = r"[^\W\d]\w*") -> Iterator[tuple[Place, Reference]]:
         """Each use in a file of a workspace symbol or module whose spelling fits the pattern `names`."""
@@ -217,20 +222,21 @@ class Codebase:
         for number, line in enumerate(module.lines, 1):
             for word in pattern.finditer(line):
                 name = module.name_at(number, word.start())
-                place = self._resolver().place_of(module, name) if name else None
+                place = self._resolver(module).place_of(module, name) if name else None
                 if name is None or place is None:
                     continue
                 holder = module.symbol_at(number)
                 if holder and holder.place == place and any(part.line == number for part in holder.definitions):
                     continue
                 within = holder.place if holder else Place(module.path)
-                yield place, Reference(within, number, line.strip(), import_around(name) is not None)
+                yield place, Reference(within, number, line.strip(), module.language.is_in_import(name))
 
     def references(self, places: Sequence[Place]) -> dict[Place, list[Reference]]:
         """The sure uses of some symbols, in every file. A use on an object of unknown type is not among them."""
         found: dict[Place, list[Reference]] = {place: [] for place in places}
         leaves = {place.leaf for place in places if place.symbol}
-        for path in self.sources() if leaves else ():
+        families = {family_of(place.path) for place in places if place.symbol}
+        for path in (path for path in self.sources() if family_of(path) in families):
             with contextlib.suppress(Unparsable):
                 text = self.text(path)
                 if present := {leaf for leaf in leaves if leaf in text}:

@@ -1,21 +1,17 @@
 """One parsed source file."""
 
+from collections.abc import Mapping
 from difflib import SequenceMatcher
 from functools import cached_property
 
 from tree_sitter import Node, Tree
 
-from backstory.code.python import outline, syntax
-from backstory.code.python.mending import with_errors_isolated
+from backstory.code.language import Found, language_of
+from backstory.code.language import is_python as is_python
+from backstory.code.language import is_source as is_source
 from backstory.code.reparsing import edited_tree
 from backstory.code.source import check_parsable
 from backstory.code.symbols import Import, Kind, Symbol
-
-SUFFIXES = (".py", ".pyw")
-
-
-def is_source(path: str) -> bool:
-    return path.endswith(SUFFIXES)
 
 
 class Module:
@@ -35,19 +31,33 @@ class Module:
 
         `similar` is another version of the file. It only makes parsing quicker.
         """
-        check_parsable(text)
+        self.language = language_of(path)
         self.path = path
         self.text = text
-        self._tree = self._as_written = _parse(text, similar)
+        self._tree = self._as_written = self._parse(text, similar)
         self.is_whole = not self._tree.root_node.has_error
         if not self.is_whole and last_whole is not None:
             self._read_as(_with_old_lines(text, last_whole))
         if mend and self.root.has_error:
-            self._read_as(with_errors_isolated(text))
+            self._read_as(self.language.mended(text))
+
+    def _parse(self, text: str, similar: "Module | None" = None) -> Tree:
+        check_parsable(text)
+        self.language.check(text)
+        data = text.encode(errors="replace")
+        if (
+            similar
+            and similar.is_whole
+            and similar.language is self.language
+            and (old := edited_tree(similar._tree, similar.text.encode(errors="replace"), data))
+        ):
+            tree = self.language.parse(data, old)
+            if not tree.root_node.has_error:  # Recovery from errors depends on the old tree, and results must not.
+                return tree
+        return self.language.parse(data)
 
     def _read_as(self, mended: str) -> None:
-        check_parsable(mended)
-        if not (tree := _parse(mended)).root_node.has_error:
+        if not (tree := self._parse(mended)).root_node.has_error:
             self._tree = tree
 
     @property
@@ -59,8 +69,8 @@ class Module:
         return self.text.split("\n")
 
     @cached_property
-    def found(self) -> dict[str, outline.Found]:
-        return outline.find_definitions(self.root)
+    def found(self) -> Mapping[str, Found]:
+        return self.language.definitions(self.root)
 
     @cached_property
     def symbols(self) -> dict[str, Symbol]:
@@ -69,7 +79,7 @@ class Module:
 
     def symbol(self, name: str) -> Symbol:
         """One symbol, without the cost of making them all."""
-        return outline.make_symbol(self.path, name, self.found[name])
+        return self.language.symbol(self.path, name, self.found[name])
 
     def spelling(self, name: str) -> int:
         """A cheap value that is equal in two versions, within one process, only if the fingerprints are."""
@@ -77,11 +87,11 @@ class Module:
 
     @cached_property
     def imports(self) -> tuple[Import, ...]:
-        return outline.find_imports(self.root)
+        return self.language.imports(self.root)
 
     @cached_property
     def doc(self) -> str:
-        return outline.docstring(self.root)
+        return self.language.doc(self.root)
 
     def symbol_at(self, line: int) -> Symbol | None:
         """The innermost symbol that holds a line."""
@@ -103,7 +113,7 @@ class Module:
             return None
         point = (line - 1, len(self.lines[line - 1][:column].encode(errors="replace")))
         node = self.root.named_descendant_for_point_range(point, (point[0], point[1] + 1))
-        if node is None or node.type != "identifier":
+        if node is None or not self.language.is_name(node):
             return None
         typed = self.lines[line - 1].encode(errors="replace")[node.start_point.column : node.end_point.column]
         return node if typed == node.text else None
@@ -121,22 +131,9 @@ class Module:
         while not node.is_error and (broken := next((child for child in node.children if child.has_error), None)):
             node = broken
         # The parser's error may span a whole class. The lines that had to be mended say more.
-        pairs = zip(self.lines, with_errors_isolated(self.text).split("\n"), strict=True)
+        pairs = zip(self.lines, self.language.mended(self.text).split("\n"), strict=True)
         mended = next((row for row, (written, read) in enumerate(pairs) if written != read), 0)
         return max(node.start_point.row, mended if mended <= node.end_point.row else 0) + 1
-
-
-def _parse(text: str, similar: Module | None = None) -> Tree:
-    data = text.encode(errors="replace")
-    if (
-        similar
-        and similar.is_whole
-        and (old := edited_tree(similar._tree, similar.text.encode(errors="replace"), data))
-    ):
-        tree = syntax.parse(data, old)
-        if not tree.root_node.has_error:  # Recovery from errors depends on the old tree, and results must not.
-            return tree
-    return syntax.parse(data)
 
 
 def _with_old_lines(text: str, old_text: str) -> str:

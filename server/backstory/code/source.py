@@ -46,6 +46,9 @@ def check_parsable(text: str) -> None:
     _check_size(len(text))
     if "\0" in text:
         raise Unparsable("it holds binary data")
+
+
+def check_indentation(text: str) -> None:
     # Nesting needs as many different widths of indentation as it has levels.
     if len({len(indent.replace("\t", " " * 8)) for indent in _DEEP_INDENT.findall(text)}) > MAX_NESTING:
         raise Unparsable(f"it has more than {MAX_NESTING} levels of indentation")

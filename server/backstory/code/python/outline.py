@@ -8,6 +8,7 @@ from functools import cached_property, partial
 
 from tree_sitter import Node, Query, QueryCursor
 
+from backstory.code import language
 from backstory.code.python import syntax
 from backstory.code.python.syntax import parts, text
 from backstory.code.python.tokens import normalised_tokens
@@ -78,7 +79,7 @@ def _assigned_names(statement: Node) -> Iterator[str]:
             yield from (text(name) for name in names if name.type == "identifier")
 
 
-def make_symbol(path: str, name: str, found: Found) -> Symbol:
+def make_symbol(path: str, name: str, found: language.Found) -> Symbol:
     place = Place(path, name)
     nodes = sorted(found.nodes, key=syntax.is_overload) if len(found.nodes) > 1 else found.nodes
     definitions = tuple(

@@ -1,0 +1,38 @@
+"""Python's own code, behind the interface that all languages share."""
+
+from collections.abc import Callable, Collection
+from functools import partial
+
+from tree_sitter import Node
+
+from backstory.code.language import Language, Load, Resolver, is_python
+from backstory.code.python import names, outline, syntax
+from backstory.code.python.mending import with_errors_isolated
+from backstory.code.python.packages import Packages
+from backstory.code.source import check_indentation
+
+
+class _Python:
+    name = "python"
+    defined_name = outline.DEFINED_NAME
+    check = staticmethod(check_indentation)
+    parse = staticmethod(syntax.parse)
+    mended = staticmethod(with_errors_isolated)
+    definitions = staticmethod(outline.find_definitions)
+    symbol = staticmethod(outline.make_symbol)
+    imports = staticmethod(outline.find_imports)
+
+    def doc(self, root: Node) -> str:
+        return outline.docstring(root)
+
+    def is_name(self, node: Node) -> bool:
+        return node.type == "identifier"
+
+    def is_in_import(self, name: Node) -> bool:
+        return names.import_around(name) is not None
+
+    def resolvers(self, files: Collection[str], load: Load, read: Callable[[str], str]) -> Callable[[], Resolver]:
+        return partial(names.Resolver, load, Packages([path for path in files if is_python(path)]))
+
+
+LANGUAGE: Language = _Python()

@@ -20,7 +20,7 @@ from backstory.system.jobs import Job
 
 Process = subprocess.Popen[bytes]
 
-_KEY_OWNERS = ("BACKSTORY", "OPENAI", "BACKSTORY_CONSERVATIVE", "BACKSTORY_BOLD", "BACKSTORY_BALANCED")
+_KEY_OWNERS = ("BACKSTORY", "OPENAI", *(f"BACKSTORY_{of}" for of in ("CONSERVATIVE", "BOLD", "BALANCED", "EMBEDDER")))
 _KEY_VARIABLES = tuple(f"{owner}_API_KEY" for owner in _KEY_OWNERS)
 _POLL_SECONDS = 0.05
 _running: set[Process] = set()

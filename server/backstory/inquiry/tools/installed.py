@@ -7,10 +7,11 @@ from pathlib import Path
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.sources import Sources
 from backstory.inquiry.tools.excerpts import MAX_CHARACTERS, brief, excerpt
-from backstory.inquiry.tools.sight import Sight, is_secret_file, redacted_lines
+from backstory.inquiry.tools.sight import Sight, redacted_lines
 from backstory.runner.environment import Environment
 from backstory.runner.libraries import Libraries
 from backstory.system.errors import BackstoryError, suggestion
+from backstory.system.secret_files import is_secret_file
 
 
 @dataclass(frozen=True)

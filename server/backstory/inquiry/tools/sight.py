@@ -3,8 +3,6 @@
 import contextlib
 import os
 import re
-from functools import cache
-from importlib.resources import files
 from pathlib import Path, PureWindowsPath
 
 from pathspec import GitIgnoreSpec
@@ -18,17 +16,9 @@ from backstory.inquiry.evidence import Evidence
 from backstory.memory.record import Memory
 from backstory.system.errors import BackstoryError, suggestion
 from backstory.system.redaction import REDACTED, redact
+from backstory.system.secret_files import is_secret_file
 
 _LINES = re.compile(r"(.+?):L?(\d{1,9})(?:[-:]L?(\d{1,9}))?")
-
-
-@cache
-def _secret_files() -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines((files(__package__) / "secret-files.txt").read_text("utf-8").splitlines())
-
-
-def is_secret_file(path: str) -> bool:
-    return _secret_files().match_file(path.lower())
 
 
 def redacted_lines(text: str) -> list[str]:

@@ -5,6 +5,7 @@ import time
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 
+from backstory.code.language import is_python
 from backstory.code.symbols import Place
 from backstory.debug import verdicts
 from backstory.debug.bugs.recalling import FailedFix, past_bugs
@@ -124,7 +125,7 @@ def _open(sources: Sources, request: Request) -> tuple[Case, list[str]]:
     if request.script:
         path, *arguments = [request.script] if code.exists(request.script) else split_arguments(request.script) or [""]
         path = code.find(path).path
-        if path not in code.sources():
+        if not is_python(path) or path not in code.sources():
             raise BackstoryError(f"{path} is not a Python file. Name a script, a test or a log.")
         return Case(Failure(), script=path), [path, *arguments]
     failure, others = _failure(sources, request)
@@ -192,7 +193,7 @@ def _runs(sources: Sources, request: Request, case: Case, target: list[str], job
             f"Unsaved changes were not run, so lines may be off in {', '.join(unsaved)}. Save and ask again."
         )
     budget = Budget(time.monotonic() + request.budget * (1 - _TO_WIND_UP))
-    runner = Runner(sources.root, python, sources.code.sources())
+    runner = Runner(sources.root, python, tuple(filter(is_python, sources.code.sources())))
     return Runs(sources, case, runner, target, suite, budget, job), may_alter
 
 

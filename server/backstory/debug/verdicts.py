@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 from backstory.code.codebase import Codebase
 from backstory.code.files import is_test
+from backstory.code.language import is_python
 from backstory.debug.failure import Failure
 from backstory.runner.inside.recording.without_pytest import NO_PYTEST
 from backstory.runner.observed import Result
@@ -76,7 +77,8 @@ def in_environment(codebase: Codebase, failure: Failure, python: str) -> Verdict
 
 def _environment(codebase: Codebase, failure: Failure, python: str) -> str:
     missing = _MISSING_MODULE.search(failure.message) if failure.error == "ModuleNotFoundError" else None
-    if missing and not any(missing[1] in path.removesuffix(".py").split("/") for path in codebase.sources()):
+    own = filter(is_python, codebase.sources())
+    if missing and not any(missing[1] in path.removesuffix(".py").split("/") for path in own):
         return f"`{missing[1]}` is not installed{python and f' for {python}'}"
     module = codebase.module(failure.frames[-1][0]) if failure.frames else None
     line = "".join(module.lines[failure.frames[-1][1] - 1 : failure.frames[-1][1]]) if module else ""

@@ -9,6 +9,7 @@ from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from backstory.code.language import is_python
 from backstory.code.symbols import Kind, Symbol
 from backstory.inquiry.evidence import Evidence
 from backstory.learn.hypotheses import untested, unused, way_in
@@ -35,6 +36,8 @@ class Permit:
 def with_a_run(subject: Subject, permit: Permit, naming: Sequence[str]) -> Reading:
     """Opens the gap only with consent, so that a refusal costs neither a step nor confidence."""
     sources = subject.sources
+    if not all(is_python(module.path) for module in subject.modules):
+        return Reading([], 1.0, blind_spot="Only Python's tests are run, so coverage is a guess from names.")
     suite = [path for path in sources.code.sources() if _is_collected(path) and not is_support(path)]
     if not suite or all(s.kind is not Kind.FUNCTION or subject.is_abstract(s) for s in subject.symbols):
         return Reading([], 1.0)

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from backstory.code.module import Module, is_source
+from backstory.code.module import Module, is_python
 from backstory.runner.patches import Patch, Text, read_base
 from backstory.system.errors import BackstoryError
 from backstory.system.files import is_inside, write_atomically
@@ -95,7 +95,7 @@ def recover(root: Path, state: Path) -> tuple[Applied, ...]:
 
 
 def has_valid_syntax(path: str, old: str, new: str) -> bool:
-    if not is_source(path) or _parses(new):
+    if not is_python(path) or _parses(new):
         return True
     # The project's Python may be newer than ours, and then only the grammar can tell.
     return not _parses(old) and Module(path, new).is_whole

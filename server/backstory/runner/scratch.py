@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from backstory.code.files import list_files
-from backstory.code.module import is_source
+from backstory.code.module import is_python
 from backstory.system.errors import BackstoryError
 from backstory.system.files import is_inside
 from backstory.system.git import Git
@@ -97,7 +97,7 @@ class Scratch:
             job.check()
             if stat.S_ISLNK(status.st_mode):
                 self._link(path)
-            elif status.st_size > room and not is_source(path) and not path.endswith((".so", ".pyd")):
+            elif status.st_size > room and not is_python(path) and not path.endswith((".so", ".pyd")):
                 self.left_out.append(path)
             elif stat.S_ISREG(status.st_mode):
                 room -= status.st_size

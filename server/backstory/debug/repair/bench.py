@@ -4,7 +4,7 @@ import ast
 import time
 from collections.abc import Iterable, Mapping, Sequence
 
-from backstory.code.module import is_source
+from backstory.code.module import is_python
 from backstory.debug.repair.candidates import Candidate
 from backstory.debug.repair.syntax import parse, swap_for
 from backstory.runner import trials
@@ -75,7 +75,7 @@ class Bench:
 
     def tree(self, path: str) -> ast.Module | None:
         if path not in self._trees:
-            self._trees[path] = parse("".join(self.lines(path))) if is_source(path) else None
+            self._trees[path] = parse("".join(self.lines(path))) if is_python(path) else None
         return self._trees[path]
 
     def files(self, candidate: Candidate) -> dict[str, bytes] | None:

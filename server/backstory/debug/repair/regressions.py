@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from backstory.code.module import is_source
+from backstory.code.module import is_python
 from backstory.debug.repair.bench import Bench
 from backstory.debug.repair.candidates import Candidate, Origin
 from backstory.debug.repair.findings import Line, Regression
@@ -160,7 +160,7 @@ class Bisection:
                 hunks += reversals(path, old, self._lines(bad, path) if bad else today, today) if old else []
         hunks.sort(key=lambda edit: edit.path not in self._bench.baseline.loaded)
         guilty = self._fewest([], hunks) if hunks and self._fixes(hunks) else self._one_of(hunks)
-        return self._traced(bad, guilty or [edit for edit in hunks if is_source(edit.path)], is_narrowed=bool(guilty))
+        return self._traced(bad, guilty or [edit for edit in hunks if is_python(edit.path)], is_narrowed=bool(guilty))
 
     def _traced(self, commit: str, hunks: Sequence[Edit], *, is_narrowed: bool) -> Traced:
         about = self._git.text("log", "-1", "--format=%as %s", commit, "--") if commit else ""

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from backstory.code.files import is_test
-from backstory.code.module import is_source
+from backstory.code.module import is_python
 from backstory.debug.repair.bench import Bench
 from backstory.debug.repair.candidates import Candidate, Origin
 from backstory.debug.repair.overfitting import singles_out
@@ -54,7 +54,7 @@ class Verifier:
             return "it is not valid code"
         # What a revert brings back was there before anyone saw this failure.
         for path, data in files.items() if candidate.origin is not Origin.REVERT else ():
-            new = Text.of(data) if is_source(path) else None
+            new = Text.of(data) if is_python(path) else None
             if new and (
                 reason := singles_out("".join(self._bench.lines(path)), "".join(new.lines), self.test_sources())
             ):
@@ -93,7 +93,7 @@ class Verifier:
                 return Verdict(False, "the suite crashes with it")
             why = "the suite stops" if bench.left > 0 else "the time budget was spent"
             return Verdict(False, f"{why} after {len(after.tests)} tests. Choose fewer with --suite", is_refuted=False)
-        if unused := [path for path in files if is_source(path) and path not in after.loaded | own.loaded]:
+        if unused := [path for path in files if is_python(path) and path not in after.loaded | own.loaded]:
             return Verdict(False, f"the tests were not seen to import the copy of {code(unused[0])}", is_refuted=False)
         others = sum(end.outcome == "passed" and test not in bench.failing for test, end in after.tests.items())
         rest = f"none of the others newly fails ({others} pass)" if others else "the suite has no other that passes"

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from backstory.code.files import is_test
-from backstory.code.module import is_source
+from backstory.code.module import is_python
 from backstory.code.symbols import Place
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.sources import Sources
@@ -44,7 +44,7 @@ class Acting:
         found = self.sight.place(file)
         name = name or found.symbol
         target = f"{found.path}::{name}" if name else found.path
-        is_in_tests = self.sight.shows(found.path) and is_source(found.path) and is_test(found.path)
+        is_in_tests = self.sight.shows(found.path) and is_python(found.path) and is_test(found.path)
         # Consent to run the tests is none to run any script that a model picks.
         if not is_in_tests or read_target(self.sources.code, target, (), "").kind is not Kind.TEST:
             raise BackstoryError(f"{found.path} is not a test file. Give a pytest id, such as tests/test_a.py::test_b.")

@@ -47,7 +47,7 @@ class Reading:
         if not best:
             return [Evidence("Nothing was found.")]
         absent = [] if within in ("memory", "history") else self._absent(query, best)
-        return best + [Evidence(f"Neither these nor any searched Python file has: {', '.join(absent)}.")] * bool(absent)
+        return best + [Evidence(f"Neither these nor any searched source file has: {', '.join(absent)}.")] * bool(absent)
 
     def _absent(self, query: str, found: Sequence[Evidence]) -> list[str]:
         """Search gives the nearest however far it is, which a model would take for an answer."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from backstory.code.files import is_test
+from backstory.code.language import is_python
 from backstory.code.module import Module
 from backstory.code.symbols import Place
 from backstory.inquiry.evidence import Evidence
@@ -26,7 +27,8 @@ _WITHOUT_EXCEPTIONS = 5
 
 
 def read_conventions(subject: Subject) -> Reading:
-    paths = {module.path for module in subject.modules}
+    paths = {module.path for module in subject.modules if is_python(module.path)}
+    spot = "Conventions are looked for only in Python." * (len(paths) < len(subject.modules))
     known = {rule for rule in _rules(subject.sources.store.all()) if any(map(rule.covers, paths))}
     # A rule that has lost its last member here may hold in the other files. Left out, it would be retired.
     shown_here = _rules(each.memory for path in paths for each in subject.sources.recall.within(Place(path)))
@@ -37,7 +39,7 @@ def read_conventions(subject: Subject) -> Reading:
             alike[rule.scope, rule.peers, rule.habit.way, pattern.followers, pattern.exceptions].append(pattern)
     notes = [_note(patterns, known, paths) for patterns in alike.values()]
     # A file that does not parse may hide the exceptions, or the support.
-    return Reading(notes, 1.0 if all(module.is_whole for module in subject.modules) else 0.5)
+    return Reading(notes, 1.0 if all(module.is_whole for module in subject.modules) else 0.5, blind_spot=spot)
 
 
 def _rules(memories: Iterable[Memory]) -> set[Rule]:
@@ -47,9 +49,10 @@ def _rules(memories: Iterable[Memory]) -> set[Rule]:
 def _neighbourhoods(subject: Subject) -> Iterator[list[Module]]:
     """Whole folders, so that a pattern is the same whichever of its files is learned. Tests have their own habits."""
     code = subject.sources.code
-    for home in sorted({_home(module.path) for module in subject.modules}):
-        own = {module.path: module for module in subject.modules if _home(module.path) == home}
-        paths = {path for path in code.sources() if _home(path) == home} | own.keys()
+    learned = [module for module in subject.modules if is_python(module.path)]
+    for home in sorted({_home(module.path) for module in learned}):
+        own = {module.path: module for module in learned if _home(module.path) == home}
+        paths = {path for path in code.sources() if is_python(path) and _home(path) == home} | own.keys()
         for batch in [paths] if len(paths) <= _LARGEST_FOLDER else [{path} for path in own]:
             modules = [module for path in sorted(batch) if (module := own.get(path) or code.module(path))]
             for module in modules:

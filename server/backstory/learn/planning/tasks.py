@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from backstory.code.files import is_test
+from backstory.code.language import is_python
 from backstory.code.module import is_source
 from backstory.code.symbols import Kind, Place, Reference, Symbol
 from backstory.learn.planning.impact import Impact
@@ -173,4 +174,4 @@ def _by_file(uses: Sequence[Reference], what: str, most: int) -> Iterator[tuple[
 
 def _is_runnable(path: str) -> bool:
     name = path.rpartition("/")[2]
-    return is_source(path) and (name.startswith("test") or name.endswith(("_test.py", "_tests.py")))
+    return is_python(path) and (name.startswith("test") or name.endswith(("_test.py", "_tests.py")))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from backstory.code.language import is_python
 from backstory.code.source import Unparsable
 from backstory.inquiry.reports import save_report
 from backstory.inquiry.sources import Sources
@@ -23,7 +24,7 @@ def explore(sources: Sources, job: Job) -> Explored:
         raise BackstoryError(f"{sources.root} holds no files to explore. Give the project's folder as the root.")
     files: dict[str, Scanned] = {}
     notices = [] if code.sources() else ["There is no Python code, so only the stack was read."]
-    for done, path in enumerate(code.sources()):
+    for done, path in enumerate(filter(is_python, code.sources())):
         job.progress("Reading the code", done / len(code.sources()))
         try:
             module = code.parse(path)

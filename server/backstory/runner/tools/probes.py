@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from backstory.code.codebase import Codebase
+from backstory.code.language import is_python
 from backstory.runner.consent import Level, has_consent
 from backstory.runner.interpreter import find_interpreter
 from backstory.runner.tools.checkers import diagnose, find_checkers
@@ -15,7 +16,7 @@ from backstory.runner.tools.growth import read_growth
 from backstory.runner.tools.launch import Launcher
 from backstory.runner.tools.reading import read_chain, read_snapshots, read_trace
 from backstory.runner.tools.results import Chain, Diagnosis, MemoryGrowth, Ran, Snapshots, Trace
-from backstory.runner.tools.target import Kind, read_target
+from backstory.runner.tools.target import Kind, check_runnable, read_target
 from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
 from backstory.system.settings import Settings
@@ -148,6 +149,7 @@ class Probes:
     def _launcher(
         self, action: str, python: _Path, yes: bool, timeout: float, also: str = "", level: Level = Level.TESTS
     ) -> Launcher:
+        check_runnable(also)
         if not 0 < timeout < math.inf:
             raise BackstoryError("--timeout must be a number of seconds above 0.")
         interpreter = find_interpreter(self.root, os.fspath(python) or self.settings.python)
@@ -159,7 +161,7 @@ class Probes:
         unsaved = ", ".join(sorted(self.code.unsaved()))
         notices = (f"Unsaved changes were not used: {unsaved}.",) if unsaved else ()
         self.code.refresh()
-        files = [*self.code.sources(), *([also] if (self.root / also).is_file() else [])]
+        files = [*filter(is_python, self.code.sources()), *([also] if (self.root / also).is_file() else [])]
         return Launcher(self.root, interpreter, files, timeout, self.job, notices)
 
 

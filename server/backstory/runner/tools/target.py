@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from backstory.code.codebase import Codebase
+from backstory.code.language import is_python, is_source
 from backstory.system.errors import BackstoryError
 
 _TEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests)\.py$")
@@ -31,6 +32,14 @@ class Target:
         )
 
 
+def check_runnable(path: str) -> None:
+    """A Python script may have any suffix or none, so only the other known languages are refused."""
+    if is_source(path) and not is_python(path):
+        raise BackstoryError(
+            f"{path} is not Python, and only Python is run. Run it yourself, and give its output to `explain --log`."
+        )
+
+
 def read_target(code: Codebase, written: str, arguments: Sequence[str], snippet: str) -> Target:
     if bool(written) == bool(snippet.strip()):
         raise BackstoryError("Name one thing to run: a test's id, a script, or a snippet with -c.")
@@ -41,6 +50,7 @@ def read_target(code: Codebase, written: str, arguments: Sequence[str], snippet:
         return Target(Kind.DOTTED_TEST, written, given)
     file, _, test = written.partition("::")
     path = code.find(file).path
+    check_runnable(path)
     if test:
         name, bracket, parameters = test.partition("[")
         return Target(Kind.TEST, f"{path}::{name.replace('.', '::')}{bracket}{parameters}", given)

@@ -6,6 +6,7 @@ from functools import cache, partial
 from itertools import count
 from weakref import WeakKeyDictionary
 
+from backstory.code.language import is_python
 from backstory.code.module import Module
 from backstory.code.symbols import Place
 from backstory.debug.bugs.faulty import faulty_code, module_at
@@ -54,7 +55,7 @@ def notice_fixes(sources: Sources, job: Job, *, is_located: bool = False) -> lis
         job.check()
         cause = cause_of(sources, bug)[0]
         module = sources.code.module(cause.path) if cause and cause.symbol and cause.path not in unsaved else None
-        if not (cause and module and module.is_whole and cause.symbol in module.found):
+        if not (cause and module and is_python(cause.path) and module.is_whole and cause.symbol in module.found):
             continue
         state = (bug, head, cause, hash(module.text))
         if judged.get(bug.id) != (state, latest_fixes(sources.store).get(bug.id)):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from backstory.code.files import is_test
+from backstory.code.language import is_python
 from backstory.code.module import Module
 from backstory.code.shapes import Edit, Match, find
 from backstory.debug.bugs.recalling import cause_of
@@ -53,7 +54,9 @@ class Warning:
 
 
 def warnings(sources: Sources, module: Module) -> list[Warning]:
-    """For one file as it is now, unsaved edits included."""
+    """For one file as it is now, unsaved edits included. Shapes and patterns are read from Python alone."""
+    if not is_python(module.path):
+        return []
     found = [*_repeats(sources, module), *_lapses(sources, module)]
     shown = (each for each in found if not is_dismissed(sources, _dismissal(each, module)))
     return sorted(shown, key=lambda each: (each.line, each.column, each.key))
@@ -68,7 +71,7 @@ def all_warnings(sources: Sources, job: Job, *, bugs_only: bool = False) -> list
     origins = {place.path for fix in fixes if (place := cause_of(sources, _bug(sources, fix))[0])}
     rules = [] if bugs_only else [rule for _, rule in _patterns(sources)]
     found = []
-    for path in sources.code.sources():
+    for path in filter(is_python, sources.code.sources()):
         job.check()
         is_watched = is_everywhere or path in origins or any(rule.covers(path) for rule in rules)
         if is_watched and (module := sources.code.module(path)):

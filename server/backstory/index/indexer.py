@@ -14,7 +14,8 @@ from filelock import FileLock
 from backstory.code.module import Module
 from backstory.code.source import Unparsable, read_source
 from backstory.index import ranking
-from backstory.index.embedder import Embedder
+from backstory.index.embedder import embedder_for
+from backstory.index.embedding import Embedding
 from backstory.index.entries import Entry, Hit, Indexed, Skipped, Within, code_entries
 from backstory.index.words import prose, query_words, search_words
 from backstory.system.files import stamp
@@ -35,7 +36,7 @@ class Indexer:
     def __init__(self, root: Path, folder: Path) -> None:
         threading.Thread(target=_preload, daemon=True).start()
         self._root = root
-        self._embedder = Embedder()
+        self._embedder = embedder_for(Embedding())
         self._folder = folder / f"{self._embedder.name}-{_LAYOUT}"
         self._lock = FileLock(folder / "lock")
         self._table: Table | None = None

@@ -2,17 +2,76 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import lru_cache
+from itertools import pairwise
+from typing import TypeVar
 
 from backstory.index.entries import Entry
+from backstory.system.secret_files import is_secret_file
 
-WORDS_VERSION = 1
+WORDS_VERSION = 2
 """Goes up when `row_words` or `vector_text` would give something else for the same entry. Part of the cache's name."""
 
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[{_UNSPACED}]+|[^\W{_UNSPACED}]+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_SEPARATORS = bytes(code if chr(code).isalnum() or chr(code) == "_" else ord(" ") for code in range(256))
+_REMEMBERED = 100_000
+_EMBEDDED = 1500
+
+T = TypeVar("T")
+
+
+class _Memo(dict[str, T]):
+    """A function of a word. A look-up here costs half of what `lru_cache` does, and there are millions."""
+
+    def __init__(self, function: Callable[[str], T]) -> None:
+        self._function = function
+
+    def __missing__(self, word: str) -> T:
+        if len(self) > _REMEMBERED:
+            self.clear()
+        value = self[word] = self._function(word)
+        return value
+
+
+def _split(text: str) -> list[str]:
+    if text.isascii():  # Nearly all code is, and this is several times faster.
+        return text.encode().translate(_SEPARATORS).decode().split()
+    return _WORD.findall(unicodedata.normalize("NFKC", text))
+
+
+def _speak(word: str) -> str:
+    return " ".join(_PART.findall(word) if word.isascii() else word.split("_")).lower()
+
+
+def _expand(word: str) -> str:
+    if _IS_UNSPACED.match(word):
+        return " ".join([*word, *map("".join, pairwise(word))])
+    spoken = _spoken(word)
+    return f"{spoken} {spoken.replace(' ', '')}" if " " in spoken else spoken
+
+
+_is_secret = lru_cache(maxsize=1000)(is_secret_file)
+_spoken = _Memo(_speak).__getitem__
+_searchable = _Memo(_expand).__getitem__
+
+
+def search_words(text: str) -> str:
+    """`saveSession` gives "save session savesession", so a part finds it and the whole finds it best."""
+    return " ".join(map(_searchable, _split(text)))
+
+
+def prose(text: str) -> str:
+    """The same without the additions."""
+    return " ".join(map(_spoken, _split(text)))
+
+
+def meaningful_words(text: str) -> list[str]:
+    """What a static embedder adds up."""
+    return prose(text[:1500]).split()
 
 
 def row_words(entry: Entry) -> str:
@@ -21,39 +80,21 @@ def row_words(entry: Entry) -> str:
 
 
 def vector_text(entry: Entry) -> str:
-    """What the embedder is given of an entry."""
-    return prose(f"{entry.name} {entry.text[:2000]}")
-
-
-def search_words(text: str) -> str:
-    """`saveSession` gives "save session savesession", so a part finds it and the whole finds it best."""
-    return " ".join(map(_searchable, _WORD.findall(unicodedata.normalize("NFKC", text))))
-
-
-def prose(text: str) -> str:
-    """The same without the additions, for the embedder."""
-    return " ".join(map(_spoken, _WORD.findall(text)))
-
-
-@lru_cache(maxsize=100_000)
-def _spoken(word: str) -> str:
-    return " ".join(_PART.findall(word) if word.isascii() else word.split("_")).lower()
-
-
-@lru_cache(maxsize=100_000)
-def _searchable(word: str) -> str:
-    if _IS_UNSPACED.match(word):
-        return " ".join([*word, *(word[index : index + 2] for index in range(len(word) - 1))])
-    spoken = _spoken(word)
-    return f"{spoken} {spoken.replace(' ', '')}" if " " in spoken else spoken
+    """What the embedder is given of an entry. It may be a server, so of a secret file it is given nothing."""
+    if entry.path and _is_secret(entry.path):
+        return ""
+    text = entry.text
+    if len(text) > _EMBEDDED:  # Half of a quoted secret would not be known for one.
+        head = text[:_EMBEDDED]
+        text = head.rpartition("\n")[0] or head.rpartition(" ")[0] or head
+    return f"{entry.name}\n{text}"
 
 
 def query_words(text: str) -> str:
     """One Chinese character matches far too much, so it counts only where it stands alone."""
-    words = _WORD.findall(unicodedata.normalize("NFKC", text))
     return " ".join(
         part
-        for word in words
+        for word in _split(text)
         for part in _searchable(word).split()
         if len(part) > 1 or len(word) == 1 or not _IS_UNSPACED.match(word)
     )

@@ -4,7 +4,7 @@ import asyncio
 import json
 import ssl
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from functools import cache
@@ -30,8 +30,8 @@ class Response:
 
 
 class Connection:
-    def __init__(self, settings: Settings, job: Job) -> None:
-        self._key, self._keys = settings.api_key.strip(), settings.keys
+    def __init__(self, settings: Settings, job: Job, secrets: Sequence[str] = ()) -> None:
+        self._key, self._keys = settings.api_key.strip(), [*settings.keys, *secrets]
         self._job = job
         self.base = settings.base_url.strip().rstrip("/") or f"https://{OPENAI_HOST}/v1"
         self.root = self.base.removesuffix("/v1")

@@ -1,30 +1,41 @@
 """The command line: a door that translates and renders."""
 
+import importlib
 import io
 import sys
 
+_MODULES = {
+    "code": ("why", "search", "index"),
+    "conversations": ("ask", "sessions", "export-session", "load-session", "end-session"),
+    "export": ("export",),
+    "investigations": ("learn", "explain", "undo"),
+    "mcp": ("mcp",),
+    "memories": ("remember", "show", "edit", "confirm", "supersede", "link", "archive", "forget", "keep", "check"),
+    "personal": ("diary", "profile"),
+    "queries": ("query", "timeline", "counts", "import"),
+    "reflection": ("reflect", "agenda"),
+    "setup": ("serve", "doctor", "allow", "trust"),
+    "survey": ("explore", "plan"),
+    "think": ("think",),
+    "tools": ("probe",),
+    "upkeep": ("upkeep", "audit", "queue"),
+    "warnings": ("warnings", "dismiss"),
+}
+"""Each adds its commands when imported. For a command that is not named here, and for the help, all are."""
+
 
 def main() -> None:
-    from backstory.cli import (  # noqa: F401 - Each adds its commands.
-        code,
-        conversations,
-        export,
-        investigations,
-        mcp,
-        memories,
-        personal,
-        queries,
-        reflection,
-        setup,
-        survey,
-        think,
-        tools,
-        upkeep,
-        warnings,
-    )
-    from backstory.cli.app import app
-
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+    if sys.argv[1:] in (["serve"], ["serve", "--stdio"]):  # An editor is waiting, and there is nothing to parse.
+        from backstory.lsp.server import serve
+
+        serve(None)
+        return
+    command = sys.argv[1] if sys.argv[1:] else ""
+    for module in [module for module, commands in _MODULES.items() if command in commands] or _MODULES:
+        importlib.import_module(f"{__name__}.{module}")
+    from backstory.cli.app import app
+
     app(prog_name="backstory")

@@ -157,7 +157,7 @@ COMMANDS: dict[str, Command] = {
     "backstory.plan": Command("Planning", _plan),
     "backstory.remember": Command("Remembering", _remember),
     "backstory.showBackstory": Command("Reading history", _show_backstory),
-    "backstory.search": Command("Searching", _search),
+    "backstory.search": Command("Searching", _search, may_write=False),
     "backstory.query": Command("Querying", _query),
     "backstory.applyPatch": Command("Patching", apply_patch),
     "backstory.previewPatch": Command("Previewing", preview_patch, may_write=False),

@@ -33,12 +33,22 @@ class Folder:
         self._of_window = settings
         self._own: Mapping[str, object] = {}
         self._read_settings()
+        self._loaded_settings = self.settings
         listener = Listener(client.working, client.failed, client.warn_once, lambda: client.soon(changed))
         self.background = Background(self.workspace._sources, self.workspace._hovers, self._reload, listener)
 
     def _reload(self) -> Sources:
         self._client.soon(self._read_settings)
-        return self.workspace._recalling()
+        sources = self.workspace._fresh()
+        self._loaded_settings = sources.settings
+        return sources
+
+    def is_up_to_date(self) -> bool:
+        """The user's own settings file is not watched."""
+        if load_settings(self.workspace.root, self.workspace._editor_settings) != self._loaded_settings:
+            self.background.disk_changed()
+            return False
+        return self.background.is_up_to_date()
 
     def set_window_settings(self, settings: Mapping[str, object]) -> None:
         self._of_window = settings

@@ -1,8 +1,10 @@
-"""The language server's process: its handlers, its start and its end."""
+"""The language server's process: its handlers, its start and its end.
+
+Only pygls is imported before the reply to `initialize`. All else comes with `initialized`, ahead of any hover.
+"""
 
 import contextlib
-import dataclasses
-import json
+import gc
 import logging
 import os
 import select
@@ -10,36 +12,35 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-import psutil
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams, JsonRpcRequestCancelled
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
-from backstory.code.module import is_source
-from backstory.lsp import features
-from backstory.lsp.call import Call
-from backstory.lsp.client import Client
-from backstory.lsp.commands import COMMANDS, Command
-from backstory.lsp.memory_files.completion import TRIGGERS
-from backstory.lsp.positions import Document
-from backstory.lsp.session import Session, file_of
-from backstory.lsp.text import unlinked
-from backstory.system import processes
-from backstory.system.errors import BackstoryError, Cancelled, suggestion
-from backstory.system.jobs import Job
+from backstory.lsp.offers import COMMAND_NAMES, COMPLETION_TRIGGERS
+from backstory.system.errors import suggestion
+
+if TYPE_CHECKING:
+    from backstory.lsp.handlers import Handlers
 
 
 class _Server(LanguageServer):
-    session: Session
     root: Path | None = None
-    roots: list[str]
+    greeting: types.InitializeParams
     was_shut_down = False
+
+    @cached_property
+    def handlers(self) -> "Handlers":
+        from backstory.lsp.handlers import Handlers
+
+        gc.freeze()  # A full collection stops hovers too, and need not look through the modules again.
+        return Handlers(self, self.greeting)
 
     def shutdown(self) -> None:
         """pygls calls this when the editor's pipe closes. It would wait for threads; we do not."""
@@ -61,7 +62,8 @@ class _Protocol(LanguageServerProtocol):
     async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> object:  # type: ignore[override]
         """In place of pygls's own, which lets a cancelled command run on to its end."""
         if params.command not in self.fm.commands:
-            raise JsonRpcInvalidParams(f"There is no command {params.command}.{suggestion(params.command, COMMANDS)}")
+            meant = suggestion(params.command, COMMAND_NAMES)
+            raise JsonRpcInvalidParams(f"There is no command {params.command}.{meant}")
         return await self.fm.commands[params.command](*params.arguments or ())
 
 
@@ -71,7 +73,7 @@ server = _Server("backstory", version("backstory"), protocol_cls=_Protocol)
 def serve(root: Path | None) -> None:
     server.root = root.resolve() if root else None
     logging.getLogger("pygls").setLevel(logging.CRITICAL)
-    sys.setswitchinterval(0.001)  # Background threads hand the interpreter back to a hover sooner.
+    sys.setswitchinterval(0.0002)  # Background threads hand the interpreter back to a hover sooner.
     # Children are in groups of their own, so a signal to the server or its group would leave them running.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
@@ -80,12 +82,20 @@ def serve(root: Path | None) -> None:
 
 
 def _leave(status: int) -> NoReturn:
+    from backstory.system import processes
+
     processes.end_all()
     os._exit(status)
 
 
-def _leave_with(editor: psutil.Process) -> None:
+def _leave_with(pid: int) -> None:
     """For an editor that dies while something else holds its pipe open. Linux can say so; elsewhere we must look."""
+    import psutil
+
+    try:
+        editor = psutil.Process(pid)
+    except psutil.Error:  # An editor outside our container has an id that means nothing here.
+        return
     if sys.platform == "linux":
         with contextlib.suppress(OSError, AttributeError):  # Old kernels and some builds of Python lack it.
             select.select([os.pidfd_open(editor.pid)], [], [])
@@ -96,33 +106,23 @@ def _leave_with(editor: psutil.Process) -> None:
     _leave(1)
 
 
-def _settings(given: object) -> Mapping[str, object]:
-    own = given.get("backstory", given) if isinstance(given, dict) else None
-    return own if isinstance(own, dict) else {}
-
-
 @server.feature(types.INITIALIZE)
 def _initialize(params: types.InitializeParams) -> None:
-    encoding = server.workspace.position_encoding or "utf-16"
-    client = Client(server, params.client_info.name if params.client_info else "")
-    server.session = Session(client, getattr(encoding, "value", encoding), _settings(params.initialization_options))
-    uris = [folder.uri for folder in params.workspace_folders or ()] or [server.workspace.root_uri or ""]
-    server.roots = [server.root.as_uri()] if server.root else uris
-    with contextlib.suppress(psutil.Error):  # An editor outside our container has an id that means nothing here.
-        if params.process_id:
-            threading.Thread(target=_leave_with, args=(psutil.Process(params.process_id),), daemon=True).start()
+    server.greeting = params
 
 
 @server.feature(types.INITIALIZED)
 def _initialized(_: types.InitializedParams) -> None:
-    server.session.add_folders(server.roots)
-    server.session.client.watch_settings()
+    if server.greeting.process_id:
+        threading.Thread(target=_leave_with, args=(server.greeting.process_id,), daemon=True).start()
+    uris = [folder.uri for folder in server.greeting.workspace_folders or ()] or [server.workspace.root_uri or ""]
+    server.handlers.begin([server.root.as_uri()] if server.root else uris)
 
 
 @server.feature(types.SHUTDOWN)
 def _shutdown(_: None) -> None:
     server.was_shut_down = True
-    server.session.client.close()
+    server.handlers.session.client.close()
 
 
 @server.feature(types.EXIT)
@@ -132,101 +132,70 @@ def _exit(_: None) -> None:
 
 @server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
 def _folders_changed(params: types.DidChangeWorkspaceFoldersParams) -> None:
-    for folder in params.event.removed:
-        server.session.remove_folder(file_of(folder.uri))
-    server.session.add_folders(folder.uri for folder in params.event.added)
+    server.handlers.folders_changed(params)
 
 
 @server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
 def _configured(params: types.DidChangeConfigurationParams) -> None:
-    is_ours = isinstance(params.settings, dict) and "backstory" in params.settings
-    server.session.configure(_settings(params.settings) if is_ours else None)
+    server.handlers.configured(params)
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
 def _opened(params: types.DidOpenTextDocumentParams) -> None:
-    server.session.set_document(params.text_document.uri, Document(params.text_document.text, server.session.encoding))
+    server.handlers.opened(params)
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
 def _changed(params: types.DidChangeTextDocumentParams) -> None:
-    document = server.session.document(params.text_document.uri)
-    for change in params.content_changes:
-        document = document.changed(change)
-    server.session.set_document(params.text_document.uri, document)
-    if found := server.session.place(params.text_document.uri):
-        found[0].failures.edited(found[1])
+    server.handlers.changed(params)
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
 def _saved(params: types.DidSaveTextDocumentParams) -> None:
-    if is_source(params.text_document.uri) and (found := server.session.place(params.text_document.uri)):
-        found[0].failures.clear()
+    server.handlers.saved(params)
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
 def _closed(params: types.DidCloseTextDocumentParams) -> None:
-    server.session.set_document(params.text_document.uri, None)
+    server.handlers.session.set_document(params.text_document.uri, None)
 
 
 @server.feature(types.WINDOW_WORK_DONE_PROGRESS_CANCEL)
 def _cancelled(params: types.WorkDoneProgressCancelParams) -> None:
-    server.session.client.cancel(params.token)
+    server.handlers.session.client.cancel(params.token)
 
 
 @server.feature(types.TEXT_DOCUMENT_HOVER)
 async def _hover(params: types.HoverParams) -> types.Hover | None:
-    return await features.hover(server.session, params)
+    return await server.handlers.hover(params)
 
 
 @server.feature(types.TEXT_DOCUMENT_CODE_ACTION)
 async def _code_actions(params: types.CodeActionParams) -> list[types.Command | types.CodeAction]:
-    return await features.code_actions(server.session, params)
+    return await server.handlers.code_actions(params)
 
 
 @server.feature(types.TEXT_DOCUMENT_CODE_LENS)
 async def _code_lenses(params: types.CodeLensParams) -> list[types.CodeLens]:
-    return await features.code_lenses(server.session, params)
+    return await server.handlers.code_lenses(params)
 
 
-@server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=TRIGGERS))
+@server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=COMPLETION_TRIGGERS))
 async def _complete(params: types.CompletionParams) -> types.CompletionList | None:
-    return await features.complete(server.session, params)
+    return await server.handlers.complete(params)
 
 
 @server.feature(types.TEXT_DOCUMENT_DEFINITION)
 async def _define(params: types.DefinitionParams) -> types.Location | None:
-    return await features.define(server.session, params)
+    return await server.handlers.define(params)
 
 
-def _command(command: Command) -> Callable[..., Coroutine[Any, Any, object]]:
+def _command(name: str) -> Callable[..., Coroutine[Any, Any, object]]:
     async def execute(*arguments: Any) -> object:
-        argument = arguments[0] if arguments else {}
-        if not isinstance(argument, dict) or not isinstance(uri := argument.get("uri") or "", str):
-            raise JsonRpcInvalidParams("A Backstory command takes one object, such as {uri, range}.")
-        session = server.session
-
-        def work(job: Job) -> object:
-            if not command.may_write:  # It answers from what was loaded.
-                folder.background.loaded.wait()
-            result = command.perform(
-                Call(folder.workspace._for(job), session, folder.failures, path, document, argument)
-            )
-            if command.may_write:
-                folder.workspace._sources.recall.refresh(edited=())  # The very next hover shows what was written.
-                folder.background.disk_changed()
-            return json.loads(json.dumps(result, default=dataclasses.asdict))
-
-        try:
-            (folder, path), document = session.place_for_command(uri), session.document(uri)
-            return await session.client.run(command.title, work)
-        except Cancelled as error:
-            raise JsonRpcRequestCancelled(str(error)) from error
-        except (BackstoryError, OSError) as error:
-            raise JsonRpcException(unlinked(str(error)), types.LSPErrorCodes.RequestFailed.value) from error
+        return await server.handlers.execute(name, arguments[0] if arguments else {})
 
     return execute
 
 
-for _name, _each in COMMANDS.items():
-    server.command(_name)(_command(_each))
+for _name in COMMAND_NAMES:
+    server.command(_name)(_command(_name))

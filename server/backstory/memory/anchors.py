@@ -15,6 +15,7 @@ from backstory.code.matching import Shape, best_match, plausible, shapes
 from backstory.code.module import Module, is_source
 from backstory.code.source import Unparsable, decode_source
 from backstory.code.symbols import Place
+from backstory.memory.digests import Digests
 from backstory.memory.record import FOLDER, Anchor, Home, Memory
 from backstory.system.git import Git
 
@@ -60,6 +61,7 @@ class Anchoring:
     def __init__(self, code: Codebase, git: Git) -> None:
         self._code = code
         self._git = git
+        self.digests = Digests(code)
         self._shapes: dict[str, tuple[object, list[Shape]]] = {}
         self._parse = lru_cache(maxsize=_OLD_VERSIONS_KEPT)(_parse)
         self._last_commits = lru_cache(maxsize=1)(self._last_commits_at)
@@ -92,7 +94,8 @@ class Anchoring:
 
         `only_in` looks for moved symbols in that one file, which is quick but not the last word.
         """
-        search = _Search(self, only_in)
+        memories, search = list(memories), _Search(self, only_in)
+        self.digests.update(memories)
         return {memory.id: tuple(search.locate(memory, anchor) for anchor in memory.anchors) for memory in memories}
 
     def _shapes_in(self, path: str) -> list[Shape]:
@@ -125,7 +128,7 @@ class _Search:
     def __init__(self, anchoring: Anchoring, only_in: str) -> None:
         self._only_in = only_in
         self._code, self._git = anchoring._code, anchoring._git
-        self._now = anchoring._shapes_in
+        self._now, self._digests = cache(anchoring._shapes_in), anchoring.digests
         self._then = cache(anchoring._at)
         self._changed_since = cache(self._changed_since_commit)
         self._renames_since = cache(self._renames_since_commit)
@@ -141,10 +144,10 @@ class _Search:
             found = place if self._code.exists(place.path) else self._moved_path(memory, anchor)
         else:
             fingerprint = Fingerprint.parse(anchor.fingerprint) or self._first_fingerprint(memory, anchor)
-            if self._code.symbol(place):
-                found = place
-            else:
-                found = self._moved_symbol(memory, anchor, fingerprint) if fingerprint else None
+            if digest := self._digests.of(place):
+                state = State.CHANGED if fingerprint and fingerprint.digest != digest else State.FRESH
+                return Located(anchor, place, state, fingerprint)
+            found = self._moved_symbol(memory, anchor, fingerprint) if fingerprint else None
         if found is None:
             return Located(anchor, place, State.LOST, fingerprint)
         return Located(anchor, found, state_of(self._code, anchor, found, fingerprint), fingerprint)
@@ -166,7 +169,7 @@ class _Search:
     def _first_fingerprint(self, memory: Memory, anchor: Anchor) -> Fingerprint | None:
         """An anchor typed by hand speaks of the code as it was when its file was last committed."""
         is_committed = anchor.commit or memory.file in self._written_in()
-        if not is_committed and self._code.symbol(anchor.place):
+        if not is_committed and self._digests.of(anchor.place):
             return None
         baseline = self._baseline(memory, anchor)
         return baseline[1].symbols[anchor.place.symbol].fingerprint if baseline else None

@@ -66,9 +66,11 @@ class Store:
         with self._lock:
             seen = {}
             for home in (Home.PROJECT, Home.DRAFT):
-                for file in _markdown_files(self._folder(home)):
-                    now, known = stamp(file), self._files.get(file)
-                    seen[file] = known if known and known[0] == now else (now, self._read(file, home))
+                for folder, names in _markdown_files(self._folder(home)):
+                    is_safe = home is Home.DRAFT or is_inside(self._root, folder)
+                    for file in map(folder.joinpath, names):
+                        now, known = stamp(file), self._files.get(file)
+                        seen[file] = known if known and known[0] == now else (now, self._read(file, home, is_safe))
             self._files = seen
             self.records.refresh()
             self._publish()
@@ -84,9 +86,10 @@ class Store:
                 problems.append(Problem(self.label(entry.file), 1, message))
         self._memories, self._problems = memories, tuple(problems)
 
-    def _read(self, file: Path, home: Home) -> Memory | Problem:
+    def _read(self, file: Path, home: Home, is_folder_safe: bool) -> Memory | Problem:
         try:
-            if home is Home.PROJECT and not is_inside(self._root, file):
+            may_lead_out = home is Home.PROJECT and (not is_folder_safe or file.is_symlink())
+            if may_lead_out and not is_inside(self._root, file):
                 raise Invalid(1, "it is a link to outside the workspace; replace it with a file")
             if file.stat().st_size > _MAX_BYTES:
                 raise Invalid(1, "it is larger than 1 MB; move it out of the memory folder")
@@ -211,9 +214,11 @@ def _is_one_finding(first: Memory, second: Memory) -> bool:
     return second.is_machine_written or (second.home is Home.DRAFT and first.home is Home.PROJECT)
 
 
-def _markdown_files(folder: Path) -> Iterator[Path]:
+def _markdown_files(folder: Path) -> Iterator[tuple[Path, list[str]]]:
     for parent, folders, names in os.walk(folder):
         folders.sort()
-        for name in sorted(names):
-            if name.lower().endswith(".md") and not name.startswith(".") and name.lower() != "readme.md":
-                yield Path(parent, name)
+        yield Path(parent), sorted(filter(_may_be_memory, names))
+
+
+def _may_be_memory(name: str) -> bool:
+    return name.lower().endswith(".md") and not name.startswith(".") and name.lower() != "readme.md"

@@ -8,6 +8,7 @@ from enum import IntEnum
 from pathlib import PurePosixPath
 
 from backstory.code.codebase import Codebase
+from backstory.code.fingerprint import Fingerprint
 from backstory.code.symbols import Place
 from backstory.memory.anchors import Anchoring, Located, State, state_of
 from backstory.memory.personal.notes import has_expired
@@ -69,6 +70,24 @@ class Recall:
             memories = [memory for memory in self._store.all() if memory.is_current]
             kept = {memory.id: self._located[memory.id] for memory in memories if self._stands(memory, edited)}
             self._publish(kept | self._anchoring.locate(memory for memory in memories if memory.id not in kept))
+
+    def unread(self) -> dict[str, set[str]]:
+        """The anchored symbols, by file, that `refresh` would have to parse."""
+        return self._anchoring.digests.unread(memory for memory in self._store.all() if memory.is_current)
+
+    def read(self, path: str, symbols: Collection[str]) -> None:
+        self._anchoring.digests.read(path, symbols, in_passing=True)
+
+    def assume_unmoved(self) -> None:
+        """Until `refresh`, take each new memory's code to be where its anchors say. States are live even so."""
+        with self._lock:
+            self._publish(
+                {
+                    memory.id: self._located[memory.id] if self._stands(memory, ()) else _unmoved(memory)
+                    for memory in self._store.all()
+                    if memory.is_current
+                }
+            )
 
     def follow_renames(self, path: str) -> None:
         """Catch up with names changed within a file, ahead of `refresh`, which may have to parse all the others."""
@@ -160,6 +179,10 @@ class Recall:
 
     def _quality(self, recalled: Recalled) -> float:
         return self._personal.quality(recalled.memory, needs_review=recalled.needs_review)
+
+
+def _unmoved(memory: Memory) -> tuple[Located, ...]:
+    return tuple(Located(it, it.place, State.FRESH, Fingerprint.parse(it.fingerprint)) for it in memory.anchors)
 
 
 def _age_order(recalled: Recalled) -> float:

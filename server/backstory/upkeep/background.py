@@ -1,11 +1,13 @@
 """Keeping a workspace ready for hovers while an editor has it open. Unasked, it writes nothing there."""
 
+import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from backstory.inquiry.sources import Sources
 from backstory.memory.reading import BLANK
@@ -16,12 +18,13 @@ from backstory.upkeep.lane import Lane
 from backstory.upkeep.unsaved import announce_unsaved
 from backstory.upkeep.watcher import Watcher
 
-_RELOAD, _FIRST_SIGHT, _OPEN_FILE, _USED_FILE, _WHEN_IDLE = range(5)
+_RELOAD, _FIRST_SIGHT, _OPEN_FILE, _USED_FILE, _LOCATING, _WHEN_IDLE = range(6)
 _TYPING_PAUSE = 0.3
 _INDEXING_PAUSE = 1.0
 _QUIET_SECONDS = 2.0
 _IDLE_SECONDS = 5.0
 _LONGEST_WAIT = 86_400.0
+_FILES_AT_ONCE = 25
 
 
 @dataclass(frozen=True)
@@ -47,19 +50,43 @@ class Background:
         self._wanted: set[str] = set()
         self._head: str | None = None
         self._has_indexed = False
+        self._change = object()
+        self._seen_change: object = None
+        """The last change of which the listing and the store have heard, if any."""
         self._busy_at = time.monotonic()
         self._stories, self._indexing, self._mining, self._upkeep = (Lane(listener.failed) for _ in range(4))
-        self._watcher = Watcher(sources, self.disk_changed)
+        self._watcher = Watcher(sources, self._watched)
         self._miner = Child("backstory.history.miner:Miner", sources.root)
         self.loaded = threading.Event()
         self.disk_changed()
 
-    def disk_changed(self) -> None:
-        self._stories.add("reload", self._load, rank=_RELOAD)
+    def disk_changed(self, paths: Collection[str] | None = None) -> None:
+        """With `paths`, only those files did."""
+        code = self._sources.code
+        if paths and self.loaded.is_set() and set(paths) <= set(code.sources()) and all(map(self._is_file, paths)):
+            # Only text has changed, so the index need not wait for a new look at the workspace.
+            self._sources.index.invalidate(paths)
+            self._indexing.add("saved", self._index, rank=_RELOAD)
+            self._stories.add("saved", self._load, rank=_RELOAD, delay=_TYPING_PAUSE)
+        else:
+            self._change = object()
+            self._stories.add("reload", self._load, rank=_RELOAD)
+
+    def _is_file(self, path: str) -> bool:
+        file = self._sources.root / path
+        return os.path.isfile(file) and not os.path.islink(file)  # noqa: PTH113, PTH114 - These never raise.
+
+    def _watched(self, files: Collection[Path] | None) -> None:
+        self.disk_changed(files and [self._sources.store.label(file) for file in files])
+
+    def is_up_to_date(self) -> bool:
+        """Whether the listing and the store are as the disk is now, and the index has been told of every edit."""
+        return self._watcher.flush() and self._seen_change is self._change
 
     def buffer_changed(self, path: str, text: str | None) -> None:
         """A file was opened, edited or, with no text, closed."""
         self._sources.code.set_buffer(path, text)
+        self._sources.index.invalidate([path])
         self._stir()
         if text is None:
             self._open.discard(path)
@@ -94,6 +121,7 @@ class Background:
         from backstory.upkeep.rounds import upkeep_while_idle
 
         sources = self._reload()  # The user's own settings file is not watched.
+        sources.recall.refresh()
         known = sources.store.all()
         with self._listener.working("Upkeep") as shown:
             wait = upkeep_while_idle(sources, replace(self._job, announce=shown.announce))
@@ -101,6 +129,7 @@ class Background:
             self._upkeep.add("due", self._keep_up, delay=min(wait, _LONGEST_WAIT))
         if known != sources.store.all():
             self.disk_changed()
+        self._indexing.add("index", self._index)  # The reload has put it in doubt, which the next search would pay for.
 
     def _want(self, path: str, rank: int) -> None:
         if path not in self._wanted:
@@ -109,12 +138,16 @@ class Background:
         self._stories.add(("history", path), partial(self._hovers.prepare_history, path, self._job), rank=rank)
 
     def _load(self) -> None:
+        change, seen = self._change, None
         try:
             self._reload()
+            self._indexing.add("index", self._index)
+            self._locate()
+            seen = change
         finally:  # If it failed, the change that mends the cause must still be noticed.
             self.loaded.set()
             self._listener.changed()
-            self._stories.add("watch", self._watcher.update, rank=_OPEN_FILE)
+            self._stories.add("watch", partial(self._watch, seen), rank=_OPEN_FILE)
         # "Remember..." opens a blank file for the user to write in, which is no cause for alarm.
         for problem in [each for each in self._sources.store.problems() if each.message != BLANK][:3]:
             self._listener.warn(f"A memory is not shown: {problem}")
@@ -125,9 +158,32 @@ class Background:
         if head != known:
             self._head = head
             self._stories.add("mine", partial(self._mining.add, "mine", self._mine, delay=3.0), rank=_WHEN_IDLE)
-        self._indexing.add("index", self._index, delay=_TYPING_PAUSE)
         self._upkeep.add("changed", self._keep_up, delay=_IDLE_SECONDS)
         self._announce_unsaved()
+
+    def _watch(self, change: object) -> None:
+        """A change counts as seen only once the folders that came with it are watched."""
+        self._watcher.update()
+        self._seen_change = change
+
+    def _locate(self) -> None:
+        """Where that takes many files to be read, memories show at their anchors meanwhile."""
+        recall = self._sources.recall
+        if len(unread := recall.unread()) > _FILES_AT_ONCE:
+            recall.assume_unmoved()
+            self._stories.add("locate", partial(self._read_anchored, unread), rank=_LOCATING)
+        else:
+            recall.refresh()
+
+    def _read_anchored(self, unread: dict[str, set[str]]) -> None:
+        """A few at a time, so that a file which is opened meanwhile gets its history."""
+        for _ in range(min(_FILES_AT_ONCE, len(unread))):
+            self._sources.recall.read(*unread.popitem())
+        if unread:
+            self._stories.add("locate", partial(self._read_anchored, unread), rank=_LOCATING)
+        else:
+            self._sources.recall.refresh()
+            self._listener.changed()
 
     def _follow_renames(self, path: str) -> None:
         self._sources.recall.follow_renames(path)
@@ -138,7 +194,6 @@ class Background:
         self._announce_unsaved()
         self._sources.recall.refresh(edited=[path])
         self._listener.changed()
-        self._sources.index.invalidate()
         self._indexing.add("index", self._index, delay=_INDEXING_PAUSE)
         if path in self._open:
             for used in self._hovers.files_used_by(path):

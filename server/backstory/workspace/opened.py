@@ -2,10 +2,10 @@
 
 import copy
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from backstory.code.codebase import Codebase
 from backstory.code.symbols import Place
@@ -26,9 +26,6 @@ from backstory.system.folders import Folders
 from backstory.system.git import Git, enclosing_repository
 from backstory.system.jobs import Job
 from backstory.system.settings import load_settings
-
-if TYPE_CHECKING:
-    pass
 
 AnyPath = str | os.PathLike[str]
 Words = str | Sequence[str]
@@ -54,6 +51,7 @@ class Opened:
         self._hovers = Hovers(code, history, index, recall)
         self._editor_settings: Mapping[str, object] = {}
         self._job = Job()
+        self._is_up_to_date: Callable[[], bool] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -67,10 +65,13 @@ class Opened:
         self._sources.history.close()
         self._sources.git.close()
 
-    def _for(self, job: Job) -> Self:
-        """The same workspace, with its work reported to and cancelled through `job`."""
+    def _for(self, job: Job, is_up_to_date: Callable[[], bool] | None = None) -> Self:
+        """The same workspace, with its work reported to and cancelled through `job`.
+
+        A caller that watches the disk can spare a search its look at every file, with `is_up_to_date`.
+        """
         view = copy.copy(self)
-        view._job = job
+        view._job, view._is_up_to_date = job, is_up_to_date
         return view
 
     def _fresh(self) -> Sources:

@@ -29,7 +29,8 @@ class Remembering(Opened):
 
     def search(self, text: str, *, within: str | None = None, limit: int = 10) -> list[Hit]:
         """`within` is "code", "memory" or "history"."""
-        hits = self._fresh().index.search(text, within=within, limit=limit, job=self._job)
+        sources = self._sources if self._is_up_to_date and self._is_up_to_date() else self._fresh()
+        hits = sources.index.search(text, within=within, limit=limit, job=self._job)
         best = [hit.id for hit in hits[:3] if hit.kind == "memory"]
         self._personal.note("search", text, [Place(hit.path, hit.symbol) for hit in hits[:3] if hit.symbol], best)
         self._personal.used(best)

@@ -12,7 +12,6 @@ from backstory.lsp.text import markup, unlinked
 from backstory.memory.record import Home
 from backstory.system.markdown import escape, shorten
 
-TRIGGERS = (":", "/")
 _OFFERED = 100
 _Item = types.CompletionItem
 _ItemKind = types.CompletionItemKind

@@ -16,7 +16,10 @@ FOREIGN_FOLDERS = frozenset(
     | {".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis"}
 )
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
-_TEST_PATH = re.compile(r"(^|/)(tests?/|test_[^/]*$|[^/]*_tests?\.\w+$|conftest\.py$|tests?\.py$)")
+_TEST_PATH = re.compile(
+    r"(^|/)(tests?/|test_[^/]*$|[^/]*_tests?\.\w+$|conftest\.py$|tests?\.(py|rs)$|__tests__/|testdata/.*\.go$)"
+    r"|[./](test|spec|test-d)\.[cm]?[jt]sx?$|[a-z\d]Tests?\.java$"
+)
 
 _ASIDE_PATH = re.compile(r"(?:^|/)examples?/|^(?:docs?|samples?|benchmarks?|scripts|\.[^/]+)/|^(?:setup|noxfile)\.py$")
 _Rules = tuple[tuple[str, GitIgnoreSpec], ...]

@@ -174,7 +174,7 @@ def test_a_plain_word_that_ends_the_description_may_be_a_name(shop):
 def test_a_file_narrows_the_search(shop):
     assert changed(shop.plan("Lower the postage", at="shop/billing.py")) == ["shipping"]
     assert changed(shop.plan("Tidy up", at="shop/ledger.py")) == ["entry"]
-    assert "No Python symbol in CHANGES.md" in shop.plan("Tidy up", at="CHANGES.md").notices[0]
+    assert "No symbol in CHANGES.md" in shop.plan("Tidy up", at="CHANGES.md").notices[0]
 
 
 def test_a_call_on_an_object_of_unknown_type_is_not_passed_over(project, shop):

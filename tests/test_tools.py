@@ -167,7 +167,7 @@ def test_nothing_outside_ignored_or_secret_is_shown(call, project, tmp_path):
     assert call.workspace.search("zebra")[0].path in ("shop/secrets.py", "moved/lib.py")
     seen = [call("search", query="zebra"), call("why", place="."), call("uses", place="checkout")]
     for result in [*seen, call("outline", place="shop")]:
-        shown = f"{text(result)} {places(result)}".replace("nor any searched Python file has: zebra", "")
+        shown = f"{text(result)} {places(result)}".replace("nor any searched source file has: zebra", "")
         assert not re.search("zebra|secrets|vendor", shown, re.IGNORECASE)
 
 
@@ -199,7 +199,7 @@ def test_search_and_why_follow_code_commits_and_memories(call, project):
     assert "the bank drops requests" in commit.text
     assert text(look()[0]) == "Nothing was found."
     assert text(call("search", query="refund card fraud")).endswith(
-        "Neither these nor any searched Python file has: refund, fraud."
+        "Neither these nor any searched source file has: refund, fraud."
     )
     assert all(result.cached for result in look())
     project.write({"shop/refund.py": "def refund(): ...\n"})

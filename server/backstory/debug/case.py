@@ -43,7 +43,7 @@ class Case:
 
     @property
     def subject(self) -> str:
-        return self.script or self.failure.test
+        return self.script or self.failure.test or self.failure.title
 
     @property
     def is_compared(self) -> bool:

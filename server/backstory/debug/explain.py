@@ -13,6 +13,7 @@ from backstory.debug.bugs.remembering import Bug, remember_bug
 from backstory.debug.bugs.wording import GUESS_BELOW
 from backstory.debug.case import Case
 from backstory.debug.clues import ranking
+from backstory.debug.clues.checked import checked_clues
 from backstory.debug.clues.hypotheses import Clue, Signal
 from backstory.debug.clues.values import stack_clues
 from backstory.debug.failure import Failure, read_failures
@@ -37,12 +38,14 @@ from backstory.runner.consent import Level, consent_to_explain, has_consent
 from backstory.runner.interpreter import find_interpreter, split_arguments
 from backstory.runner.observed import Result
 from backstory.runner.testing import Runner
+from backstory.runner.tools.target import check_runnable
 from backstory.system.errors import BackstoryError, suggestion
 from backstory.system.jobs import Job
 from backstory.system.markdown import shorten
 from backstory.system.redaction import redact
 
 _NOT_RUN = "Nothing was run, so this rests on the text, the code and its history."
+_NOT_PYTHON = " Backstory runs only Python's tests, so there is no coverage, bisect or patch."
 _HOW_TO_RUN = ' To run it, answer "Run" or pass --yes. `backstory allow` gives consent for good.'
 _ALSO_ALTERED = '"Run" also tries altered and older code in a scratch copy, to find a patch.'
 _TO_WIND_UP = 0.08
@@ -72,7 +75,8 @@ def explain(sources: Sources, request: Request, job: Job) -> Explanation:
     if request.panel and not case.panel:
         case.notices.append(NOT_SEATED)
     if not case.ran:
-        case.notices.insert(0, _NOT_RUN + (_HOW_TO_RUN if target and not runs else ""))
+        why = _HOW_TO_RUN if target and not runs else "" if case.failure.is_python else _NOT_PYTHON
+        case.notices.insert(0, _NOT_RUN + why)
     claims = guide.explain(strategy.goal, _evidence(sources, case)) if guide and case.ranked else []
     case.notices += guide.notices if guide else ()
     summary, memories = _summary(case), _remember(sources, case)
@@ -131,7 +135,7 @@ def _open(sources: Sources, request: Request) -> tuple[Case, list[str]]:
     failure, others = _failure(sources, request)
     case = Case(failure, notices=list(failure.notices))
     if others:
-        names = ", ".join(one.test or one.error for one in others[:5]) + ", …" * (len(others) > 5)
+        names = ", ".join(one.test or one.title or one.error for one in others[:5]) + ", …" * (len(others) > 5)
         case.notices.append(f"The text tells of other failures too: {names}.")
     if failure.error:
         case.past, case.verdict = past_bugs(sources, failure), verdicts.in_environment(code, failure, "")
@@ -141,6 +145,8 @@ def _open(sources: Sources, request: Request) -> tuple[Case, list[str]]:
             Clue(one.place, Signal.STACK, 0, f"Line {one.line} is where the problem is reported.", one.line)
             for one in clues
         ]
+    if not clues and not failure.is_python:
+        clues = list(checked_clues(code, failure))
     case.observe(clues or ranking.static_clues(code, failure.test))
     return case, [failure.test] if failure.test else []
 
@@ -163,6 +169,7 @@ def _test_id(sources: Sources, written: str) -> str:
     path, separator, rest = written.partition("::")
     name, bracket, parameters = rest.partition("[")
     place = sources.code.find(path)
+    check_runnable(place.path)
     if not separator:
         return pytest_id(place) if place.symbol else place.path
     module, name = sources.code.module(place.path), name.replace("::", ".")

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from backstory.code.codebase import Codebase
+from backstory.code.customs import is_other_language
 from backstory.code.symbols import Place
-from backstory.debug.reading.junit import is_junit, read_junit
+from backstory.debug.reading.junit import is_junit, read_junit, xml_text
+from backstory.debug.reading.languages import read_other_traces
 from backstory.debug.reading.logs import streams, without_escapes
 from backstory.debug.reading.placing import Placed, Placer
 from backstory.debug.reading.tracebacks import read_traces
@@ -37,10 +39,16 @@ class Failure:
     """The failing line as a log quotes it, if the workspace no longer has it."""
     wrapper: "Failure | None" = field(default=None, repr=False)
     """The exception that came out in the end, where that is another."""
+    title: str = ""
+    """Of a test in another language, as its runner names it. `test` is only for what can be run."""
+
+    @property
+    def is_python(self) -> bool:
+        return not self.frames or not is_other_language(self.frames[-1][0])
 
     @property
     def is_crash(self) -> bool:
-        return self.error not in ("AssertionError", "Failed")
+        return self.error not in ("AssertionError", "Failed", "AssertionFailedError", "ComparisonFailure")
 
 
 def read_failures(text: str, code: Codebase) -> list[Failure]:
@@ -49,6 +57,7 @@ def read_failures(text: str, code: Codebase) -> list[Failure]:
     Failed tests come first, in their order; then the rest, such as errors that were logged and survived.
     """
     traces = read_junit(text) if is_junit(text) else [one for lines in streams(text) for one in read_traces(lines)]
+    traces += read_other_traces(xml_text(text) if is_junit(text) else text)
     placer = Placer(code)
     found: dict[tuple[object, ...], tuple[bool, Failure]] = {}
     for trace in dict.fromkeys(traces):
@@ -56,7 +65,9 @@ def read_failures(text: str, code: Codebase) -> list[Failure]:
         if failure.frames or failure.test:
             found.setdefault((failure.test, failure.error, failure.frames), (trace.aside, failure))
     told = {failure.test for _, failure in found.values() if failure.frames}
-    ordered = sorted(found.values(), key=lambda pair: (pair[0], not pair[1].test, not pair[1].frames))
+    ordered = sorted(
+        found.values(), key=lambda pair: (pair[0], not (pair[1].test or pair[1].title), not pair[1].frames)
+    )
     failures = [failure for _, failure in ordered if failure.frames or failure.test not in told][:_MOST_FAILURES]
     secrets = secrets_in(without_escapes(text)) if failures else set()
     return [_redacted(failure, sorted(secrets)) for failure in failures]
@@ -76,7 +87,11 @@ def _failure(trace: Trace, placer: Placer, code: Codebase) -> Failure:
         notices.insert(0, f"The {last.error or 'error'} came from an earlier {root.error}, which is explained here.")
     wrapper = None if root is last else _plain(last, outer)
     return replace(
-        _plain(root, frames), test=test or _test_among(frames, code), notices=tuple(notices), wrapper=wrapper
+        _plain(root, frames),
+        test=test or _test_among(frames, code),
+        notices=tuple(notices),
+        wrapper=wrapper,
+        title=trace.title,
     )
 
 
@@ -127,6 +142,7 @@ def _redacted(failure: Failure, secrets: Sequence[str]) -> Failure:
         failure,
         test=name + (bracket + parameters if redact(parameters, secrets) == parameters else ""),
         message=redact(failure.message, secrets),
+        title=redact(failure.title, secrets),
         gone=redact(failure.gone),
         wrapper=failure.wrapper and _redacted(failure.wrapper, secrets),
     )

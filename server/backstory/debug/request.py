@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from backstory.code.module import Module
 from backstory.code.symbols import Kind, Place
+from backstory.debug.reading.languages import has_other_trace
 
 _FAILURE = re.compile(
     r'Traceback \(most recent call last\)|File "[^"\n]+", line \d+'
@@ -59,4 +60,4 @@ def pytest_id(place: Place) -> str:
 
 
 def looks_like_failure(text: str) -> bool:
-    return _FAILURE.search(text) is not None
+    return _FAILURE.search(text) is not None or has_other_trace(text)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from backstory.code.files import is_test
+from backstory.code.language import is_python
 from backstory.code.symbols import Kind, Place, Symbol
 from backstory.inquiry.evidence import Evidence
 from backstory.learn.hypotheses import unused
@@ -15,6 +16,8 @@ from backstory.learn.wording import count, names, quoted
 from backstory.system.markdown import shorten
 
 _MARK = re.compile(r"#.*?\b((?:TODO|FIXME|XXX|HACK)\b.*)")
+_OTHER_MARK = re.compile(r"\b((?:TODO|FIXME|XXX|HACK)\b.*?)(?:\*/)?$")
+_OTHER_BRANCH = re.compile(r"(?:\} *)?(?:if|else if|for|while|loop|catch|case|match)\b(?![.:])")
 _BRANCH = re.compile(r"(?:if|elif|for|while|except|case|async for)\b")
 _DEPRECATION = re.compile(r"\w*DeprecationWarning\b")
 _TANGLED, _MARKS = 12, 4
@@ -36,7 +39,7 @@ def read_debt(subject: Subject) -> Reading:
     if more := todos[_MARKS:]:
         notes.append(Note(Topic.DEBT, f"It has {count(len(more), 'more such comment')}.", (more[0].cite,), 0.3))
     functions = [symbol for symbol in subject.symbols if symbol.kind is Kind.FUNCTION]
-    branches = {s: sum(bool(_BRANCH.match(text)) for _, text in subject.lines(s)) for s in functions}
+    branches = {s: _branches(subject, s) for s in functions}
     for symbol in sorted((s for s in functions if branches[s] >= _TANGLED), key=lambda s: -branches[s])[:2]:
         text = f"`{symbol.name}` is hard to follow: it has {branches[symbol]} branches and loops."
         notes.append(Note(Topic.DEBT, text, (at(symbol),), 0.4))
@@ -49,15 +52,20 @@ def read_debt(subject: Subject) -> Reading:
     return Reading(notes, 1.0, [gap] if todos else [], hypotheses=guesses)
 
 
+def _branches(subject: Subject, function: Symbol) -> int:
+    branch = _BRANCH if is_python(function.place.path) else _OTHER_BRANCH
+    return sum(bool(branch.match(text)) for _, text in subject.lines(function))
+
+
 def _todos(subject: Subject) -> Iterator[_Todo]:
     for module in subject.modules:
         for number, line in enumerate(module.lines, 1):
-            if not (mark := _MARK.search(line)):
+            if not (mark := (_MARK if is_python(module.path) else _OTHER_MARK).search(line)):
                 continue
             point = (number - 1, len(line[: mark.start(1)].encode(errors="replace")))
             node, holder = module.root.descendant_for_point_range(point, point), module.symbol_at(number)
             place = holder.place if holder else Place(module.path)
-            if node and node.type == "comment" and subject.place.contains(place):
+            if node and node.type.endswith("comment") and subject.place.contains(place):
                 yield _Todo(Evidence(mark[1].strip(), place.path, place.symbol, number), mark[1].strip())
 
 
@@ -95,6 +103,7 @@ def suspect_unused(subject: Subject, idle: Sequence[Symbol]) -> Reading:
 
 def _indirect_uses(subject: Subject, idle: Sequence[Symbol]) -> Reading:
     leaves = {symbol.place.leaf for symbol in idle}
+    heads = {(s.place.path, part.line) for s in idle if not is_python(s.place.path) for part in s.definitions}
     mentions: dict[str, Evidence] = {}
     for module in sorted(
         subject.mentioning(leaves), key=lambda module: is_support(module.path) or is_test(module.path)
@@ -102,7 +111,7 @@ def _indirect_uses(subject: Subject, idle: Sequence[Symbol]) -> Reading:
         for number, line in enumerate(module.lines, 1):
             for leaf in leaves.intersection(re.findall(r"\w+", line)):
                 is_code = module.name_at(number, line.index(leaf)) or re.search(f"[\"']{leaf}[\"']", line)
-                if is_code and not re.search(rf"\b(?:def|class) {leaf}\b", line):
+                if is_code and (module.path, number) not in heads and not re.search(rf"\b(?:def|class) {leaf}\b", line):
                     mentions.setdefault(leaf, Evidence(line.strip(), module.path, line=number))
     signs = []
     for symbol in idle:
@@ -118,7 +127,7 @@ def _indirect_uses(subject: Subject, idle: Sequence[Symbol]) -> Reading:
             sign = 0.3, f"`@{shorten(wrappers[0], 40)}` may register it"
         elif owner and owner.details.bases and not symbol.place.leaf.startswith("_"):
             sign = 0.7, f"no code names it, but it may be a hook of {names(owner.details.bases)}"
-        elif symbol.place.leaf.startswith("_"):
+        elif symbol.place.leaf.startswith("_") or not is_python(symbol.place.path):
             sign = 9, "it is private, and no code names it"
         else:
             sign = 2, "no code here names it, though other projects may"

@@ -7,6 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from backstory.code.customs import is_test_code
+from backstory.code.files import is_test
+from backstory.code.language import is_python
+from backstory.code.module import Module
 from backstory.code.symbols import Place, Symbol
 from backstory.inquiry.evidence import Evidence
 from backstory.learn.hypotheses import change_together
@@ -16,6 +20,7 @@ from backstory.learn.wording import gist, names, raised
 from backstory.runner.libraries import Definition, Libraries
 
 _ORIGINS, _LOOKED_UP = 6, 5
+_RELATIVE = re.compile(r"$|\.|(?:crate|super|self)\b")
 
 
 @dataclass(frozen=True)
@@ -47,12 +52,40 @@ def read_imports(subject: Subject) -> Reading:
     purpose = f"Read what it uses of {', '.join(list(dict.fromkeys(need.origin for need in foreign))[:3])}"
     about = " ".join(["libraries", *(need.name for need in foreign)])
     gap = Gap(purpose, partial(_read_libraries, subject, foreign), 0.7, tool=Tool.DEPENDENCIES, about=about)
-    return Reading(notes, 1.0, [gap] if foreign else [], signs=signs, edges=edges[:5])
+    outside = list(_outside(subject))
+    spot = "The source of libraries is read only for Python." * bool(outside)
+    return Reading(notes + outside, 1.0, [gap] if foreign else [], signs=signs, edges=edges[:5], blind_spot=spot)
+
+
+def _outside(subject: Subject) -> Iterator[Note]:
+    """What files in other languages import from beyond the workspace, their standard library included."""
+    code = subject.sources.code
+    found = {
+        entry.module: Evidence("", module.path, line=entry.line)
+        for module in subject.modules
+        if not is_python(module.path) and not is_test(module.path)
+        for entry in module.imports
+        if not _RELATIVE.match(entry.module) and not code.imported(module, entry)
+    }
+    if found:
+        yield Note(Topic.DEPENDENCIES, f"It also imports {names(found, 8)}.", tuple(found.values())[:1], 0.3)
+
+
+def _own_needs(subject: Subject, module: Module) -> Iterator[_Need]:
+    """By use, since the files of a Go or Java package need no import of each other."""
+    for place, use in subject.sources.code.uses(module):
+        user = subject.all_symbols.get(use.within)
+        is_elsewhere = place.symbol and place.path != module.path and not subject.place.contains(place)
+        if is_elsewhere and user and subject.place.contains(user.place) and not is_test_code(user.place):
+            yield _Need(place.symbol, place.symbol, place, user)
 
 
 def _needs(subject: Subject) -> Iterator[_Need]:
     """What its functions and classes really use. The standard library and imports for annotations say little."""
     for module in subject.modules:
+        if not is_python(module.path):
+            yield from _own_needs(subject, module)
+            continue
         for entry in module.imports:
             target = subject.sources.code.imported(module, entry)
             package = entry.module.partition(".")[0]

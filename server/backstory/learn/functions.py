@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby
 
+from backstory.code.customs import comments_in, is_other_language
 from backstory.code.symbols import Kind, Symbol
 from backstory.learn.notes import Gap, Note, Reading, Tool, Topic, at
 from backstory.learn.past import history_gap
@@ -64,15 +64,14 @@ def _size(symbol: Symbol) -> int:
 def _failures(subject: Subject, symbol: Symbol) -> Iterator[Note]:
     lines = [(number, text) for number, text in subject.lines(symbol) if raised([text])]
     if lines:
-        text = f"`{symbol.name}` raises {names(raised(text for _, text in lines), 5)}."
+        verb = "throws" if is_other_language(symbol.place.path) else "raises"
+        text = f"`{symbol.name}` {verb} {names(raised(text for _, text in lines), 5)}."
         yield Note(Topic.INSIDE, text, tuple(at(symbol, number) for number, _ in lines[:3]), 0.45)
 
 
 def _reasons(subject: Subject, symbol: Symbol) -> Iterator[Note]:
     part, lines = symbol.definitions[-1], subject.module(symbol).lines
-    numbered = [(number, line.strip()) for number, line in enumerate(lines[part.line : part.last], part.line + 1)]
-    blocks = [list(block) for is_comment, block in groupby(numbered, lambda pair: pair[1][:1] == "#") if is_comment]
-    comments = {block[0][0]: " ".join(text.lstrip("#: ") for _, text in block) for block in blocks}
+    comments = dict(comments_in(symbol.place.path, lines[part.line : part.last], part.line + 1))
     for number in [number for number, text in comments.items() if _GIVES_A_REASON.search(text)][:2]:
         text = f"A comment in `{symbol.name}` explains: “{sentence(shorten(comments[number], 260))}”"
         yield Note(Topic.INSIDE, text, (at(symbol, number),), 0.5)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from backstory.code.customs import is_other_language, is_public
 from backstory.code.symbols import Kind, Symbol
 from backstory.inquiry.evidence import Evidence
 from backstory.learn.hypotheses import way_in
@@ -12,7 +13,7 @@ from backstory.learn.subject import Subject
 from backstory.learn.wording import count, gist, names
 
 _SHOWN = 5
-_SETTING = re.compile(r"""(?:\[|\.get\(|getenv\()["']([A-Z][A-Z0-9_]{3,})["']""")
+_SETTING = re.compile(r"""(?:\[|\.get\(|[gG]etenv\(|env::var(?:_os)?\()["']([A-Z][A-Z0-9_]{3,})["']""")
 
 
 def read_outline(subject: Subject) -> Reading:
@@ -34,12 +35,17 @@ def read_outline(subject: Subject) -> Reading:
     opens = [_overriders_gap(subject, base) for base in bases[:1]]
     bare = [symbol.name for symbol in top if not symbol.details.doc]
     support = 1 - 0.5 * len(bare) / len(top) if top else 0.5 * bool(notes)
-    unknown = f"No docstring gives the purpose of {names(bare)}." if bare else ""
+    doc = "doc comment" if is_other_language(subject.modules[0].path) else "docstring"
+    unknown = f"No {doc} gives the purpose of {names(bare)}." if bare else ""
     return Reading([*notes, *_settings(subject)], support, opens, unknown, hypotheses=guesses)
 
 
 def _offered(subject: Subject, top: Sequence[Symbol]) -> Iterator[Note]:
-    if top and not subject.place.symbol and all(s.name.startswith("_") or s.kind is Kind.CONSTANT for s in top):
+    if (
+        top
+        and not subject.place.symbol
+        and all(not is_public(subject.module(s), s) or s.kind is Kind.CONSTANT for s in top)
+    ):
         yield Note(Topic.API, "It has no public class or function. These are its main parts.", (at(top[0]),), 0.94)
     elif rest := top[_SHOWN:]:
         yield Note(Topic.API, f"Also public: {names((symbol.name for symbol in rest), 16)}.", (at(rest[0]),), 0.3)

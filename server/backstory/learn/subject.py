@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from backstory.code.customs import comment_in, is_public, is_test_code
 from backstory.code.files import is_test
-from backstory.code.module import Module, is_source
+from backstory.code.language import family_of, is_python, is_source
+from backstory.code.module import Module
 from backstory.code.python.syntax import ancestors
 from backstory.code.source import Unparsable
 from backstory.code.symbols import Kind, Place, Reference, Symbol
@@ -22,6 +24,10 @@ from backstory.system.jobs import Job
 _FILES_READ = 12
 _BUILT_IN = frozenset(
     name for kind in (dict, list, set, str, io.StringIO, re.Match, re.Pattern, Path, Future) for name in dir(kind)
+)
+_COMMON = re.compile(
+    r"(?i:(?:to|as|into|is|has|unwrap|map|and|or|ok|for|index|value|starts|ends|write|read)_?[a-z]+)"
+    r"|hashCode|compareTo|get(?:Class|Name|Key|Value|Message|Cause|Type)"
 )
 _METHOD_CALL = re.compile(r"(\w*)\.(\w+)\(")
 
@@ -50,10 +56,14 @@ class Subject:
         """A function's numbered lines of code, without its header, comments and docstring."""
         module, part = self.module(symbol), symbol.definitions[-1]
         for number, line in enumerate(module.lines[part.line : part.last], part.line + 1):
-            if (text := line.strip()) and not text.startswith("#") and _is_in_body(module, number, part.line):
+            is_code = (text := line.strip()) and comment_in(module.path, text) is None
+            if is_code and (_is_in_body(module, number, part.line) if is_python(module.path) else text.strip("{});")):
                 yield number, text
 
     def is_abstract(self, method: Symbol) -> bool:
+        if not is_python(method.place.path):
+            is_declared = method.kind is Kind.FUNCTION and bool(method.place.owner)
+            return is_declared and not re.search(r"=>|\}\W*$", self.module(method).source(method))
         body = [text for _, text in self.lines(method)]
         is_stub = bool(body) and body[-1].startswith("raise NotImplementedError")
         return is_stub or "abstractmethod" in " ".join(method.details.decorators)
@@ -69,7 +79,7 @@ class Subject:
         public = [
             symbol
             for symbol in self.symbols
-            if symbol.kind is not Kind.CONSTANT and not any(part.startswith("_") for part in symbol.name.split("."))
+            if symbol.kind is not Kind.CONSTANT and is_public(self.module(symbol), symbol)
         ]
         return sorted(public or self.symbols, key=lambda s: -3 * len(self.callers(s)) - len(self.tests(s)) ** 0.5)
 
@@ -78,7 +88,8 @@ class Subject:
         """The names that a package above it passes on, each with that `__init__.py`."""
         code = self.sources.code
         found: dict[str, str] = {}
-        for folder in sorted({folder for module in self.modules for folder in PurePosixPath(module.path).parents}):
+        paths = [module.path for module in self.modules if is_python(module.path)]
+        for folder in sorted({folder for path in paths for folder in PurePosixPath(path).parents}):
             path = (folder / "__init__.py").as_posix()
             package = code.module(path) if code.exists(path) else None
             for entry in package.imports if package else ():
@@ -92,10 +103,10 @@ class Subject:
 
     def callers(self, symbol: Symbol) -> list[Use]:
         """Uses from outside the subject, other than by tests."""
-        return [u for u in self.uses(symbol) if not self.place.contains(u.within) and not is_test(u.within.path)]
+        return [u for u in self.uses(symbol) if not self.place.contains(u.within) and not is_test_code(u.within)]
 
     def tests(self, symbol: Symbol) -> list[Use]:
-        return [use for use in self.uses(symbol) if is_test(use.within.path)]
+        return [use for use in self.uses(symbol) if is_test_code(use.within)]
 
     def subclasses(self, symbol: Symbol) -> list[Symbol]:
         """Those that name a class as their base, and for the subject's own classes theirs too."""
@@ -131,11 +142,14 @@ class Subject:
         return None
 
     def mentioning(self, words: set[str]) -> Iterator[Module]:
-        """The workspace's files that hold one of some words. The others are not parsed."""
+        """The workspace's files in its languages that hold one of some words. The others are not parsed."""
+        families = {family_of(module.path) for module in self.modules}
         for path in sorted(self.sources.code.sources()) if words else ():
             self.job.check()
             try:
-                if not words.isdisjoint(re.findall(r"\w+", self.sources.code.text(path))):
+                if family_of(path) in families and not words.isdisjoint(
+                    re.findall(r"\w+", self.sources.code.text(path))
+                ):
                     yield self.sources.code.parse(path)
             except Unparsable:
                 continue
@@ -167,13 +181,17 @@ class Subject:
             for number, line in enumerate(module.lines, 1):
                 for call in _METHOD_CALL.finditer(line):
                     receiver, leaf = call.groups()
-                    if leaf not in methods or receiver in ("self", "cls") or not module.name_at(number, call.start(2)):
+                    if (
+                        leaf not in methods
+                        or receiver in ("self", "cls", "this")
+                        or not module.name_at(number, call.start(2))
+                    ):
                         continue
                     if self.sources.code.use_at(module.path, number, call.start(2)):
                         continue
                     holder = module.symbol_at(number)
                     use = Use(holder.place if holder else Place(module.path), number, line.strip(), False, False)
-                    is_unique = "_" in leaf and leaf not in _BUILT_IN and len(homes[leaf]) == 1
+                    is_unique = _is_telling(leaf, module.path) and len(homes[leaf]) == 1
                     fitting = [p for p in methods[leaf] if is_unique or _is_named_after(receiver, p)]
                     public = [p for p in fitting if not p.owner.startswith("_")]
                     yield from ((p, use) for p in (fitting if is_unique else public or fitting))
@@ -200,6 +218,13 @@ def _is_in_body(module: Module, number: int, header: int) -> bool:
     return any(n.type == "block" and n.start_point.row >= header for n in outer)
 
 
+def _is_telling(method: str, path: str) -> bool:
+    """A name of several words, which the language's own types do not have."""
+    if is_python(path):
+        return "_" in method and method not in _BUILT_IN
+    return re.search(r"[a-z][A-Z_]", method) is not None and not _COMMON.fullmatch(method)
+
+
 def _is_named_after(receiver: str, method: Place) -> bool:
     last = list(terms(receiver))[-1:]
     # A `context` on which `copy` is called is as likely a dict as an `AppContext`.
@@ -221,9 +246,13 @@ def _modules(sources: Sources, place: Place) -> list[Module]:
         paths = [path for path in sources.code.sources() if place.contains(Place(path))]
         if modules := [module for path in paths if (module := sources.code.module(path)) and module.text.strip()]:
             return modules
-        raise BackstoryError(f"{place} holds no Python code to learn from. Give another folder, or ask a question.")
+        raise BackstoryError(
+            f"{place} holds no code in a known language to learn from. Give another folder, or ask a question."
+        )
     if not is_source(place.path):
-        raise BackstoryError(f"{place.path} is not a Python file. For its history, run `backstory why {place.path}`.")
+        raise BackstoryError(
+            f"{place.path} is not in a language that can be read. For its history, run `backstory why {place.path}`."
+        )
     try:
         module = sources.code.parse(place.path)
     except Unparsable as reason:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from backstory.code.customs import is_test_code
 from backstory.code.files import is_test
 from backstory.code.symbols import Kind, Symbol
 from backstory.learn.notes import Note, Topic, at, at_use, finding
@@ -54,11 +55,11 @@ def _bypassed(subject: Subject, symbol: Symbol) -> Iterator[Note]:
 
 def _caught(subject: Subject, symbol: Symbol) -> Iterator[Note]:
     """An exception that one file raises and another catches is control flow that neither shows."""
-    uses = [u for u in subject.uses(symbol) if u.within.symbol and not is_test(u.within.path)]
+    uses = [u for u in subject.uses(symbol) if u.within.symbol and not is_test_code(u.within)]
     kin = subject.subclasses(symbol) if symbol.kind is Kind.CLASS else []
     every = [
         *uses,
-        *(u for child in kin for u in subject.uses(child) if u.within.symbol and not is_test(u.within.path)),
+        *(u for child in kin for u in subject.uses(child) if u.within.symbol and not is_test_code(u.within)),
     ]
     raisers = [use for use in every if use.text.startswith("raise ") and not is_support(use.within.path)]
     catchers = [use for use in uses if use.text.startswith("except ") and not is_support(use.within.path)]

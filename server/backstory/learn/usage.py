@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from backstory.code.customs import is_other_language, is_public, is_test_code
 from backstory.code.files import is_test
 from backstory.code.symbols import Kind, Place, Symbol
 from backstory.inquiry.evidence import Evidence
@@ -43,8 +44,8 @@ def read_callers(subject: Subject) -> Reading:
         for symbol in subject.symbols
         if symbol.kind is not Kind.CONSTANT
         and not symbol.place.leaf.startswith("__")
-        and not is_test(symbol.place.path)
-        if not (subject.uses(symbol) or _inherits_use(subject, symbol))
+        and not is_test_code(symbol.place)
+        if not (subject.uses(symbol) or _inherits_use(subject, symbol) or _is_called_unseen(subject, symbol))
     ]
     first = {place.path: drivers[place][0][1].place.leaf for place in reversed(ranked)}
     reading = Reading(
@@ -83,6 +84,14 @@ def _ways_in(subject: Subject) -> Reading:
     return Reading([], 1.0, hypotheses=[Hypothesis(way_in(most), 0.5, (at(most),), "it is named most")], signs=signs)
 
 
+def _is_called_unseen(subject: Subject, symbol: Symbol) -> bool:
+    """Outside Python, what is public is so on purpose, and methods are called through interfaces and traits."""
+    if not is_other_language(symbol.place.path):
+        return False
+    is_started = symbol.place.leaf in ("main", "init", "default") or bool(symbol.details.decorators)
+    return is_started or bool(symbol.place.owner) or is_public(subject.module(symbol), symbol)
+
+
 def _inherits_use(subject: Subject, symbol: Symbol) -> bool:
     """A call of a base class's method is a call of its overrides."""
     kin = (base for base in subject.all_symbols.values() if base.place.leaf == symbol.place.leaf)
@@ -108,6 +117,8 @@ def _entry_points(subject: Subject) -> Iterator[Note]:
             above = subject.module(symbol).lines[use.line - 2] if use.within == Place(symbol.place.path) else ""
             if above.startswith("if __name__"):
                 yield Note(Topic.USERS, f"Run as a script, it starts at `{symbol.name}`.", (at_use(use),), 0.8)
+        if symbol.place.leaf == "main" and is_other_language(symbol.place.path):
+            yield Note(Topic.USERS, f"Run as a program, it starts at `{symbol.name}`.", (at(symbol),), 0.8)
     hooks: dict[str, list[Symbol]] = defaultdict(list)
     for symbol in subject.symbols:
         for decorator in symbol.details.decorators:
@@ -125,7 +136,7 @@ def _preconditions(subject: Subject) -> Iterator[Note]:
         calls: dict[str, dict[Place, Use]] = defaultdict(dict)
         for symbol in (s for s in module.symbols.values() if s.kind is Kind.FUNCTION):
             for use in reversed(subject.uses(symbol)):
-                if use.within.symbol and use.within.path != module.path and not is_test(use.within.path):
+                if use.within.symbol and use.within.path != module.path and not is_test_code(use.within):
                     calls[symbol.place.leaf][use.within] = use
         for leaf, callers in calls.items():
             for first, earlier in calls.items():
@@ -162,11 +173,11 @@ def inner_calls(subject: Subject, symbol: Symbol) -> list[Symbol]:
 
 def callers_gap(subject: Subject, symbol: Symbol) -> Gap:
     def read() -> Reading:
-        callers = [use for use in subject.uses(symbol) if not is_test(use.within.path) and use.within != symbol.place]
+        callers = [use for use in subject.uses(symbol) if not is_test_code(use.within) and use.within != symbol.place]
         above = subject.sources.code.references([use.within for use in callers[:3] if use.within.symbol])
         notes = []
         for use in list({use.within: use for use in reversed(callers[:3])}.values())[::-1]:
-            outer = [u for u in above.get(use.within, ()) if not u.is_import and not is_test(u.within.path)]
+            outer = [u for u in above.get(use.within, ()) if not u.is_import and not is_test_code(u.within)]
             if outer := [
                 u for u in outer if u.within.symbol and u.within != use.within and f"{use.within.leaf}(" in u.text
             ]:
@@ -211,7 +222,7 @@ def read_tests(subject: Subject) -> Reading:
         notes.append(Note(Topic.TESTS, text, tuple(settings[path].values())[:3], 0.44))
     reached = _reached(subject, {symbol.place for uses in by_file.values() for symbol, _ in uses})
     missed = [symbol for symbol in subject.api if not any(symbol.place.contains(place) for place in reached)]
-    missed = [s for s in missed if s.kind is Kind.FUNCTION and not (is_test(s.place.path) or subject.is_abstract(s))]
+    missed = [s for s in missed if s.kind is Kind.FUNCTION and not (is_test_code(s.place) or subject.is_abstract(s))]
     why = "no test names it, or anything here that uses it"
     guesses = [Hypothesis(untested(symbol), 0.6, (at(symbol),), why) for symbol in missed]
     # What other files call is often tested through them.
@@ -223,7 +234,7 @@ def read_tests(subject: Subject) -> Reading:
         for symbol in missed
         if (driver := driven.get(symbol.place.leaf))
     ]
-    if not any(map(is_test, subject.sources.code.sources())):
+    if not by_file and not any(map(is_test, subject.sources.code.sources())):
         return Reading([], 0.5, unknown="The workspace has no tests.")
     return Reading(
         notes, 1 - 0.3 * len(missed) / len(subject.api) if subject.api else 0.0, hypotheses=guesses, signs=signs

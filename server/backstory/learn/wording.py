@@ -40,7 +40,7 @@ def quoted(text: str, limit: int = 90) -> str:
 
 def raised(lines: Iterable[str]) -> list[str]:
     """The exceptions that some lines of code raise by name."""
-    return [found[1] for line in lines if (found := re.match(r"\s*raise (?:\w+\.)*([A-Z]\w*)", line))]
+    return [found[1] for line in lines if (found := re.match(r"\s*(?:raise|throw new) (?:\w+\.)*([A-Z]\w*)", line))]
 
 
 def names(given: Iterable[str], limit: int = 3) -> str:

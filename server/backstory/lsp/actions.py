@@ -36,6 +36,10 @@ def code_actions(session: Session, params: _Params) -> list[types.Command | type
         actions = actions or list(_explaining(opened, module, params))
         actions += [*_patching(opened, module, params), *remedies(opened, params)]
         actions += _about_memories(opened, module, params)
+    elif opened and not opened.home and not actions and _is_asked(params):
+        if opened.sources.recall.in_file(opened.path):
+            actions.append(_action("Show the full backstory", "showBackstory", params))
+        actions.append(_action("Remember...", "remember", params))
     wanted = params.context.only
     actions = [action for action in actions if not wanted or action.kind in wanted or "" in wanted]
     return [action if session.client.can.action_literals else action.command or action for action in actions]

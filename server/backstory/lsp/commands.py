@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
 
+from backstory.code.customs import is_other_language
 from backstory.debug.request import Diagnostic, Request, looks_like_failure, test_at
 from backstory.inquiry.loop import Limits
 from backstory.inquiry.reports import save_report
@@ -71,6 +72,8 @@ def _explain(call: Call) -> object:
             text = selected
         elif module is None and looks_like_failure(call.document.text):
             text = call.document.text
+        elif is_other_language(call.path):
+            raise BackstoryError("Only Python's tests are run. Run this one yourself, and select its output.")
         elif not (module and call.range and (test := test_at(module, call.range.start.line + 1) or "")):
             raise BackstoryError("There is no failure here. Put the cursor in a test, or select a traceback.")
     python, suite, budget = call.get("python", ""), call.get("suite", ""), call.get("budget", float(Request.budget))

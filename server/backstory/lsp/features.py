@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from lsprotocol import types
 
+from backstory.code.language import is_source
+from backstory.code.symbols import Place
 from backstory.lsp import actions
 from backstory.lsp.lenses import lenses
 from backstory.lsp.memory_files.completion import completions
@@ -32,6 +34,8 @@ async def hover(session: Session, params: types.HoverParams) -> types.Hover | No
         return None
     folder, path = found
     document, line = session.document(params.text_document.uri), params.position.line
+    if not is_source(path):
+        return _file_hover(session, params) if line == 0 else None
     use = folder.workspace._sources.code.use_at(path, line + 1, document.column(params.position))
     if use is None:
         return None
@@ -45,6 +49,16 @@ async def hover(session: Session, params: types.HoverParams) -> types.Hover | No
     return types.Hover(
         markup(text, is_drawn=session.client.can.markdown_hovers), document.range(line, use.start, use.end)
     )
+
+
+def _file_hover(session: Session, params: types.HoverParams) -> types.Hover | None:
+    """A file that has no symbols speaks on its first line, and only if a memory is about that very file."""
+    opened = session.opened(params.text_document.uri)
+    if opened is None or not opened.sources.recall.in_file(opened.path):
+        return None
+    text = hover_text(opened.folder.workspace._hovers.story(Place(opened.path)))
+    is_drawn = session.client.can.markdown_hovers
+    return types.Hover(markup(text, is_drawn=is_drawn), opened.name_range(None)) if text else None
 
 
 async def _loaded(session: Session, uri: str) -> Opened | None:

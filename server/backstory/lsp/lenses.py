@@ -17,15 +17,16 @@ _KINDS_NAMED = 2
 
 def lenses(opened: Opened) -> list[types.CodeLens]:
     module = opened.module
-    if module is None or not opened.folder.settings.code_lens:
+    if not opened.folder.settings.code_lens:
         return []
+    symbols = module.symbols if module else {}
     by_name: dict[str, list[Recalled]] = {}
     for each in opened.sources.recall.in_file(opened.path):
         if each.state is not State.LOST:
             by_name.setdefault(each.place.symbol, []).append(each)
     found, shown = [], set[str]()
-    for name in ("", *module.symbols):
-        memories, symbol = by_name.get(name, []), module.symbols.get(name)
+    for name in ("", *symbols):
+        memories, symbol = by_name.get(name, []), symbols.get(name)
         if all(each.memory.id in shown for each in memories):
             continue
         # A pattern that was found may have twenty followers. Only the first gets a lens for it alone.

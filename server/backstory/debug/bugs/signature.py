@@ -10,7 +10,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from backstory.code.codebase import Codebase
-from backstory.code.files import is_test
+from backstory.code.customs import is_test_code
+from backstory.code.language import is_python
 from backstory.code.module import Module
 from backstory.code.symbols import Place
 from backstory.debug.failure import Failure, Line, place_at
@@ -59,13 +60,14 @@ def signature_of(code: Codebase, failure: Failure) -> Signature | None:
         names = sorted({place_at(code, line).symbol for line in cycle})
         return Signature(failure.error, _digest([]), _digest(names), _digest([]))
     last = failure.frames[-1]
-    if is_test(last[0]):
+    if is_test_code(place_at(code, last)):
         # pytest leaves out the decorators around a test, and the code under test may call back into it.
-        in_tests = [line for line in frames if is_test(line[0])]
+        in_tests = [line for line in frames if is_test_code(place_at(code, line))]
         start = next((at for at, line in enumerate(in_tests) if place_at(code, line).leaf.startswith("test")), 0)
         context, callers = [name for line in in_tests[start:] for name in _leading_to(code, line)], []
     else:
-        functions = [_name(place_at(code, line)) for line in reversed(failure.frames) if not is_test(line[0])]
+        places = (place_at(code, line) for line in reversed(failure.frames))
+        functions = [_name(place) for place in places if not is_test_code(place)]
         context, callers = functions[:1], list(dict.fromkeys(functions))[1 : 1 + _CALLERS]
     statement = failure.gone or statement_at(code, last)
     return Signature(failure.error or "Problem", _digest(names_in(statement)), _digest(context), _digest(callers))
@@ -89,6 +91,8 @@ def statement_at(code: Codebase, line: Line) -> str:
 
 
 def _extent(module: Module, line: int) -> tuple[int, int]:
+    if not is_python(module.path):
+        return line, line
     text = module.lines[line - 1]
     column = len(text) - len(text.lstrip())
     node = module.root.descendant_for_point_range((line - 1, column), (line - 1, column + 1))

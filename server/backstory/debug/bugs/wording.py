@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from backstory.code.codebase import Codebase
-from backstory.code.files import is_test
+from backstory.code.customs import is_test_code
+from backstory.code.language import is_python
 from backstory.code.symbols import Place
 from backstory.debug.bugs.notes import Basis, Notes, changed_lines
 from backstory.debug.bugs.signature import names_in, statement_at
@@ -34,6 +35,19 @@ _DEEDS = {
     "Timeout": "hung",
     "": "had a reported problem",
 }
+_OTHER_DEEDS = {
+    "properties of undefined": "met an undefined that it did not expect",
+    "properties of null": "met a null that it did not expect",
+    "NullPointerException:": "met a null that it did not expect",
+    "nil pointer dereference": "met a nil that it did not expect",
+    "on a `None` value": "unwrapped a None",
+    "index out of": "indexed out of range",
+    "IndexOutOfBoundsException:": "indexed out of range",
+    " by zero": "divided by zero",
+    "panic:": "panicked",
+    "Failed:": "failed an assertion",
+}
+"""By words of the error, in the languages that have few types of it."""
 _NAMING_DEEDS = {
     "AttributeError": "used the missing attribute {}",
     "NameError": "used the undefined name {}",
@@ -94,11 +108,14 @@ def recollection(memory: Memory, notes: Notes, cause: Place | None, line: int, *
 
 def _struck(code: Codebase, failure: Failure) -> Place | None:
     """Where it raised, unless that is in a test."""
-    is_in_code = failure.frames and not is_test(failure.frames[-1][0])
-    return place_at(code, failure.frames[-1]) if is_in_code else None
+    place = place_at(code, failure.frames[-1]) if failure.frames else None
+    return place if place and not is_test_code(place) else None
 
 
 def _deed(code: Codebase, failure: Failure) -> str:
+    if not failure.is_python:
+        said = (deed for words, deed in _OTHER_DEEDS.items() if words in f"{failure.error}: {failure.message}")
+        return next(said, f"threw {failure.error}" if failure.error else _DEEDS[""])
     if failure.error in ("AttributeError", "TypeError") and "'NoneType'" in failure.message:
         return "met a None that it did not expect"
     # A word of the message is no captured value if it is a name in the failing statement.
@@ -123,6 +140,8 @@ def _symptom(code: Codebase, failure: Failure) -> str:
     where = f" in {as_code(struck.symbol or struck.path)}" if struck else ""
     if test:
         return f"{as_code(test)} failed with {failure.error or 'an error'}{where}."
+    if failure.error == "Failed" and not failure.is_python:
+        return "It showed as a failed check."
     return f"It showed as {failure.error or 'a diagnostic'}{where}."
 
 
@@ -169,7 +188,7 @@ def _quote(source: str) -> str:
 def _condition(code: Codebase, line: Line) -> str:
     """The test of the branch that holds a line."""
     module = code.module(line[0])
-    if module is None or not 1 <= line[1] <= len(module.lines):
+    if module is None or not is_python(module.path) or not 1 <= line[1] <= len(module.lines):
         return ""
     text = module.lines[line[1] - 1]
     point = (line[1] - 1, len(text) - len(text.lstrip()))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from backstory.code.codebase import Codebase
+from backstory.code.customs import is_test_code
 from backstory.code.files import is_test
 from backstory.code.symbols import Kind, Place
 from backstory.debug.clues.slicing import slice_of
@@ -18,7 +19,7 @@ def function_at(code: Codebase, line: Line) -> Place | None:
     """None in a test, and outside any function."""
     module = None if is_test(line[0]) else code.module(line[0])
     symbol = module.symbol_at(line[1]) if module else None
-    return symbol.place if symbol and symbol.kind is Kind.FUNCTION else None
+    return symbol.place if symbol and symbol.kind is Kind.FUNCTION and not is_test_code(symbol.place) else None
 
 
 class Spectrum:

@@ -1,5 +1,6 @@
 """JUnit XML, as pytest and unittest's reporters write it."""
 
+import html
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,6 +18,14 @@ _OPENING = re.compile(
 
 def is_junit(text: str) -> bool:
     return _OPENING.match(text) is not None
+
+
+def xml_text(text: str) -> str:
+    """The text between the tags, in which the traces of other languages stand as they were printed."""
+    pieces = re.split(r"<!\[CDATA\[|\]\]>", text)
+    return "\n".join(
+        piece if at % 2 else html.unescape(re.sub(r"<[^<>]*>", "\n", piece)) for at, piece in enumerate(pieces)
+    )
 
 
 def read_junit(text: str) -> list[Trace]:

@@ -4,7 +4,7 @@ import contextlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from backstory.system.files import unix_newlines
 from backstory.system.markdown import printable
@@ -34,20 +34,21 @@ def without_escapes(text: str) -> str:
     return printable(_ESCAPES.sub("", unix_newlines(text))).replace("\xa0", " ")
 
 
-def streams(text: str) -> list[list[str]]:
+def streams(text: str, prefix_of: Callable[[str], str] | None = None) -> list[list[str]]:
     """The lines that each job wrote, without their prefixes.
 
     No CI service is known by name: a prefix is learnt from the lines whose real beginning is known.
+    `prefix_of` knows those of another language than Python.
     """
     lines = [line[:_LONGEST_LINE].rstrip() for line in _unpacked(without_escapes(text))]
     jobs = [lines]
     for _ in range(_MOST_LAYERS):
-        jobs = [inner for outer in jobs for inner in _by_prefix(outer)]
+        jobs = [inner for outer in jobs for inner in _by_prefix(outer, prefix_of or _prefix)]
     return jobs
 
 
-def _by_prefix(lines: list[str]) -> list[list[str]]:
-    prefixes = Counter(filter(None, map(_prefix, lines)))
+def _by_prefix(lines: list[str], prefix_of: Callable[[str], str]) -> list[list[str]]:
+    prefixes = Counter(filter(None, map(prefix_of, lines)))
     shapes = Counter(map(_shape, prefixes))
     if not shapes:
         return [lines]

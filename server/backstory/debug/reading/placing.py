@@ -4,11 +4,13 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rapidfuzz import fuzz
 
 from backstory.code.codebase import Codebase
+from backstory.code.customs import is_other_language
+from backstory.code.language import is_python
 from backstory.code.module import Module
 from backstory.debug.reading.traces import Frame, TestName
 
@@ -16,6 +18,9 @@ _INSTALLED = re.compile(r".*/(?:site|dist)-packages/(?:[^/]+\.egg/)?(.+)")
 _STANDARD = re.compile(
     r"/lib(?:64)?/(?:python|pypy)[\d.]+t?/|/(?:python[\d.]*|x64|x86|\w*conda\d?)/lib/", re.IGNORECASE
 )
+_LIBRARY = re.compile(r"/node_modules/|^/node:|/pkg/mod/|/rustc/\w+/|/\.?cargo/(?:registry|git)/|/rustlib/src/")
+_BUILT = re.compile(r"/(?:dist|\.next)/(?=.*js$)")
+_JAVA_PACKAGE = re.compile(r"^[ \t]*package\s+([\w.]+)", re.MULTILINE)
 _SAME_LINE_EDITED = 70
 
 
@@ -40,7 +45,8 @@ class Placer:
     def frames(self, frames: Sequence[Frame]) -> list[Placed]:
         for frame in frames:
             if frame not in self._placed:
-                self._placed[frame] = self._frame(frame)
+                is_other = is_other_language(frame.path)
+                self._placed[frame] = self._other_frame(frame) if is_other else self._frame(frame)
         return [placed for frame in frames if (placed := self._placed[frame])]
 
     def _frame(self, frame: Frame) -> Placed | None:
@@ -66,6 +72,21 @@ class Placer:
                 best, best_worth = [placed], worth
             elif worth == best_worth:
                 best.append(placed)
+        return best[0] if len(best) == 1 else None
+
+    def _other_frame(self, frame: Frame) -> Placed | None:
+        """These traces seldom quote a line, so the path, the function and the line must bear each other out."""
+        found: dict[tuple[bool, bool, int, bool], list[Placed]] = defaultdict(list)
+        for path, parts, is_whole in self._candidates(frame.path):
+            module = self._code.module(path)
+            if module is None or _is_another_file(module, frame):
+                continue
+            own = replace(frame, function="") if _is_misnamed(module, frame) else frame
+            placed, spans = _in_module(module, own), _spans(module, own.function)
+            agrees = any(frame.line in span for span in spans) or bool(placed and frame.source and not placed.is_gone)
+            if placed and (is_whole or agrees or (spans and parts > 1) or path.endswith(".java")):
+                found[frame.defines in module.found, is_whole or agrees, parts, agrees].append(placed)
+        best = found[max(found)] if found else []
         return best[0] if len(best) == 1 else None
 
     def _candidates(self, written: str) -> list[tuple[str, int, bool]]:
@@ -124,10 +145,35 @@ class Placer:
         return bool(owner and set(owner.details.bases) - {"TestCase", "unittest.TestCase"})
 
 
+def _is_another_file(module: Module, frame: Frame) -> bool:
+    """A library's or a build's file of the same name."""
+    written = "/" + frame.path.replace("\\", "/")
+    if module.path.endswith(".java"):
+        declared = _JAVA_PACKAGE.search(module.text)
+        folder = posixpath.dirname(frame.path).strip("/")
+        return "/" in frame.path and folder != (declared[1].replace(".", "/") if declared else "")
+    if module.path.endswith(".go") and frame.function and not _spans(module, frame.function):
+        return True  # Its standard library may be installed anywhere.
+    if _LIBRARY.search(written):
+        return True
+    return (built := _BUILT.search(written)) is not None and built[0] not in f"/{module.path}"
+
+
+def _is_misnamed(module: Module, frame: Frame) -> bool:
+    """Through a source map, a frame is often named after what its line calls. Nested functions are no symbols."""
+    holder = module.symbol_at(frame.line)
+    if not holder or holder.place.leaf == frame.function or module.path.endswith((".go", ".java")):
+        return False
+    return frame.function in re.findall(r"\w+", module.source(holder, with_members=False))
+
+
 def _spans(module: Module, function: str) -> list[range]:
     """The lines of the symbols that are, or hold, a function of that name."""
     if not function.isidentifier():
         return []
+    if not is_python(module.path):
+        named = (symbol for symbol in module.symbols.values() if symbol.place.leaf == function)
+        return [range(part.first, part.last + 1) for symbol in named for part in symbol.definitions]
     opening = re.compile(rf"\s*(?:async\s+)?(?:def|class)\s+{function}\b")
     numbers = (number for number, line in enumerate(module.lines, 1) if function in line and opening.match(line))
     symbols = filter(None, map(module.symbol_at, numbers))

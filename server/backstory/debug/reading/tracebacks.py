@@ -8,9 +8,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from backstory.debug.reading.traces import Frame, Raised, TestName, Trace, error_in, test_named
+from backstory.debug.reading.traces import LONGEST_MESSAGE, Frame, Raised, TestName, Trace, error_in, test_named
 
-_LONGEST_MESSAGE = 2000
 _AHEAD = 20
 
 _MARGIN = re.compile(r"(?:\s*+\|)*+(?:\s*+\+(?= Exception Group))?")
@@ -173,7 +172,7 @@ class _Reader:
 
     def _pytest_error(self, text: str) -> None:
         if self._error:
-            self._message = f"{self._message}\n{text}".strip()[:_LONGEST_MESSAGE]
+            self._message = f"{self._message}\n{text}".strip()[:LONGEST_MESSAGE]
         elif error := error_in(text, sure=False) or error_in(text, sure=True):
             self._error, self._message = error
         self._wants_source = False

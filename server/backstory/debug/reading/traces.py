@@ -1,8 +1,10 @@
 """Failures as a text tells them, before anything is looked up in the workspace."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+LONGEST_MESSAGE = 2000
 _NAME = re.compile(r"(?:[\w<>]+\.)*+(\w+)(?: \[\w+\])?(?::\s*(.*))?")
 _SURELY_AN_ERROR = re.compile(
     r"\w*(?:Error|Exception|ExceptionGroup)|Failed|StopIteration|KeyboardInterrupt|SystemExit"
@@ -15,6 +17,8 @@ class Frame:
     line: int
     function: str = ""
     source: str = ""
+    defines: str = ""
+    """A name in the same file, where the path is too short to tell which file that is."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,12 @@ class Trace:
     test: TestName | None = None
     aside: bool = False
     """It was in a test's captured output, and is not what failed the test."""
+    title: str = ""
+    """Of a test that is not Python's, as its runner names it."""
+
+
+def message_of(lines: Iterable[str]) -> str:
+    return "\n".join(filter(None, lines))[:LONGEST_MESSAGE]
 
 
 def error_in(text: str, *, sure: bool) -> tuple[str, str] | None:

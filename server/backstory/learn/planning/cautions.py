@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from backstory.code.customs import is_test_code
 from backstory.code.files import is_test
 from backstory.code.symbols import Kind
 from backstory.history.changes import Change
@@ -98,5 +99,5 @@ def _risks(sources: Sources, impact: Impact) -> Iterator[Point]:
         or impact.near_tests[1]
         or any(is_test(path) for path, _ in impact.companion_files())
     )
-    if not is_tested and not is_test(impact.place.path) and impact.symbol.kind is not Kind.CONSTANT:
+    if not is_tested and not is_test_code(impact.place) and impact.symbol.kind is not Kind.CONSTANT:
         yield _point(impact, f"No test was found for `{name}`, by its name, its nearest callers or its history.")

@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
-from backstory.code.files import is_aside, is_test
+from backstory.code.customs import is_other_language, is_public, is_test_code
+from backstory.code.files import is_aside
 from backstory.code.symbols import Kind, Place, Reference, Symbol
 from backstory.history.changes import Change
 from backstory.history.commits import Commit
@@ -47,7 +48,7 @@ class Impact:
         """A method's overrides, or a class's subclasses."""
         is_class = self.symbol.kind is Kind.CLASS
         found = self._subject.subclasses(self.symbol) if is_class else self._subject.overrides(self.symbol)
-        return [symbol for symbol in found if not is_test(symbol.place.path)]
+        return [symbol for symbol in found if not is_test_code(symbol.place)]
 
     @cached_property
     def overridden(self) -> Symbol | None:
@@ -57,7 +58,7 @@ class Impact:
     def _uses(self) -> list[Use]:
         """A constructor is called by its class's name, and an override wherever the overridden method is."""
         uses = list(self._subject.uses(self.symbol))
-        if self._owner and self.place.leaf in ("__init__", "__new__"):
+        if self._owner and self.place.leaf in ("__init__", "__new__", "constructor", self._owner.place.leaf):
             uses += [use for use in self._subject.uses(self._owner) if f"{self._owner.place.leaf}(" in use.text]
         if base := self.overridden:
             inherited = self._subject_of(base.place).uses(base)
@@ -86,13 +87,13 @@ class Impact:
     def callers(self) -> list[Use]:
         """One use in each symbol that is not a test or an heir. The project's own code comes first."""
         heirs = {heir.place for heir in self.heirs}
-        uses = (use for use in reversed(self._uses) if not is_test(use.within.path) and use.within not in heirs)
+        uses = (use for use in reversed(self._uses) if not is_test_code(use.within) and use.within not in heirs)
         once = {use.within: use for use in uses}
         return sorted(once.values(), key=lambda u: (is_aside(u.within.path), not u.is_sure, u.within.path, u.line))
 
     @cached_property
     def tests(self) -> list[Reference]:
-        return [use for use in self._uses if is_test(use.within.path)]
+        return [use for use in self._uses if is_test_code(use.within)]
 
     @cached_property
     def near_tests(self) -> tuple[str, list[Reference]]:
@@ -106,6 +107,9 @@ class Impact:
     @cached_property
     def export(self) -> tuple[str, int] | None:
         """The file and line where the outermost package offers it, or its class."""
+        if is_other_language(self.place.path):
+            is_offered = is_public(self._subject.module(self.symbol), self.symbol) and not is_aside(self.place.path)
+            return (self.place.path, self.symbol.line) if is_offered else None
         top = self.place.symbol.partition(".")[0]
         if self.place.leaf.startswith("_") and not self.place.leaf.endswith("__"):
             return None

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from backstory.code.files import is_aside, is_test
+from backstory.code.language import SUFFIXES, is_python
 from backstory.code.source import Unparsable
 from backstory.code.symbols import Kind, Place, Reference, Symbol
 from backstory.index.entries import Within
@@ -30,7 +31,7 @@ _NAME = re.compile(r"(`*)(?<![\w/-])([^\W\d]\w*(?:\.[^\W\d]\w*)*)(\(\))?", re.A)
 _LIKE_CODE = re.compile(r"_|\.|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
 _LAST_NAME = re.compile(r"\b(?:in|of|from) (\w+)\W*$")
 """As in "Fix the rounding in charge"."""
-_FILE = re.compile(r"[\w./-]+\.pyw?\b(?:::[\w.]*\w)?")
+_FILE = re.compile(rf"[\w./-]+(?:{'|'.join(map(re.escape, SUFFIXES))})\b(?!\()(?:::[\w.]*\w)?")
 _VERBS = terms(
     """add allow change fix make new remove update better improve refactor rename deprecate deprecated drop avoid
     ensure correct correctly properly bug issue implement code everything faster"""
@@ -63,7 +64,7 @@ class Finder:
     def _most_used(self, scope: Place) -> list[Target]:
         module = self._code.module(scope.path)
         if module is None or not module.symbols:
-            self.notices.append(f"No Python symbol in {scope} fits the description.")
+            self.notices.append(f"No symbol in {scope} fits the description.")
             return []
         chosen = Subject(self._sources, scope, self._job).api[:3]
         why = "a guess, as the description singles out nothing in its file, where it is among the most used"
@@ -87,7 +88,9 @@ class Finder:
             Place(path, name): share
             for path, words in self._words.items()
             if is_test(path)
-            for name in sorted(word for word in words if word.startswith("test"))
+            for name in sorted(
+                word for word in words if word.startswith("test" if is_python(path) else ("test", "Test"))
+            )
             if len((held := terms(name).keys()) & (own | self._terms.keys())) >= 2 and held & own
             if (share := self._share(name)) >= _HINTS
         }

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from backstory.code.customs import is_other_language, is_test_code
 from backstory.code.files import is_test
 from backstory.code.language import is_python
 from backstory.code.module import is_source
@@ -115,7 +116,7 @@ def testing(impacts: Sequence[Impact]) -> tuple[list[Task], tuple[str, ...]]:
             if task.path not in arguments and not set(ids) <= set(arguments):
                 runs.append(task)
             arguments += ids
-        if not impact.tests and not is_test(impact.place.path) and impact.symbol.kind is not Kind.CONSTANT:
+        if not impact.tests and not is_test_code(impact.place) and impact.symbol.kind is not Kind.CONSTANT:
             has_home = found and (impact.named_tests or found[0][0].source)
             additions.append((impact, found[0][0].path if has_home else ""))
     tasks = []
@@ -138,7 +139,8 @@ def testing(impacts: Sequence[Impact]) -> tuple[list[Task], tuple[str, ...]]:
             )
         )
     whole = {id for id in arguments if "::" not in id}
-    return tasks, tuple(dict.fromkeys(id for id in arguments if id in whole or id.partition("::")[0] not in whole))
+    needed = (id for id in arguments if id in whole or id.partition("::")[0] not in whole)
+    return tasks, tuple(dict.fromkeys(id for id in needed if is_python(id.partition("::")[0])))
 
 
 def _runs(impact: Impact) -> Iterator[tuple[Task, list[str]]]:
@@ -166,12 +168,18 @@ def _by_file(uses: Sequence[Reference], what: str, most: int) -> Iterator[tuple[
     for path, found in sorted(by_file.items(), key=lambda pair: -len(pair[1]))[:most]:
         users = list(dict.fromkeys(use.within for use in found))
         # A fixture or a function that tests share cannot be run by itself.
-        are_few = len(users) <= _WHOLE_FILE and all(user.leaf.startswith("test") for user in users)
+        are_few = len(users) <= _WHOLE_FILE and all(map(_is_one_test, users))
         ids = [f"{path}::{user.symbol.replace('.', '::')}" for user in users] if are_few else [path]
         who = names(user.symbol for user in users) if are_few else f"`{path}`"
         yield Task(f"{what}: {who}.", path, found[0].within.symbol, found[0].line), ids
 
 
+def _is_one_test(place: Place) -> bool:
+    return place.leaf.startswith("test") if is_python(place.path) else bool(place.symbol)
+
+
 def _is_runnable(path: str) -> bool:
+    if is_other_language(path):
+        return True
     name = path.rpartition("/")[2]
     return is_python(path) and (name.startswith("test") or name.endswith(("_test.py", "_tests.py")))

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
 
+from backstory.code.customs import comment_in, comments_in, is_other_language, is_test_code
 from backstory.code.files import is_test
 from backstory.code.symbols import Kind, Place, Reference, Symbol
 from backstory.history.changes import Change
@@ -29,7 +29,7 @@ _MENTIONS = 0.5
 
 
 def callers(sources: Sources, symbol: Symbol, job: Job) -> Reading:
-    uses = [use for use in _uses(Subject(sources, symbol.place, job), symbol) if not is_test(use.within.path)]
+    uses = [use for use in _uses(Subject(sources, symbol.place, job), symbol) if not is_test_code(use.within)]
     notes = [
         _used(use, f"`{use.within.symbol or use.within.path}` uses `{symbol.name}`: `{shorten(use.text, 100)}`")
         for use in uses
@@ -40,11 +40,15 @@ def callers(sources: Sources, symbol: Symbol, job: Job) -> Reading:
 def tests(sources: Sources, symbol: Symbol, job: Job) -> Reading:
     subject = Subject(sources, symbol.place, job)
     uses = _uses(subject, symbol)
-    notes = [_used(use, f"`{use.within.symbol}` uses `{symbol.name}`") for use in uses if _is_in_a_test(use)]
-    users = {use.within for use in uses if use.within.symbol and not is_test(use.within.path)}
+    notes = [
+        _used(use, f"`{use.within.symbol or use.within.path}` uses `{symbol.name}`")
+        for use in uses
+        if _is_in_a_test(use)
+    ]
+    users = {use.within for use in uses if use.within.symbol and not is_test_code(use.within)}
     for user, found in sources.code.references(sorted(users)[:_SHOWN] if not notes else ()).items():
         for use in {use.within: use for use in found if _is_in_a_test(use)}.values():
-            text = f"`{use.within.symbol}` uses `{user.symbol}`, which uses `{symbol.name}`."
+            text = f"`{use.within.symbol or use.within.path}` uses `{user.symbol}`, which uses `{symbol.name}`."
             notes.append(Note(Topic.ANSWERS, text, (at_use(use),), _WORTH, confidence=0.6))
     notes = notes or _tests_alike(sources, symbol, job)
     return _listing(notes, f"No test names `{symbol.name}` or one of its callers. None was run.")
@@ -64,7 +68,8 @@ def _tests_alike(sources: Sources, symbol: Symbol, job: Job) -> list[Note]:
             confidence=_NONE_FOUND,
         )
         for hit in hits
-        if is_test(hit.path) and hit.symbol.rpartition(".")[2].startswith("test")
+        if is_test(hit.path)
+        and hit.symbol.rpartition(".")[2].startswith(("test", "Test") if is_other_language(hit.path) else "test")
     ][:3]
 
 
@@ -135,13 +140,11 @@ def _comments(sources: Sources, symbol: Symbol) -> Iterator[tuple[int, str]]:
     """Runs of comment lines in a symbol or just above it, where they are long enough to explain something."""
     lines = [line.strip() for line in sources.code.parse(symbol.place.path).lines]
     first, last = symbol.definitions[0].first, symbol.definitions[-1].last
-    while first > 1 and lines[first - 2].startswith("#"):
+    while first > 1 and comment_in(symbol.place.path, lines[first - 2]) is not None:
         first -= 1
-    for is_comment, run in groupby(enumerate(lines[first - 1 : last], first), lambda pair: pair[1].startswith("#")):
-        numbered = list(run)
-        text = " ".join(line.lstrip("#: ") for _, line in numbered)
-        if is_comment and len(text) >= (40 if text.isascii() else 10):
-            yield max(numbered[0][0], symbol.definitions[0].first), text
+    for number, text in comments_in(symbol.place.path, lines[first - 1 : last], first):
+        if len(text) >= (40 if text.isascii() else 10):
+            yield max(number, symbol.definitions[0].first), text
 
 
 def _share(change: Change, detail: Words) -> float:
@@ -162,7 +165,10 @@ def _uses(subject: Subject, symbol: Symbol) -> list[Use]:
 
 
 def _is_in_a_test(use: Reference) -> bool:
-    return is_test(use.within.path) and bool(use.within.symbol)
+    # In JavaScript a test is a callback, and no symbol.
+    return is_test_code(use.within) and bool(
+        use.within.symbol or (is_other_language(use.within.path) and not use.is_import)
+    )
 
 
 def _used(use: Use, text: str) -> Note:

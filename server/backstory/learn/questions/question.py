@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache, cached_property
 
 from backstory.code.files import is_aside
+from backstory.code.language import is_source
 from backstory.code.symbols import Kind, Place, Symbol
 from backstory.history.changes import Change
 from backstory.history.commits import Commit
@@ -118,7 +119,9 @@ class Question(Study):
         return meant
 
     def _code(self) -> Reading:
-        places = [Place.parse(name) for name in names_in(self._asked.topic) if ".py::" in name]
+        places = [
+            place for place in map(Place.parse, names_in(self._asked.topic)) if place.symbol and is_source(place.path)
+        ]
         if absent := [str(place) for place in places if not self._search.candidate(place)]:
             return Reading([], 0.0, unknown=f"There is no {names(absent)}.")
         why = "The question names it, or goes on about it."

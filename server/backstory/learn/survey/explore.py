@@ -9,6 +9,7 @@ from backstory.inquiry.sources import Sources
 from backstory.learn.survey import landmarks, stack
 from backstory.learn.survey.folding import fold
 from backstory.learn.survey.graph import Graph
+from backstory.learn.survey.links import other_links
 from backstory.learn.survey.manifests import read_manifests
 from backstory.learn.survey.report import page
 from backstory.learn.survey.result import Cited, Explored
@@ -17,14 +18,16 @@ from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
 from backstory.system.redaction import redact
 
+_JAVA_BUILDS = ("pom.xml", "build.gradle", "build.gradle.kts")
+
 
 def explore(sources: Sources, job: Job) -> Explored:
     code = sources.code
     if not code.files():
         raise BackstoryError(f"{sources.root} holds no files to explore. Give the project's folder as the root.")
     files: dict[str, Scanned] = {}
-    notices = [] if code.sources() else ["There is no Python code, so only the stack was read."]
-    for done, path in enumerate(filter(is_python, code.sources())):
+    notices = [] if code.sources() else ["There is no code in a known language, so only the stack was read."]
+    for done, path in enumerate(code.sources()):
         job.progress("Reading the code", done / len(code.sources()))
         try:
             module = code.parse(path)
@@ -36,6 +39,12 @@ def explore(sources: Sources, job: Job) -> Explored:
             notices.append(f"{path} has a syntax error near line {module.first_error_line()}, so it is read in part.")
     job.progress("Following the imports")
     graph, declared = Graph(files, job), read_manifests(code)
+    for used in other_links(code, {path: files[path] for path in graph.own}, job):
+        graph.add_use(*used)
+    if not all(map(is_python, graph.own)):
+        notices.append("Import cycles and undeclared dependencies are looked for only in Python.")
+    if any(path.endswith(_JAVA_BUILDS) for path in code.files()):
+        notices.append("The dependencies of Maven and Gradle builds are not read.")
     if graph.outside and not declared.requirements:
         notices.append(
             "No declared dependency was found in a pyproject.toml, setup.cfg, setup.py or requirements file."

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 from backstory.code.files import is_aside
+from backstory.code.language import is_python
 from backstory.code.python.packages import Packages
-from backstory.code.symbols import Import
+from backstory.code.symbols import Import, Place
 from backstory.learn.survey.ordering import groups_in_order, shortest_paths
 from backstory.learn.survey.result import Cycle, Link, When
 from backstory.learn.survey.scanning import Scanned
@@ -22,7 +23,7 @@ class Graph:
     """Tests and examples are left out, unless the workspace holds nothing else."""
 
     def __init__(self, files: Mapping[str, Scanned], job: Job) -> None:
-        self.files, self.packages = files, Packages(files)
+        self.files, self.packages = files, Packages(list(filter(is_python, files)))
         self.own = [path for path in files if not is_aside(path)] or list(files)
         self.links: dict[str, dict[str, Link]] = {path: {} for path in self.own}
         """For each pair of files, the import that runs soonest."""
@@ -34,6 +35,12 @@ class Graph:
             job.check()
             for entry, when in file.imports:
                 self._add(file.path, entry, when)
+
+    def add_use(self, path: str, line: int, used: Place) -> None:
+        """One that is already resolved."""
+        if path in self.links and used.path in self.links and used.path != path:
+            self.links[path].setdefault(used.path, Link(path, line, used.path, When.IMPORT))
+            self.users[used.path][path].add(used.symbol.partition(".")[0])
 
     def _add(self, path: str, entry: Import, when: When) -> None:
         target = self._target(path, entry)
@@ -83,10 +90,13 @@ class Graph:
         return {path: [t for t, link in links.items() if link.when in allowed] for path, links in self.links.items()}
 
     def cycles(self, job: Job) -> Iterator[Cycle]:
-        """For each time, one for each group of modules that an import of that time ties together."""
+        """For each time, one for each group of modules that an import of that time ties together.
+
+        Only in Python: elsewhere a cycle between files is mostly harmless, or the compiler's to find.
+        """
         for when in When:
             job.progress("Looking for import cycles")
-            needs = self.needs(when)
+            needs = {path: targets for path, targets in self.needs(when).items() if is_python(path)}
             for group in sorted((g for g in groups_in_order(needs) if len(g) > 1), key=lambda g: (-len(g), g)):
                 members = set(group)
                 inner = {path: [target for target in needs[path] if target in members] for path in group}

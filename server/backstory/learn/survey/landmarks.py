@@ -7,7 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from backstory.code.codebase import Codebase
+from backstory.code.customs import is_public
 from backstory.code.files import is_aside, is_test
+from backstory.code.language import is_python
 from backstory.code.symbols import Kind, Place
 from backstory.learn.survey.graph import Graph
 from backstory.learn.survey.manifests import Declared
@@ -19,6 +21,7 @@ from backstory.learn.wording import count, gist, names
 _BASES = 6
 _HUBS = 3
 _DRAWS_TOGETHER = 8
+_FACE = re.compile(r"(?:.*/)?src/lib\.rs|(?:(?:packages/[^/]+/)?(?:src/|source/|lib/)?)index\.[cm]?[jt]s")
 _INTRODUCTION = re.compile(r"(?:docs?/)?(?:readme|architecture)(?:\.\w+)?", re.IGNORECASE)
 
 
@@ -38,7 +41,19 @@ def entry_points(code: Codebase, graph: Graph, declared: Declared) -> list[Cited
         if posixpath.basename(path) == "__main__.py" and _is_package(graph, posixpath.dirname(path)):
             found.append(Cited(f"python -m {_dotted(graph, path)}", gist(file.doc, 100), path, file.main_guard or 1))
         elif file.main_guard and all(entry.path != path for entry in found):
-            found.append(Cited(path, f"Script. {gist(file.doc, 100)}".strip(), path, file.main_guard))
+            found.append(
+                Cited(
+                    path,
+                    f"{'Script' if is_python(path) else 'Program'}. {gist(file.doc, 100)}".strip(),
+                    path,
+                    file.main_guard,
+                )
+            )
+    found += [
+        Cited(path, f"What the package offers. {gist(graph.files[path].doc, 100)}".strip(), path, 1)
+        for path in graph.own
+        if _FACE.fullmatch(path)
+    ]
     for path in graph.own:
         folder = posixpath.dirname(path)
         is_top = path.endswith("/__init__.py") and not any(
@@ -80,17 +95,16 @@ def central(code: Codebase, graph: Graph) -> list[Cited]:
 
 def _described(code: Codebase, graph: Graph, path: str) -> Cited:
     taken = graph.taken_from(path)
-    use = f"Imported by {count(len(graph.users[path]), 'module')}" + (
-        f", most for {names(taken[:3])}." if taken else "."
-    )
-    use += f" Imports {len(graph.links[path])}." if len(graph.links[path]) >= _DRAWS_TOGETHER else ""
+    used, uses, unit = ("Imported", "Imports", "module") if is_python(path) else ("Used", "Uses", "file")
+    use = f"{used} by {count(len(graph.users[path]), unit)}" + (f", most for {names(taken[:3])}." if taken else ".")
+    use += f" {uses} {len(graph.links[path])}." if len(graph.links[path]) >= _DRAWS_TOGETHER else ""
     if purpose := gist(graph.files[path].doc, 160):
         return Cited(path, f"{purpose} {use}", path, 1)
     module = code.module(path)
     symbols = [
         s for s in (module.symbols.values() if module else ()) if s.kind is not Kind.CONSTANT and not s.place.owner
     ]
-    symbols = [symbol for symbol in symbols if not symbol.name.startswith("_")] or symbols
+    symbols = [symbol for symbol in symbols if module and is_public(module, symbol)] or symbols
     if not symbols:
         return Cited(path, use, path, 1)
     # With no word from the module, its weightiest definition speaks for it: a class, or the function most wanted.

@@ -145,6 +145,21 @@ class _Manifest:
         command = data.get("bin")
         self._scripts({str(data.get("name", "bin")): command} if isinstance(command, str) else command)
 
+    def go_mod(self) -> None:
+        block = ""
+        for number, line in enumerate(self._lines, 1):
+            words = line.partition("//")[0].replace("(", " ( ").split()
+            if words[-1:] in (["("], [")"]):
+                block = words[0]
+            elif "// indirect" not in line and len(words) >= 2 and "require" in (block, words[0]):
+                self._declared.requirements.append(Cited(words[-2], RUNTIME, self._path, number))
+
+    def cargo(self) -> None:
+        data = tomllib.loads(self._text)
+        for group, key in ((RUNTIME, "dependencies"), ("dev", "dev-dependencies"), ("build", "build-dependencies")):
+            for table in (data, *_table(data, "target").values()):
+                self._require(_table(table, key), group, key)
+
 
 def _table(data: object, *keys: str) -> dict[str, object]:
     """The table under some keys. Anything of another shape counts as empty."""
@@ -159,4 +174,6 @@ _READERS = {
     "setup.cfg": _Manifest.setup_cfg,
     "setup.py": _Manifest.setup_py,
     "package.json": _Manifest.package_json,
+    "go.mod": _Manifest.go_mod,
+    "Cargo.toml": _Manifest.cargo,
 }

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
+from backstory.code.language import is_python
 from backstory.inquiry.reports import code_link, diagram
 from backstory.learn.survey.folding import Map
 from backstory.learn.survey.result import Cited, Cycle, Dependency, Explored, When
@@ -36,9 +37,10 @@ def page(root: Path, found: Explored, folded: Map) -> str:
         "Stack": stack,
         "Dependencies": _dependencies(root, found.dependencies),
         "Entry points": (f"- {link(it, it.name)} {escape(it.text)}" for it in found.entry_points),
-        "Map": _map(folded),
+        "Map": _map(folded, all(is_python(it.path) for it in found.imports)),
         "Central modules": (f"- {link(it)} {escape(it.text)}" for it in found.central),
-        "Import cycles": list(_cycles(root, found.cycles)) or (["None."] if found.imports else []),
+        "Import cycles": list(_cycles(root, found.cycles))
+        or (["None."] if any(is_python(it.path) for it in found.imports) else []),
         "Reading order": (f"{n}. {link(it)} {escape(it.text)}" for n, it in enumerate(found.reading_order, 1)),
         "Left out": (f"- {escape(notice)}" for notice in found.notices),
     }
@@ -57,11 +59,12 @@ def _dependencies(root: Path, dependencies: tuple[Dependency, ...]) -> Iterator[
         yield f"| {' | '.join(map(cell, row))} |"
 
 
-def _map(folded: Map) -> Iterator[str]:
+def _map(folded: Map, is_all_python: bool) -> Iterator[str]:
     if folded.arrows:
         where = f" in {code(folded.folder)}" if folded.folder else ""
         less = f" It leaves out {count(folded.left_out, 'arrow')}, light or implied." if folded.left_out else ""
-        yield f"What imports what{where} at import time, without tests. A number counts pairs of files.{less}\n"
+        what = f"What imports what{where} at import time" if is_all_python else f"What uses what{where}"
+        yield f"{what}, without tests. A number counts pairs of files.{less}\n"
         yield diagram(folded.arrows)
 
 

@@ -1,4 +1,4 @@
-"""One pass over a Python file for all that a survey needs, so that no tree has to be kept."""
+"""One pass over a file for all that a survey needs, so that no tree has to be kept."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node, Query, QueryCursor
 
+from backstory.code.language import family_of, is_python
 from backstory.code.module import Module
 from backstory.code.python.outline import read_import
 from backstory.code.python.syntax import LANGUAGE, ancestors, field, literal, text
@@ -37,6 +38,8 @@ class Scanned:
 
 
 def scan(module: Module) -> Scanned:
+    if not is_python(module.path):
+        return _scan_other(module)
     statements = sorted(QueryCursor(_IMPORTS).captures(module.root).get("import", []), key=lambda n: n.start_byte)
     guards = (node for node in module.root.named_children if _MAIN_GUARD.fullmatch(text(field(node, "condition"))))
     return Scanned(
@@ -48,6 +51,16 @@ def scan(module: Module) -> Scanned:
         next((node.start_point.row + 1 for node in guards), 0),
         tuple(_apps(module)),
     )
+
+
+def _scan_other(module: Module) -> Scanned:
+    """Its imports are left to `links`, which follows them by the language's own rules."""
+    mains = (
+        name for name in module.found if name == "main" or (module.path.endswith(".java") and name.endswith(".main"))
+    )
+    start = next((module.symbol(name).line for name in mains if family_of(module.path) != family_of(".js")), 0)
+    defined = frozenset(name for name in module.found if "." not in name)
+    return Scanned(module.path, module.text.count("\n"), module.doc, (), defined, start, ())
 
 
 def exports(module: Module) -> dict[str, int]:

@@ -19,7 +19,15 @@ from backstory.system.jobs import Job
 
 _KNOWN = tomllib.loads((files("backstory.learn.survey") / "stack.toml").read_text(encoding="utf-8"))
 _SCRIPT_SUFFIXES = (*_KNOWN["languages"]["JavaScript"], *_KNOWN["languages"]["TypeScript"], ".vue")
-_SCRIPT_IMPORT = re.compile(r"""\b(?:from|import|require)\s*\(?\s*["']((?:@[\w.-]+/)?\w[\w.-]*)""")
+# For each manifest that is not Python's: the files that use its packages, and how they name one.
+_IMPORTS = {
+    "package.json": (
+        _SCRIPT_SUFFIXES,
+        re.compile(r"""\b(?:from|import|require)\s*\(?\s*["']((?:@[\w.-]+/)?\w[\w.-]*)"""),
+    ),
+    "go.mod": ((".go",), re.compile(r'^\s*(?:import\s+)?(?:[\w.]+\s+)?"([\w-]+\.[\w./~-]+)"\s*(?://.*)?$')),
+    "Cargo.toml": ((".rs",), re.compile(r"(?:\b(?:use|extern crate) (?:::)?|(?<![\w:])(?=\w+::))(\w+)")),
+}
 
 _Importers = Mapping[str, int]
 
@@ -43,12 +51,15 @@ def tools(declared: Declared, paths: Sequence[str]) -> Iterator[Cited]:
 
 def dependencies(declared: Declared, graph: Graph, code: Codebase, job: Job) -> Iterator[Dependency]:
     """Those declared, then those that the project's own code imports without declaring them."""
-    in_scripts = _script_imports(code, job) if any(map(_is_npm, declared.requirements)) else {}
+    imported = {kind: _imports(code, kind, job) for kind in set(map(_kind, declared.requirements)) if kind}
     unclaimed = dict(graph.outside)
-    once = {(_is_npm(each), _plain(each.name)): each for each in reversed(declared.requirements)}
+    once = {(_kind(each), _plain(each.name)): each for each in reversed(declared.requirements)}
     for each in sorted(once.values(), key=declared.requirements.index):
-        importers: _Importers = in_scripts.get(each.name, {})
-        if not _is_npm(each):
+        if kind := _kind(each):
+            own = each.name.replace("-", "_") if kind == "Cargo.toml" else each.name
+            inside = (found for name, found in imported[kind].items() if f"{name}/".startswith(f"{own}/"))
+            importers = {path: line for found in inside for path, line in found.items()}
+        else:
             names = _module_names(each.name)
             modules = [module for module in graph.outside if not names.isdisjoint(_prefixes(module))]
             importers = {path: line for module in modules for path, line in graph.outside[module].items()}
@@ -62,8 +73,10 @@ def dependencies(declared: Declared, graph: Graph, code: Codebase, job: Job) -> 
             yield Dependency(name, "", min(found), found[min(found)], len(found), _example(found))
 
 
-def _is_npm(requirement: Cited) -> bool:
-    return requirement.path.endswith("package.json")
+def _kind(requirement: Cited) -> str:
+    """Empty for Python's."""
+    name = PurePosixPath(requirement.path).name
+    return name if name in _IMPORTS else ""
 
 
 def _plain(name: str) -> str:
@@ -86,12 +99,13 @@ def _example(importers: _Importers) -> str:
     return path and f"{path}:{importers[path]}"
 
 
-def _script_imports(code: Codebase, job: Job) -> dict[str, _Importers]:
+def _imports(code: Codebase, kind: str, job: Job) -> dict[str, _Importers]:
+    suffixes, pattern = _IMPORTS[kind]
     found: dict[str, dict[str, int]] = defaultdict(dict)
-    for path in (path for path in code.files() if path.endswith(_SCRIPT_SUFFIXES)):
+    for path in (path for path in code.files() if path.endswith(suffixes)):
         job.check()
         with contextlib.suppress(Unparsable):
             for number, line in enumerate(code.text(path).split("\n"), 1):
-                for name in _SCRIPT_IMPORT.findall(line):
+                for name in pattern.findall(line):
                     found[name].setdefault(path, number)
     return dict(found)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from backstory.code.codebase import Codebase
-from backstory.code.language import is_python, is_source
+from backstory.code.customs import is_other_language
 from backstory.system.errors import BackstoryError
 
 _TEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests)\.py$")
@@ -34,7 +34,7 @@ class Target:
 
 def check_runnable(path: str) -> None:
     """A Python script may have any suffix or none, so only the other known languages are refused."""
-    if is_source(path) and not is_python(path):
+    if is_other_language(path):
         raise BackstoryError(
             f"{path} is not Python, and only Python is run. Run it yourself, and give its output to `explain --log`."
         )

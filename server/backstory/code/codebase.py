@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from backstory.code.files import list_files
-from backstory.code.language import Resolver, defined_names, family_of, is_source
+from backstory.code.language import Language, Resolver, defined_names, family_of, is_source
 from backstory.code.module import Module
 from backstory.code.source import Unparsable, read_source
 from backstory.code.symbols import Import, Place, Reference, Symbol
@@ -33,8 +33,8 @@ class Use:
 class _Listing:
     files: tuple[str, ...]
     sources: tuple[str, ...]
-    resolvers: dict[str, Callable[[], Resolver]] = field(default_factory=dict)
-    """By language, made when first asked for."""
+    resolvers: dict[Language, Callable[[], Resolver]] = field(default_factory=dict)
+    """Made when first asked for."""
 
 
 class Codebase:
@@ -48,6 +48,7 @@ class Codebase:
         self._buffers: dict[str, str] = {}
         self._last_whole: dict[str, str] = {}
         self._parsed: OrderedDict[str, tuple[object, Module]] = OrderedDict()
+        self._defined: dict[str, tuple[object, frozenset[str]]] = {}
         self._lock = threading.Lock()
 
     def refresh(self) -> None:
@@ -91,6 +92,19 @@ class Codebase:
         """Raises Unparsable, with the reason, where the file cannot be had as text."""
         buffer = self._buffers.get(path)
         return self._read(path) if buffer is None else buffer
+
+    def text_if_any(self, path: str) -> str:
+        with contextlib.suppress(Unparsable):
+            return self.text(path)
+        return ""
+
+    def defined_in(self, path: str) -> frozenset[str]:
+        """Roughly the names that a file defines, for ruling it out without parsing it."""
+        version, known = self.version(path), self._defined.get(path)
+        if known is None or known[0] != version:
+            names = defined_names(path, self.text_if_any(path).encode(errors="replace"))
+            known = self._defined[path] = (version, frozenset(map(bytes.decode, names)))
+        return known[1]
 
     def _read(self, path: str) -> str:
         if not is_inside(self.root, self.root / path):
@@ -169,7 +183,7 @@ class Codebase:
             bare = suggestion(missing.path, self._defining(missing.path), exactly=True)
             return bare or suggestion(missing.path, self.files())
         if not is_source(missing.path):
-            return f" {missing.path} is not a Python file, so it has no symbols. Give the path alone."
+            return f" {missing.path} is not in a supported language, so it has no symbols. Give the path alone."
         module = self.module(missing.path)
         return self.flaw(missing.path) or suggestion(missing.symbol, module.symbols if module else ())
 
@@ -188,19 +202,14 @@ class Codebase:
         leaf = name.rpartition(".")[2]
         for path in self.sources() if leaf.isidentifier() and not is_source(name) else ():
             with contextlib.suppress(Unparsable):
-                if leaf in (text := self.text(path)) and leaf.encode() in defined_names(
-                    path, text.encode(errors="replace")
-                ):
+                if leaf in self.text(path) and leaf in self.defined_in(path):
                     yield from (str(Place(path, symbol)) for symbol in self.parse(path).found)
 
     def _resolver(self, module: Module) -> Resolver:
         listing, language = self._listed(), module.language
-        if language.name not in listing.resolvers:
-            listing.resolvers[language.name] = language.resolvers(listing.files, self.module, self._manifest)
-        return listing.resolvers[language.name]()
-
-    def _manifest(self, path: str) -> str:
-        return self._saved(path) or ""
+        if language not in listing.resolvers:
+            listing.resolvers[language] = language.resolvers(listing.files, self)
+        return listing.resolvers[language]()
 
     def use_at(self, path: str, line: int, column: int) -> Use | None:
         """What the name at a position defines or refers to. The column counts characters from 0."""
@@ -229,7 +238,7 @@ class Codebase:
                 if holder and holder.place == place and any(part.line == number for part in holder.definitions):
                     continue
                 within = holder.place if holder else Place(module.path)
-                yield place, Reference(within, number, line.strip(), module.language.is_in_import(name))
+                yield place, Reference(within, number, line.strip(), module.language.is_in_import(module, name))
 
     def references(self, places: Sequence[Place]) -> dict[Place, list[Reference]]:
         """The sure uses of some symbols, in every file. A use on an object of unknown type is not among them."""

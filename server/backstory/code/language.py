@@ -25,11 +25,27 @@ class _Dialect:
 
 
 _PYTHON = _Dialect((".py", ".pyw"), "python", "python.language")
-_DIALECTS = (_PYTHON,)
+_DIALECTS = (
+    _PYTHON,
+    _Dialect((".js", ".jsx", ".mjs", ".cjs"), "javascript", "languages.javascript"),
+    _Dialect((".ts", ".mts", ".cts"), "javascript", "languages.typescript"),
+    _Dialect((".tsx",), "javascript", "languages.typescript", "TSX"),
+    _Dialect((".go",), "go", "languages.go"),
+    _Dialect((".rs",), "rust", "languages.rust"),
+    _Dialect((".java",), "java", "languages.java"),
+)
 _BY_SUFFIX = {suffix: dialect for dialect in _DIALECTS for suffix in dialect.suffixes}
 SUFFIXES = tuple(_BY_SUFFIX)
 
-Load = Callable[[str], "Module | None"]
+
+class Sources(Protocol):
+    """What a resolver may ask about other files."""
+
+    def module(self, path: str) -> "Module | None": ...
+
+    def text_if_any(self, path: str) -> str: ...
+
+    def defined_in(self, path: str) -> frozenset[str]: ...
 
 
 class Found(Protocol):
@@ -77,10 +93,10 @@ class Language(Protocol):
 
     def is_name(self, node: Node) -> bool: ...
 
-    def is_in_import(self, name: Node) -> bool: ...
+    def is_in_import(self, module: "Module", name: Node) -> bool: ...
 
-    def resolvers(self, files: Collection[str], load: Load, read: Callable[[str], str]) -> Callable[[], Resolver]:
-        """A maker of resolvers for one listing of the workspace. `read` gives a manifest's text, or ""."""
+    def resolvers(self, files: Collection[str], sources: Sources) -> Callable[[], Resolver]:
+        """A maker of resolvers for one listing of the workspace."""
 
 
 def is_source(path: str) -> bool:
@@ -92,19 +108,27 @@ def is_python(path: str) -> bool:
 
 
 def family_of(path: str) -> str:
-    """Without loading a grammar. Empty for a file that is not source."""
-    dialect = _BY_SUFFIX.get(path[path.rfind(".") :])
-    return dialect.family if dialect else ""
+    """Without loading a grammar."""
+    return _dialect(path).family
 
 
 def language_of(path: str) -> Language:
-    """Python, where the suffix says nothing: its scripts and stubs go by many names."""
-    return _load(_BY_SUFFIX.get(path[path.rfind(".") :], _PYTHON))
+    return _load(_dialect(path))
+
+
+def suffix_of(path: str) -> str:
+    """One suffix for all files that are parsed alike."""
+    return _dialect(path).suffixes[0]
 
 
 def defined_names(path: str, data: bytes) -> list[bytes]:
     """Roughly the names that a file defines, far sooner than parsing tells."""
-    return language_of(path).defined_name.findall(data) if is_source(path) else []
+    return language_of(path).defined_name.findall(data)
+
+
+def _dialect(path: str) -> _Dialect:
+    """Python, where the suffix says nothing: its scripts and stubs go by many names."""
+    return _BY_SUFFIX.get(path[path.rfind(".") :], _PYTHON)
 
 
 @cache

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from rapidfuzz import fuzz
 
 from backstory.code.fingerprint import Fingerprint
+from backstory.code.language import family_of
 from backstory.code.module import Module
 from backstory.code.symbols import Place
 
@@ -66,12 +67,14 @@ def _score(one: Shape, other: Shape) -> float:
     likeness = one.fingerprint.similarity(other.fingerprint)
     if a.leaf != b.leaf and likeness < 0.45:
         return 0.0
+    if family_of(a.path) != family_of(b.path):
+        return 0.0
     size = min(one.fingerprint.size, other.fingerprint.size)
     score = likeness * (0.45 + 0.45 * min(1.0, size / _TELLING_SIZE)) + (0.1 if likeness == 1 else 0.0)
     same_file = a.path == b.path
     if same_file:
         score += 0.1
-    elif posixpath.basename(a.path) == posixpath.basename(b.path):
+    elif _stem(a.path) == _stem(b.path):
         score += 0.09
     if a.leaf == b.leaf:
         if a.owner == b.owner:
@@ -81,6 +84,10 @@ def _score(one: Shape, other: Shape) -> float:
         score += (0.05 if is_special else 0.25) * min(1.0, likeness / 0.6)
         return score + 0.15 * _shared_members(one, other) + 0.2 * _name_likeness(a.owner, b.owner)
     return score + 0.25 * _name_likeness(a.leaf, b.leaf) + (0.1 if same_file and a.owner == b.owner else -0.1)
+
+
+def _stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
 
 
 def _name_likeness(one: str, other: str) -> float:

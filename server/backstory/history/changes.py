@@ -20,6 +20,7 @@ _CHORE = re.compile(
     r"\b(?:mypy|pyright|pytype|typing|type[ -](?:hint|annotation|check|ignore|error)\w*|annotations?|__future__"
     r"|(?:de)?lint\w*|pylint|flake8?|pyflakes|ruff|black|isort|pyupgrade|pre-commit|pep[ -]?8|bugbear|f-strings?"
     r"|reformat\w*|code (?:style|format\w*)|style (?:fix|check|clean)\w*|whitespace (?:fix|clean)\w*|typos?|spelling"
+    r"|eslint|prettier|xo|gofmt|gofumpt|golangci\S*|go vet|rustfmt|clippy|checkstyle|spotless|error ?prone|javadoc"
     r"|docstrings?|clean(?:ed|ing)?[ -]?ups?|cosmetic|nits?|unused (?:import|variable)s?)\b"
     r"|\bdead code\b|\b(?:drop|remove)\w* (?:support for |eol |end-of-life )?py(?:thon)? ?[23]\b"
     r"|^(?:style|chore|docs?|ci|build|tests?)(?:\(.*?\))?!?:|^(?:fix |apply )?formatting\W*$",

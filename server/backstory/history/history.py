@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from backstory.code.codebase import Codebase
+from backstory.code.language import family_of
 from backstory.code.matching import Shape
 from backstory.code.module import Module
 from backstory.code.symbols import Place
@@ -134,7 +135,7 @@ class History:
 
     def _at_head(self, module: Module, blob: str) -> dict[str, Origin]:
         """Where each symbol is in the last commit, which may be elsewhere after a rename that is not committed."""
-        committed = self._versions.module(blob)
+        committed = self._versions.module(blob, module.path)
         same = {name: Origin(blob, name, None) for name in module.found if committed and name in committed.found}
         prefix = self._git.prefix
         new = [
@@ -144,7 +145,11 @@ class History:
         ]
         if not new:
             return same
-        edits = {edit.path: edit for edit in edits_between(self._git, "HEAD") if edit.path.startswith(prefix)}
+        edits = {
+            edit.path: edit
+            for edit in edits_between(self._git, "HEAD")
+            if edit.path.startswith(prefix) and family_of(edit.path) == family_of(module.path)
+        }
         edits[prefix + module.path] = Edit(prefix + module.path, "", (blob,))
         sides = ((edit, self._code.module(path.removeprefix(prefix))) for path, edit in edits.items())
         return same | self._versions.match(new, sides)

@@ -63,7 +63,7 @@ class Walk:
         old_blob = edit.parent_blobs[0]
         if not old_blob and (self._is_partial or self._log.makers(edit.blob)[-1][0] is not commit):
             return  # The file was moved, copied or restored as it was; the blob's earlier makers tell the rest.
-        difference = self._versions.difference(old_blob, edit.blob)
+        difference = self._versions.difference(old_blob, edit.blob, edit.path)
         if difference is None:
             return
         arrived = {pair for pair in names if pair[1] in difference.appeared}
@@ -82,7 +82,7 @@ class Walk:
         sides = [
             (parent, blob, difference)
             for parent, blob in zip(commit.parents, edit.parent_blobs, strict=False)
-            if (difference := self._versions.difference(blob, edit.blob))
+            if (difference := self._versions.difference(blob, edit.blob, edit.path))
         ]
         # A symbol that is like no side's got a change from a side that keeps it somewhere else.
         unexplained = (

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from backstory.code.fingerprint import Fingerprint
+from backstory.code.language import defined_names, family_of, suffix_of
 from backstory.code.matching import Shape, best_match
 from backstory.code.module import Module
-from backstory.code.python.outline import DEFINED_NAME
 from backstory.code.source import Unparsable, decode_source
 from backstory.code.symbols import Place
 from backstory.history.cache import Cache
@@ -40,16 +40,19 @@ class Versions:
     def __init__(self, git: Git, cache: Cache) -> None:
         self._git = git
         self._cache = cache
-        self.module = lru_cache(maxsize=48)(self._parse)
+        self._parsed = lru_cache(maxsize=48)(self._parse)
         self._fingerprints: dict[tuple[str, int], Fingerprint] = {}
         self._last: Module | None = None
 
-    def _parse(self, blob: str) -> Module | None:
-        """None where the blob is absent, as in a partial clone, or cannot be parsed."""
+    def module(self, blob: str, path: str) -> Module | None:
+        """None where the blob is absent, as in a partial clone, or cannot be parsed. `path` tells its language."""
+        return self._parsed(blob, suffix_of(path))
+
+    def _parse(self, blob: str, suffix: str) -> Module | None:
         data = self._git.read(blob) if blob else None
         with contextlib.suppress(Unparsable):
             if data is not None:
-                self._last = Module("", decode_source(data), similar=self._last)
+                self._last = Module(suffix, decode_source(data), similar=self._last)
                 return self._last
         return None
 
@@ -61,12 +64,12 @@ class Versions:
             self._fingerprints[key] = module.symbol(name).fingerprint
         return self._fingerprints[key]
 
-    def difference(self, old_blob: str, new_blob: str) -> Difference | None:
+    def difference(self, old_blob: str, new_blob: str, path: str) -> Difference | None:
         """None where a version cannot be read."""
-        key = f"difference {old_blob} {new_blob}"
+        key = f"difference {old_blob} {new_blob} {suffix_of(path)}"
         if known := self._cache.get(key):
             return Difference({name: int(bits, 16) for name, bits in known[0].items()}, frozenset(known[1]))
-        new, old = self.module(new_blob), self.module(old_blob)
+        new, old = self.module(new_blob, path), self.module(old_blob, path)
         if new is None or (old_blob and old is None):
             return None
         changed: dict[str, int] = {}
@@ -86,11 +89,11 @@ class Versions:
         key = f"origins {key} {edit.blob}"
         if (known := self._cache.get(key)) is not None:
             return {name: Origin(*origin) for name, origin in known.items()}
-        new = self.module(edit.blob)
+        new = self.module(edit.blob, edit.path)
         if new is None:
             return {}
         arrived = self._shapes(edit.path, new, appeared)
-        sides = [(other, self.module(other.blob)) for other in self._worth_reading(edit, arrived, edits())]
+        sides = [(other, self.module(other.blob, other.path)) for other in self._worth_reading(edit, arrived, edits())]
         found = self.match(arrived, sides)
         self._cache.put(key, {name: [origin.blob, origin.name, origin.gained] for name, origin in found.items()})
         return found
@@ -100,7 +103,7 @@ class Versions:
         vanished: list[Shape] = []
         blobs = {}
         for edit, new in sides:
-            if old := self.module(edit.parent_blobs[0]):
+            if old := self.module(edit.parent_blobs[0], edit.path):
                 blobs[edit.path] = edit.parent_blobs[0]
                 vanished += self._shapes(
                     edit.path, old, [name for name in old.found if not new or name not in new.found]
@@ -119,7 +122,7 @@ class Versions:
 
     def _worth_reading(self, edit: Edit, arrived: Sequence[Shape], edits: Sequence[Edit]) -> list[Edit]:
         """The edits that took a definition out of a file. Lines tell that far sooner than parsing does."""
-        older = [other for other in edits if other.parent_blobs[0]]
+        older = [other for other in edits if other.parent_blobs[0] and family_of(other.path) == family_of(edit.path)]
         if len(older) > _MANY_FILES:
             same_name = [other for other in older if posixpath.basename(other.path) == posixpath.basename(edit.path)]
             if not edit.parent_blobs[0] and (moved := [other for other in same_name if not other.blob]):
@@ -128,10 +131,10 @@ class Versions:
         return [other for other in older if other.path == edit.path or self._lost_a_definition(other, leaves)]
 
     def _lost_a_definition(self, edit: Edit, named: set[bytes] | None) -> bool:
-        old = Counter(DEFINED_NAME.findall(self._git.read(edit.parent_blobs[0]) or b""))
+        old = Counter(defined_names(edit.path, self._git.read(edit.parent_blobs[0]) or b""))
         if named is not None and named.isdisjoint(old):
             return False
-        lost = old - Counter(DEFINED_NAME.findall((self._git.read(edit.blob) if edit.blob else None) or b""))
+        lost = old - Counter(defined_names(edit.path, (self._git.read(edit.blob) if edit.blob else None) or b""))
         return bool(lost) if named is None else not named.isdisjoint(lost)
 
 

@@ -5,7 +5,8 @@ from functools import partial
 
 from tree_sitter import Node
 
-from backstory.code.language import Language, Load, Resolver, is_python
+from backstory.code.language import Language, Resolver, Sources, is_python
+from backstory.code.module import Module
 from backstory.code.python import names, outline, syntax
 from backstory.code.python.mending import with_errors_isolated
 from backstory.code.python.packages import Packages
@@ -28,11 +29,11 @@ class _Python:
     def is_name(self, node: Node) -> bool:
         return node.type == "identifier"
 
-    def is_in_import(self, name: Node) -> bool:
+    def is_in_import(self, module: Module, name: Node) -> bool:
         return names.import_around(name) is not None
 
-    def resolvers(self, files: Collection[str], load: Load, read: Callable[[str], str]) -> Callable[[], Resolver]:
-        return partial(names.Resolver, load, Packages([path for path in files if is_python(path)]))
+    def resolvers(self, files: Collection[str], sources: Sources) -> Callable[[], Resolver]:
+        return partial(names.Resolver, sources.module, Packages([path for path in files if is_python(path)]))
 
 
 LANGUAGE: Language = _Python()

@@ -1,6 +1,5 @@
 """Which place of the workspace a record's mention means. In any doubt, none."""
 
-import contextlib
 import posixpath
 import re
 from collections import defaultdict
@@ -9,13 +8,12 @@ from pathlib import PurePosixPath
 
 from backstory.code.codebase import Codebase
 from backstory.code.files import is_test
+from backstory.code.language import SUFFIXES
 from backstory.code.module import Module
-from backstory.code.python.outline import DEFINED_NAME
-from backstory.code.source import Unparsable
 from backstory.code.symbols import Place
 from backstory.memory.decisions.mentions import Form, Mention
 
-_FORGE_FILE = re.compile(r"https?://.*?/blob/[^/]+/(.+/.+\.py)")
+_FORGE_FILE = re.compile(rf"https?://.*?/blob/[^/]+/(.+/.+(?:{'|'.join(map(re.escape, SUFFIXES))}))")
 _MOST_FILES_PARSED = 12
 
 
@@ -42,16 +40,11 @@ class Names:
         defined = {}
         for path in self._code.sources():
             version, known = self._code.version(path), self._defined.get(path)
-            defined[path] = known if known and known[0] == version else (version, self._names_in(path))
+            defined[path] = known if known and known[0] == version else (version, self._code.defined_in(path))
         if has_changed or defined != self._defined:
             self._defined, self._definitions = defined, {}
             return True
         return False
-
-    def _names_in(self, path: str) -> frozenset[str]:
-        with contextlib.suppress(Unparsable):
-            return frozenset(map(bytes.decode, DEFINED_NAME.findall(self._code.text(path).encode(errors="replace"))))
-        return frozenset()
 
     def place(self, mention: Mention, record: str) -> Place | None:
         if mention.form is Form.NAME:
@@ -115,7 +108,7 @@ class Names:
             symbol, module = self._code.symbol(place), self._code.module(place.path)
             for written in symbol.details.bases if symbol and module else ():
                 assert module
-                dotted = written.partition("[")[0].split(".")
+                dotted = re.split(r"[\[<]", written)[0].split(".")
                 base = self._global(module, dotted[0])
                 if base and len(dotted) > 1:
                     base = self._global(inner, dotted[-1]) if (inner := self._code.module(base.path)) else None

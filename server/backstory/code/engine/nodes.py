@@ -1,0 +1,58 @@
+"""Small questions about the nodes of any grammar."""
+
+from collections.abc import Iterable
+
+from tree_sitter import Node
+
+
+def text(node: Node | None) -> str:
+    return node.text.decode(errors="replace") if node is not None and node.text else ""
+
+
+def field(node: Node, name: str) -> Node | None:
+    return node.child_by_field_name(name)
+
+
+def is_comment(node: Node) -> bool:
+    return node.type.endswith("comment")
+
+
+def parts(node: Node) -> list[Node]:
+    """The named children, without comments."""
+    return [child for child in node.named_children if not is_comment(child)]
+
+
+def pieces(node: Node) -> list[Node]:
+    """All children that were written, without comments and a trailing comma."""
+    children = [child for child in node.children if not (child.is_missing or is_comment(child))]
+    if children and children[-1].type == ",":
+        del children[-1]
+    elif len(children) > 2 and children[-2].type == "," and children[-1].type in (")", "]", "}", ">", "|"):
+        del children[-2]
+    return children
+
+
+def part(node: Node, name: str) -> Node | None:
+    """A field; or, where the grammar names none, the "first" or "last" named child."""
+    if name not in ("first", "last"):
+        return field(node, name)
+    named = parts(node)
+    return named[0 if name == "first" else -1] if named else None
+
+
+def holds(outer: Node, inner: Node) -> bool:
+    return outer.start_byte <= inner.start_byte and inner.end_byte <= outer.end_byte
+
+
+def in_order(nodes: Iterable[Node]) -> list[Node]:
+    return sorted(set(nodes), key=lambda node: node.start_byte)
+
+
+def path_to(root: Node, node: Node) -> list[Node]:
+    """The ancestors, from the nearest. Asking for each parent in turn would walk down from the root each time."""
+    path: list[Node] = []
+    current: Node | None = root
+    while current is not None and current != node:
+        path.append(current)
+        current = current.child_with_descendant(node)
+    return path[::-1]

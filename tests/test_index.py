@@ -1,6 +1,10 @@
+import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -120,3 +124,115 @@ def test_the_api_works_from_a_plain_script_and_imports_nothing_of_the_workspace(
     )
     done = subprocess.run([sys.executable, script], cwd=project.root, capture_output=True, text=True)
     assert done.stdout == "PaymentGateway.chargeCard\n", done.stderr
+
+
+def everything(workspace, *texts):
+    return [[vars(hit) for hit in workspace.search(text, within="code", limit=500)] for text in texts]
+
+
+def cache_size(private_folders):
+    files = [file for kind in ("index", "rows") for file in (private_folders / "cache/backstory" / kind).rglob("*")]
+    return sum(file.stat().st_size for file in files if file.is_file())
+
+
+def test_an_incremental_index_equals_a_fresh_one(project, private_folders):
+    project.commit("Start", CODE)
+    texts = ("charge card", "refund", "shrink photo", "timeout")
+    with Workspace(project.root) as workspace:
+        note = workspace.remember("Refunds wait a day")
+        workspace.index()
+        project.write({"shop/refunds.py": "def refund(card): ...\n", "shop/broken.py": ")))(((\n"})
+        assert [file.path for file in workspace.index().skipped] == ["shop/broken.py"]
+        project.commit("Pay money back", {"shop/pictures.py": None, "art/pictures.py": CODE["shop/pictures.py"]})
+        project.write({"shop/broken.py": "def refund_timeout(): ...\n", "shop/refunds.py": ")))(((\n"})
+        project.replace("shop/billing.py", "chargeCard", "charge_twice")
+        workspace.forget(note.id)
+        assert found(workspace, "refunds", "memory") == []
+        assert found(workspace, "money", "history") == ["Pay money back"]
+        incremental = replace(workspace.index(), parsed=0), everything(workspace, *texts)
+        shutil.rmtree(private_folders / "cache/backstory/index")  # Under the running indexer's feet.
+        assert everything(workspace, *texts) == incremental[1]
+    shutil.rmtree(private_folders / "cache")
+    with Workspace(project.root) as workspace:
+        assert (replace(workspace.index(), parsed=0), everything(workspace, *texts)) == incremental
+    assert all(incremental[1])
+
+
+def test_two_workspaces_are_both_right_after_a_checkout_and_share_rows_with_a_worktree(project, tmp_path):
+    project.commit("Start", CODE)
+    project.git("switch", "-c", "other")
+    project.commit("Rename", {"shop/pictures.py": "def crop_image(photo): ...\n"})
+    with Workspace(project.root) as one, Workspace(project.root) as two:
+        assert (one.index().parsed, two.index().parsed) == (2, 0)
+        for name, parsed in (("shrink_image", 1), ("crop_image", 0)):
+            project.git("switch", "-")
+            assert one.index().parsed == parsed
+            for workspace in (two, one):
+                assert [symbol for symbol in found(workspace, "image") if symbol.endswith("_image")] == [name]
+                assert workspace.index().symbols == 4
+    project.git("worktree", "add", "--detach", tmp_path / "second")
+    (tmp_path / "second/shop/new.py").write_text("def refund(): ...\n")
+    with Workspace(tmp_path / "second") as workspace:
+        indexed = workspace.index()
+        assert (indexed.files, indexed.parsed) == (3, 1)
+        assert found(workspace, "crop")[0] == "crop_image"
+
+
+def test_saving_over_and_over_does_not_swell_the_cache(project, private_folders):
+    modules = {
+        f"shop/part_{n}.py": "".join(f"def step_{n}_{m}(order):\n    return order.total * {m}\n" for m in range(10))
+        for n in range(40)
+    }
+    project.commit("Start", CODE | modules)
+    with Workspace(project.root) as workspace:
+        workspace.index()
+        fresh = cache_size(private_folders)
+        for number in range(40):  # Enough for each kind of tidying to come round.
+            project.write({"shop/pictures.py": f"def shrink_{number}(photo): ...\n"})
+            workspace.index()
+            assert cache_size(private_folders) <= 2 * fresh
+        assert [symbol for symbol in found(workspace, "shrink") if symbol.startswith("shrink")] == ["shrink_39"]
+
+
+def test_a_project_large_enough_for_several_processes_is_indexed_whole(project):
+    padding = "# " + "-" * 100_000 + "\n"
+    project.write({f"part_{n}.py": f"{padding}def step_{n}(): ...\n" for n in range(20)} | {"part_1x.py": ")))(((\n"})
+    with Workspace(project.root) as workspace:
+        indexed = workspace.index()
+        assert (indexed.files, indexed.symbols, [file.path for file in indexed.skipped]) == (20, 20, ["part_1x.py"])
+        assert {hit.symbol for hit in workspace.search("step", limit=40)} >= {f"step_{n}" for n in range(20)}
+
+
+def test_doctor_names_the_files_past_each_limit(project, monkeypatch):
+    monkeypatch.setattr("backstory.index.index.MAX_FILES", 4)
+    project.write(
+        {
+            "a_gbk.py": "# coding: gbk\n# 中文注释\ndef 付款(): ...\n".encode("gbk"),
+            "b_huge.py": b"",
+            "c_many.py": "".join(f"a{n}=1\n" for n in range(20_001)),
+            "d_minified.py": ";".join(f"a{n}=1" for n in range(2000)),
+            "e.py": "",
+            "f.py": "",
+        }
+    )
+    os.truncate(project.root / "b_huge.py", 50_000_000)
+    with Workspace(project.root) as workspace:
+        reasons = {file.path: file.reason for file in workspace.doctor().skipped}
+        hit = workspace.search("付款")[0]
+    assert (hit.symbol, hit.line) == ("付款", 3)
+    expected = {"b_huge.py": "5 MB", "c_many.py": "20,000 symbols", "d_minified.py": "minified", "e.py": "first of 2"}
+    assert reasons.keys() == expected.keys()
+    assert all(words in reasons[path] for path, words in expected.items())
+
+
+@pytest.mark.parametrize("has_git", [True, False])
+def test_an_environment_is_not_walked_though_nothing_ignores_it(project, tmp_path, monkeypatch, has_git):
+    if not has_git:
+        project.root = tmp_path / "plain"
+    project.write({"app/own.py": "A = 1\n", "env/pyvenv.cfg": "", "env/lib/a.py": "", "web/node_modules/b/c.py": ""})
+    entered, scandir = [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda folder: entered.append(Path(str(folder)).name) or scandir(folder))
+    with Workspace(project.root) as workspace:
+        assert workspace.why("app/own.py").memories == ()
+    assert "app" in entered
+    assert {"lib", "node_modules", "b"}.isdisjoint(entered)

@@ -2,7 +2,9 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -42,7 +44,7 @@ def list_files(git: Git, exclude: Sequence[str] = ()) -> list[str]:
         files = set(_walk(git.root, "", ()))
     else:
         # Git names a new folder without entering it, which leaves us the choice to stay out of an environment.
-        files = {path for path in (*tracked, *untracked) if _is_plain_file(git.root / path)}
+        files = {path for path in (*tracked, *untracked) if _is_plain_file(f"{git.root}/{path}")}
         inside = [
             path
             for folder in untracked
@@ -50,14 +52,16 @@ def list_files(git: Git, exclude: Sequence[str] = ()) -> list[str]:
             for path in _walk(git.root, folder.removeprefix("./"), _rules_above(git.root, folder))
         ]
         files |= set(inside) - _ignored(git, inside)
-    excluded = GitIgnoreSpec.from_lines(exclude)
-    return sorted(
-        path for path in files if FOREIGN_FOLDERS.isdisjoint(path.split("/")) and not excluded.match_file(path)
-    )
+    own = (path for path in files if FOREIGN_FOLDERS.isdisjoint(path.split("/")))
+    return sorted(filterfalse(GitIgnoreSpec.from_lines(exclude).match_file, own) if exclude else own)
 
 
-def _is_plain_file(file: Path) -> bool:
-    return not os.path.islink(file) and os.path.isfile(file)  # noqa: PTH113, PTH114 - These never raise.
+def _is_plain_file(file: str) -> bool:
+    """This runs for every file at every call, and making a Path would cost more than the question does."""
+    try:
+        return stat.S_ISREG(os.lstat(file).st_mode)
+    except (OSError, ValueError):
+        return False
 
 
 def _ignored(git: Git, paths: list[str]) -> set[str]:
@@ -81,6 +85,8 @@ def _rules(root: Path, folder: str) -> _Rules:
 
 
 def _is_ignored(path: str, rules: _Rules) -> bool:
+    if not rules:
+        return False
     verdicts = (spec.check_file(path.removeprefix(folder)).include for folder, spec in reversed(rules))
     return next((verdict for verdict in verdicts if verdict is not None), False)
 
@@ -92,7 +98,7 @@ def _walk(root: Path, start: str, inherited: _Rules) -> Iterator[str]:
         if not FOREIGN_FOLDERS.isdisjoint(folder.split("/")):
             continue
         try:
-            with os.scandir(root / folder) as listing:
+            with os.scandir(f"{root}/{folder}") as listing:
                 entries = {entry.name: entry for entry in listing}
         except OSError:
             continue

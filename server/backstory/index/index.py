@@ -1,22 +1,29 @@
 """The index as the rest of Backstory sees it. LanceDB stays in a child, so its slow import and its crashes do too."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
 from backstory.code.codebase import Codebase
+from backstory.history.commits import Commit
 from backstory.history.history import History
-from backstory.index.entries import Hit, Indexed, Within, commit_entry, memory_entry
-from backstory.memory.record import Status
+from backstory.index.embedding import EmbedderError, Embedding
+from backstory.index.entries import Changes, Hit, Indexed, Skipped, Within, commit_entry, key_of, memory_entry
+from backstory.memory.record import Memory, Status
 from backstory.memory.store import Store
 from backstory.system.child import Child, ChildDied
 from backstory.system.errors import BackstoryError, Cancelled
 from backstory.system.folders import Folders
 from backstory.system.jobs import Job
 
-_DEATHS_ALLOWED = 2
+MAX_FILES = 100_000
 _MAX_COMMITS = 50_000
+_DEATHS_ALLOWED = 2
+
+T = TypeVar("T")
 
 
 class IndexUnavailable(BackstoryError):
@@ -29,41 +36,98 @@ class Index:
         self._code = code
         self._store = store
         self._history = history
-        self._stale = threading.Event()
-        self._stale.set()
+        self._embedding = Embedding()
+        self._noting = threading.Lock()
+        self._is_stale = True
+        self._touched: set[str] | None = None
         self._updating = threading.Lock()
         self._indexed: Indexed | None = None
+        self._sent: dict[str, Memory | Commit] | None = None
+        """The memories and commits that the child has, by key."""
+        self._log: tuple[Sequence[Commit], dict[str, Commit]] = ((), {})
         self._deaths: list[str] = []
 
     @cached_property
     def _child(self) -> Child:
-        return Child("backstory.index.indexer:Indexer", self._code.root, self._folders.index)
+        return Child("backstory.index.indexer:Indexer", self._code.root, self._folders.index, self._folders.rows)
+
+    def start(self) -> None:
+        """Say that a question is coming, so that the child loads its libraries meanwhile."""
+        if len(self._deaths) < _DEATHS_ALLOWED:
+            self._child.start()
+
+    def embed_with(self, embedding: Embedding) -> None:
+        is_other, self._embedding = embedding != self._embedding, embedding
+        if is_other:
+            self.invalidate(())
 
     def invalidate(self, paths: Collection[str] | None = None) -> None:
         """Say that the workspace may have changed. The next question brings the index up to date first.
 
         With `paths`, no other source file's text did. Memories, commits and the list of files are compared either way.
         """
-        self._stale.set()
+        with self._noting:
+            self._is_stale = True
+            self._touched = None if paths is None or self._touched is None else self._touched.union(paths)
 
     def update(self, job: Job) -> Indexed:
         while not self._updating.acquire(timeout=0.1):
             job.check()
         try:
-            if self._stale.is_set() or self._indexed is None:
-                self._stale.clear()
+            with self._noting:
+                is_stale, touched = self._is_stale, self._touched
+                self._is_stale, self._touched = False, set()
+            if self._indexed is None:  # The first time, or the last one failed and what it was told is lost.
+                is_stale, touched = True, None
+            if is_stale:
                 self._indexed = None
-                memories = (memory for memory in self._store.all() if memory.status is not Status.ARCHIVED)
-                commits = (commit for commit in self._history.commits(job) if len(commit.parents) < 2 and commit.paths)
-                others = [memory_entry(memory, self._store.label(memory.file)) for memory in memories]
-                others += [commit_entry(commit) for commit, _ in zip(commits, range(_MAX_COMMITS), strict=False)]
-                # Arrow holds only valid text, which a file name need not be.
-                paths = [path for path in self._code.sources() if path.isprintable()]
-                self._indexed = self._call("update", paths, self._code.unsaved(), others, job=job)
+                self.start()
+                self._indexed = self._guarded(lambda: self._update(touched, job))
             assert self._indexed
             return self._indexed
         finally:
             self._updating.release()
+
+    def _update(self, touched: Collection[str] | None, job: Job) -> Indexed:
+        now: dict[str, Memory | Commit] = {
+            key_of(Within.MEMORY, memory.id): memory
+            for memory in self._store.all()
+            if memory.status is not Status.ARCHIVED
+        }
+        now |= self._commits(job)
+        # Arrow holds only valid text, which a file name need not be.
+        paths = [path for path in self._code.sources() if path.isprintable()]
+        sent, self._sent = self._sent, None
+        files = Changes(paths[:MAX_FILES], touched, self._code.unsaved())
+        indexed = None if sent is None else self._send(files, now, sent, job)
+        indexed = indexed or self._send(replace(files, is_whole=True), now, {}, job)
+        assert indexed
+        self._sent = now
+        if beyond := paths[MAX_FILES:]:
+            reason = (
+                f"it is the first of {len(beyond):,} past the limit of {MAX_FILES:,} source files; "
+                "leave some folders out with the `exclude` setting"
+            )
+            return replace(indexed, skipped=(*indexed.skipped, Skipped(beyond[0], reason)))
+        return indexed
+
+    def _commits(self, job: Job) -> dict[str, Commit]:
+        if (commits := self._history.commits(job)) is not self._log[0]:
+            own = islice((commit for commit in commits if len(commit.parents) < 2 and commit.paths), _MAX_COMMITS)
+            self._log = commits, {key_of(Within.HISTORY, commit.id): commit for commit in own}
+        return self._log[1]
+
+    def _send(
+        self, files: Changes, now: dict[str, Memory | Commit], sent: dict[str, Memory | Commit], job: Job
+    ) -> Indexed | None:
+        added = [
+            commit_entry(item) if isinstance(item, Commit) else memory_entry(item, self._store.label(item.file))
+            for key, item in now.items()
+            if sent.get(key) is not item and not _is_same(sent.get(key), item)
+        ]
+        changes = replace(files, added=added, gone=sent.keys() - now.keys())
+        indexed: Indexed | None = self._child.call("update", self._embedding, changes, job=job)
+        return indexed
 
     def search(self, text: str, *, within: str | None = None, limit: int = 10, job: Job) -> list[Hit]:
         if within is not None and within not in list(Within):
@@ -71,29 +135,34 @@ class Index:
         if limit < 1:
             raise BackstoryError(f"The limit is {limit}, but must be 1 or more.")
         self.update(job)
-        return list(self._call("search", text, within, limit, job=job))
+        return list(self._ask("search", text, within, limit, job=job))
 
     def spread(self, words: Collection[str], job: Job) -> dict[str, int]:
         """How many files and symbols hold each word in any of its forms, counted up to a limit."""
         self.update(job)
-        return dict(self._call("spread", list(words), job=job))
+        return dict(self._ask("spread", list(words), job=job))
 
     def synonyms(self, words: Collection[str], among: Collection[str], job: Job) -> dict[str, list[str]]:
         """For each word, those among some others that mean nearly the same."""
-        return dict(self._call("synonyms", list(words), list(among), job=job)) if words and among else {}
+        return dict(self._ask("synonyms", list(words), list(among), job=job)) if words and among else {}
 
     def related(self, path: str, job: Job) -> dict[str, list[str]]:
         """For each symbol of a file, the ids of the memories that are strongly related to it."""
-        return dict(self._call("related", path, job=job)) if self.update(job).memories else {}
+        return dict(self._ask("related", path, job=job)) if self.update(job).memories else {}
 
-    def _call(self, method: str, *arguments: object, job: Job) -> Any:
+    def _ask(self, method: str, *arguments: object, job: Job) -> Any:
+        return self._guarded(lambda: self._child.call(method, self._embedding, *arguments, job=job))
+
+    def _guarded(self, call: Callable[[], T]) -> T:
         while len(self._deaths) < _DEATHS_ALLOWED:
             try:
-                answer = self._child.call(method, *arguments, job=job)
+                answer = call()
             except ChildDied as death:
                 self._deaths.append(str(death))
             except Cancelled:
                 raise
+            except EmbedderError as error:
+                raise IndexUnavailable(f"Search is unavailable. {error}") from error
             except BackstoryError as error:
                 self.invalidate()
                 raise self._unavailable(str(error).strip().rpartition("\n")[2]) from error
@@ -111,3 +180,8 @@ class Index:
     def close(self) -> None:
         if "_child" in vars(self):
             self._child.close()
+
+
+def _is_same(one: Memory | Commit | None, other: Memory | Commit) -> bool:
+    """Memories are equal wherever their files lie, but a hit may lead to the file."""
+    return one == other and getattr(one, "file", None) == getattr(other, "file", None)

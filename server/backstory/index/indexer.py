@@ -1,166 +1,180 @@
 """Keeping the table equal to the workspace, and asking it. This runs in a child process."""
 
-import contextlib
-import hashlib
-import importlib
 import shutil
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from filelock import FileLock
 
-from backstory.code.module import Module
-from backstory.code.source import Unparsable, read_source
 from backstory.index import ranking
-from backstory.index.embedder import embedder_for
+from backstory.index.embedder import Embedder, embedder_for
 from backstory.index.embedding import Embedding
-from backstory.index.entries import Entry, Hit, Indexed, Skipped, Within, code_entries
-from backstory.index.words import prose, query_words, search_words
-from backstory.system.files import stamp
+from backstory.index.entries import Changes, Hit, Indexed, Skipped, Within, key_of
+from backstory.index.inventory import Inventory
+from backstory.index.loading import load_table_module
+from backstory.index.readers import Readers
+from backstory.index.rows import ROWS_VERSION, Draft, draft_of, read_file
+from backstory.index.shelf import Embedded, Shelf
+from backstory.index.words import WORDS_VERSION, prose, query_words
 from backstory.system.jobs import Job
 
 if TYPE_CHECKING:
     from backstory.index.table import Table
 
-_LAYOUT = 2
-"""Goes up when the same input would give other rows."""
-_BATCH_ROWS = 20_000
-_NAME_WEIGHT = 3
+_ROWS_A_WRITE = 8000
+_ENTRIES_A_BATCH = 500
 
 T = TypeVar("T")
 
 
 class Indexer:
-    def __init__(self, root: Path, folder: Path) -> None:
-        threading.Thread(target=_preload, daemon=True).start()
+    def __init__(self, root: Path, folder: Path, shared_folder: Path) -> None:
+        self._loading = load_table_module()
         self._root = root
-        self._embedder = embedder_for(Embedding())
-        self._folder = folder / f"{self._embedder.name}-{_LAYOUT}"
+        self._folder = folder
         self._lock = FileLock(folder / "lock")
+        self._shelf = Shelf(shared_folder)
+        self._inventory: Inventory | None = None
+        self._chosen: tuple[Embedding, Embedder] | None = None
         self._table: Table | None = None
-        self._digests: dict[str, tuple[object, str]] = {}
 
-    def _with_table(self, use: Callable[["Table"], T]) -> T:
+    def _embedder(self, embedding: Embedding) -> Embedder:
+        if self._chosen is None or self._chosen[0] != embedding:
+            self._chosen, self._table = (embedding, embedder_for(embedding)), None
+        return self._chosen[1]
+
+    def _open(self, embedder: Embedder) -> "Table":
+        """Under the lock. A handle is kept until another process writes."""
+        self._loading.join()
         from backstory.index.table import Table
 
-        with self._lock:
-            self._table = self._table or Table(self._folder, self._embedder.size)
-            return use(self._table)
+        if self._table is None or not self._table.is_current():
+            self._table = Table(self._folder / _recipe(embedder), embedder.size)
+        return self._table
 
-    def update(self, paths: Sequence[str], buffers: Mapping[str, str], others: Sequence[Entry], *, job: Job) -> Indexed:
+    def update(self, embedding: Embedding, changes: Changes, *, job: Job) -> Indexed | None:
+        """None where the changes build on an earlier call that this process never had."""
+        if changes.is_whole:
+            self._inventory = Inventory(self._root)
+        if self._inventory is None:
+            return None
+        self._inventory.note(changes)
+        with self._lock:
+            return self._mended_if_need_be(embedding, self._inventory, job)
+
+    def _mended_if_need_be(self, embedding: Embedding, inventory: Inventory, job: Job) -> Indexed:
         try:
-            return self._with_table(lambda table: self._update(table, paths, buffers, others, job))
+            return self._match(embedding, inventory, job)
         except (RuntimeError, ValueError, OSError):
             # The table is only a cache, so a damaged one is thrown away. A second failure is reported.
-            with self._lock:
-                self._table = None
-                shutil.rmtree(self._folder, ignore_errors=True)
-                return self._with_table(lambda table: self._update(table, paths, buffers, others, job))
+            self._table = None
+            shutil.rmtree(self._folder / _recipe(self._embedder(embedding)), ignore_errors=True)
+            return self._match(embedding, inventory, job)
 
-    def _update(
-        self, table: "Table", paths: Sequence[str], buffers: Mapping[str, str], others: Sequence[Entry], job: Job
-    ) -> Indexed:
-        skipped: list[Skipped] = []
-        files = dict(self._versions(paths, buffers, skipped))
-        wanted = {_key(Within.CODE, path): version for path, version in files.items()}
-        wanted |= {_key(entry.kind, entry.id): _digest(repr(entry)) for entry in others}
-        stored = table.versions()
-        table.remove([key for key, version in stored.items() if wanted.get(key) != version])
-        missing = {key for key, version in wanted.items() if stored.get(key) != version}
-        changed = [path for path in files if _key(Within.CODE, path) in missing]
-        unread = len(skipped)
-        batch = [entry for entry in others if _key(entry.kind, entry.id) in missing]
-        for done, path in enumerate(changed):
-            if done % 25 == 0:
-                job.progress(f"Indexing {path}", done / len(changed))
-            try:
-                batch += code_entries(self._parse(path, buffers))
-            except Unparsable as reason:
-                skipped.append(Skipped(path, str(reason)))
-            if len(batch) >= _BATCH_ROWS:
-                self._add(table, batch, wanted)
-                batch = []
-        self._add(table, batch, wanted)
+    def _match(self, embedding: Embedding, inventory: Inventory, job: Job) -> Indexed:
+        with Readers(self._root) as readers:
+            if self._table is None and self._shelf.is_empty():
+                # All must be parsed, so that can begin while this process is still loading its libraries.
+                readers.begin([path for path in inventory.paths if path not in inventory.buffers])
+            wanted = inventory.versions()
+            embedder = self._embedder(embedding)
+            table = self._open(embedder)
+            table.remove([key for key, version in table.versions.items() if wanted.get(key) != version])
+            missing = {key: version for key, version in wanted.items() if key not in table.versions}
+            total, parsed, waiting = len(missing), 0, list[Embedded]()
+            for batch, is_new in self._make(missing, embedder, inventory, readers):
+                waiting += batch
+                parsed += is_new * sum(each.key.startswith(key_of(Within.CODE, "")) for each in batch)
+                if batch:
+                    job.progress(f"Indexing {batch[-1].key.partition(':')[2]}", 1 - len(missing) / total)
+                if sum(len(each.rows) for each in waiting) >= _ROWS_A_WRITE:
+                    table.add(waiting)
+                    waiting = []
+            table.add(waiting)
         table.settle()
-        memories = sum(entry.kind is Within.MEMORY for entry in others)
-        parsed = len(changed) - (len(skipped) - unread)
-        return Indexed(len(paths) - len(skipped), table.count_symbols(), memories, parsed, tuple(skipped))
+        skipped = tuple(Skipped(path, reason) for path, reason in sorted(inventory.reasons().items()))
+        return Indexed(len(inventory.paths) - len(skipped), table.symbols, inventory.count_memories(), parsed, skipped)
 
-    def _versions(
-        self, paths: Sequence[str], buffers: Mapping[str, str], skipped: list[Skipped]
-    ) -> Iterator[tuple[str, str]]:
-        for path in paths:
-            now = buffers[path] if path in buffers else stamp(self._root / path)
-            try:
-                if path not in self._digests or self._digests[path][0] != now:
-                    self._digests[path] = (
-                        now,
-                        _digest(now if isinstance(now, str) else read_source(self._root / path)),
-                    )
-                yield path, self._digests[path][1]
-            except Unparsable as reason:
-                skipped.append(Skipped(path, str(reason)))
+    def _make(
+        self, missing: dict[str, str], embedder: Embedder, inventory: Inventory, readers: Readers
+    ) -> Iterator[tuple[list[Embedded], bool]]:
+        """The rows for some keys, and whether they had to be made anew. Each key leaves `missing` as it is done."""
+        recipe = _recipe(embedder)
+        for batch in self._shelf.take(recipe, dict(missing), embedder.size):
+            for each in batch:
+                del missing[each.key]
+            yield batch, False
+        for drafts in self._draft(dict(missing), inventory, readers):
+            for draft in drafts:
+                del missing[draft.key]
+                if draft.reason:
+                    inventory.refuse(draft)
+            batch = _embedded([draft for draft in drafts if not draft.reason], embedder)
+            self._shelf.put(recipe, [each for each in batch if inventory.may_be_shared(each.key)])
+            yield batch, True
 
-    def _parse(self, path: str, buffers: Mapping[str, str]) -> Module:
-        if path in buffers:
-            saved = None
-            with contextlib.suppress(Unparsable):
-                saved = read_source(self._root / path)
-            return Module(path, buffers[path], last_whole=saved)
-        module = Module(path, read_source(self._root / path))
-        if not module.is_whole and not module.symbols:
-            raise Unparsable(f"it has a syntax error at line {module.first_error_line()}")
-        return module
+    def _draft(self, keys: Mapping[str, str], inventory: Inventory, readers: Readers) -> Iterator[list[Draft]]:
+        paths = [path for path in inventory.paths if key_of(Within.CODE, path) in keys] if keys else []
+        yield from readers.read([path for path in paths if path not in inventory.buffers])
+        yield [read_file(self._root, path, inventory.buffers[path]) for path in paths if path in inventory.buffers]
+        others = (draft_of([inventory.others[key]], keys[key]) for key in keys if key in inventory.others)
+        while batch := list(islice(others, _ENTRIES_A_BATCH)):
+            yield batch
 
-    def _add(self, table: "Table", entries: Sequence[Entry], versions: Mapping[str, str]) -> None:
-        rows = [
-            vars(entry)
-            | {
-                "key": (key := _key(entry.kind, entry.id)),
-                "version": versions[key],
-                "words": f"{search_words(entry.name)} " * _NAME_WEIGHT + search_words(entry.text[:20_000]),
-            }
-            for entry in entries
-        ]
-        if rows:
-            table.add(rows, self._embedder.embed([prose(f"{entry.name} {entry.text[:2000]}") for entry in entries]))
+    def _with_table(self, embedding: Embedding, job: Job, use: Callable[["Table"], T]) -> T:
+        embedder = self._embedder(embedding)
+        with self._lock:
+            if self._inventory and not (self._table and self._table.is_current()):
+                # Another process wrote its own view of the workspace, or the cache was deleted.
+                self._inventory.doubt()
+                self._mended_if_need_be(embedding, self._inventory, job)
+            return use(self._open(embedder))
 
-    def search(self, text: str, within: str | None, limit: int, *, job: Job) -> list[Hit]:
+    def search(self, embedding: Embedding, text: str, within: str | None, limit: int, *, job: Job) -> list[Hit]:
         words, wide = query_words(text), max(50, limit * 3)
         if not words:
             return []
-        vector = self._embedder.embed([prose(text)])[0]
+        vector = self._embedder(embedding).embed([prose(text)])[0]
         found = self._with_table(
-            lambda table: (table.by_words(words, within, wide), table.by_vector(vector, within, wide))
+            embedding, job, lambda table: (table.by_words(words, within, wide), table.by_vector(vector, within, wide))
         )
         return ranking.fuse(vector, *found, limit)
 
-    def spread(self, words: Sequence[str], *, job: Job) -> dict[str, int]:
-        return self._with_table(lambda table: {word: table.count_holding(word, Within.CODE) for word in words})
+    def spread(self, embedding: Embedding, words: Sequence[str], *, job: Job) -> dict[str, int]:
+        return self._with_table(
+            embedding, job, lambda table: {word: table.count_holding(word, Within.CODE) for word in words}
+        )
 
-    def synonyms(self, words: Sequence[str], among: Sequence[str], *, job: Job) -> dict[str, list[str]]:
-        similarities = self._embedder.embed(words) @ self._embedder.embed(among).T
+    def synonyms(
+        self, embedding: Embedding, words: Sequence[str], among: Sequence[str], *, job: Job
+    ) -> dict[str, list[str]]:
+        embedder = self._embedder(embedding)
+        similarities = embedder.embed(words) @ embedder.embed(among).T
         return {word: ranking.synonyms(among, row) for word, row in zip(words, similarities, strict=True)}
 
-    def related(self, path: str, *, job: Job) -> dict[str, list[str]]:
+    def related(self, embedding: Embedding, path: str, *, job: Job) -> dict[str, list[str]]:
         return self._with_table(
+            embedding,
+            job,
             lambda table: ranking.strongly_related(
-                *table.rows("key", _key(Within.CODE, path)), *table.rows("kind", Within.MEMORY)
-            )
+                *table.rows("key", key_of(Within.CODE, path)), *table.rows("kind", Within.MEMORY)
+            ),
         )
 
 
-def _preload() -> None:
-    """LanceDB takes seconds to import; the embedder loads meanwhile. The real import reports any failure."""
-    with contextlib.suppress(ImportError):
-        importlib.import_module("backstory.index.table")
+def _embedded(drafts: Sequence[Draft], embedder: Embedder) -> list[Embedded]:
+    if not drafts:
+        return []
+    vectors = embedder.embed([text for draft in drafts for text in draft.texts])
+    batch, start = [], 0
+    for draft in drafts:
+        batch.append(Embedded(draft.key, draft.version, draft.rows, vectors[start : start + len(draft.rows)]))
+        start += len(draft.rows)
+    return batch
 
 
-def _key(kind: Within, id: str) -> str:
-    return f"{kind}:{id}"
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+def _recipe(embedder: Embedder) -> str:
+    """Names all that decides the rows of a text."""
+    return f"{embedder.name}-{ROWS_VERSION}-{WORDS_VERSION}"

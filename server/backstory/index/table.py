@@ -1,88 +1,189 @@
 """The LanceDB table. Only the index's child process imports this, and only under its file lock."""
 
+import contextlib
+import json
+import math
+import os
+import secrets
+from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import lancedb
+import numpy as np
 import pyarrow as pa
-from lancedb.index import FTS
+from lancedb.index import FTS, IvfSq
 
 from backstory.index.embedder import Vectors
+from backstory.index.entries import Within, key_of
+from backstory.index.rows import COLUMNS
+from backstory.index.shelf import Embedded
 
 Row = dict[str, Any]
 
 _NAME = "entries"
-_TEXT_COLUMNS = ("key", "version", "kind", "id", "title", "path", "symbol", "words")
 _SHOWN = ["kind", "id", "title", "path", "symbol", "line", "vector"]
-_COMPACT_AFTER_WRITES = 12
 _COUNTED = 2000
+_CACHE_BYTES = {"index_cache_size_bytes": 192 << 20, "metadata_cache_size_bytes": 16 << 20}
+
+_FOLD_AFTER_WRITES = 32
+_ROWS_A_FRAGMENT = 4000
+"""Compaction leaves a fragment of this size alone, so its cost does not grow with the table."""
+_REBUILD_AFTER_SHARE = 0.1
+"""Of rows added or removed. Removed rows count in the words' weights until then."""
+_REBUILD_AFTER_GROWTH = 1.4
+_VECTOR_INDEX_FROM = 50_000
+_ROWS_A_PARTITION = 2000
+_SHARE_PROBED = 0.3
+
+
+@dataclass(frozen=True)
+class _Wear:
+    """Kept beside the table, and written before each change of it."""
+
+    mark: str = ""
+    """New for each change, by which a process knows that another has written."""
+    built_bytes: int = 0
+    """The size when the indices were last built. 0 until they are."""
+    changed_rows: int = 0
+    """Since then."""
+    writes: int = 0
+    """Since the last compaction."""
 
 
 class Table:
     def __init__(self, folder: Path, vector_size: int) -> None:
+        self._folder = folder
         self._schema = pa.schema(
             [
-                *((name, pa.string()) for name in _TEXT_COLUMNS),
-                ("line", pa.int32()),
-                ("imports", pa.list_(pa.string())),
-                ("calls", pa.list_(pa.string())),
+                *((name, pa.int32() if name == "line" else pa.string()) for name in ("key", "version", *COLUMNS)),
                 ("vector", pa.list_(pa.float32(), vector_size)),
             ]
         )
-        # Without the interval, a handle never sees what another process wrote.
-        database = lancedb.connect(folder, read_consistency_interval=timedelta(0))
+        database = lancedb.connect(folder, session=lancedb.Session(**_CACHE_BYTES))
         self._table = database.create_table(_NAME, schema=self._schema, exist_ok=True)
-
-    def versions(self) -> dict[str, str]:
+        self._wear = self._read_wear()
+        self._is_settled = False
         columns = self._table.search().select(["key", "version"]).limit(None).to_arrow().to_pydict()
-        return dict(zip(columns["key"], columns["version"], strict=True))
+        self.versions: dict[str, str] = dict(zip(columns["key"], columns["version"], strict=True))
+        self._counts = Counter(columns["key"])
 
-    def count_symbols(self) -> int:
-        return int(self._table.count_rows("kind = 'code' AND symbol != ''"))
+    def _read_wear(self) -> _Wear:
+        try:
+            return _Wear(**json.loads((self._folder / "wear.json").read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return _Wear()
+
+    def _note(self, **changes: int) -> None:
+        self._wear = replace(self._wear, mark=secrets.token_hex(8), **changes)
+        (self._folder / "wear.json").write_text(json.dumps(asdict(self._wear)))
+
+    def _note_write(self, rows: int) -> None:
+        self._is_settled = False
+        self._note(writes=self._wear.writes + 1, changed_rows=self._wear.changed_rows + rows)
+
+    def is_current(self) -> bool:
+        """If not, this handle is of no more use: the files that it reads may be gone."""
+        return self._read_wear() == self._wear
+
+    @property
+    def symbols(self) -> int:
+        """A file has one row of its own."""
+        prefix = key_of(Within.CODE, "")
+        return sum(count - 1 for key, count in self._counts.items() if key.startswith(prefix))
 
     def remove(self, keys: Collection[str]) -> None:
         if keys:
+            self._note_write(sum(self._counts[key] for key in keys))
             self._table.delete(f"key IN ({', '.join(map(_quoted, keys))})")
+            for key in keys:
+                del self.versions[key], self._counts[key]
 
-    def add(self, rows: Sequence[Row], vectors: Vectors) -> None:
-        columns = {name: [row[name] for row in rows] for name in self._schema.names if name != "vector"}
-        columns["vector"] = pa.FixedSizeListArray.from_arrays(pa.array(vectors.ravel()), vectors.shape[1])
-        self._table.add(pa.table(columns, schema=self._schema))
+    def add(self, batch: Sequence[Embedded]) -> None:
+        if not batch:
+            return
+        rows = [(each.key, each.version, *row) for each in batch for row in each.rows]
+        vectors = np.concatenate([each.vectors for each in batch])
+        packed = pa.FixedSizeListArray.from_arrays(pa.array(vectors.ravel()), vectors.shape[1])
+        self._note_write(len(rows))
+        self._table.add(pa.table([*map(list, zip(*rows, strict=True)), packed], schema=self._schema))
+        for each in batch:
+            self.versions[each.key], self._counts[each.key] = each.version, len(each.rows)
 
     def settle(self) -> None:
-        """Build the full-text index, and now and then fold in new rows and drop old versions."""
-        indices = list(self._table.list_indices())
-        if not indices:
-            self._table.create_index("words", config=FTS(base_tokenizer="whitespace", max_token_length=64))
-        elif (
-            len(self._table.list_versions()) > _COMPACT_AFTER_WRITES
-            or self._table.index_stats(indices[0].name).num_unindexed_rows > 1000
+        """Build the indices anew after much has changed. In between, now and then fold in new rows."""
+        if self._is_settled:
+            return
+        wear, rows = self._wear, self._counts.total()
+        if (
+            not wear.built_bytes
+            or wear.changed_rows > _REBUILD_AFTER_SHARE * rows
+            or (wear.changed_rows and self._bytes() > _REBUILD_AFTER_GROWTH * wear.built_bytes)
         ):
-            self._table.optimize(cleanup_older_than=timedelta(0), delete_unverified=True)
+            self._note(built_bytes=0)
+            self._build_indices(rows, is_first=not wear.built_bytes)
+            self._note(built_bytes=self._bytes(), changed_rows=0, writes=0)
+        elif wear.writes >= _FOLD_AFTER_WRITES:
+            self._note(writes=0)
+            self._compact()
+        self._is_settled = True
+
+    def _build_indices(self, rows: int, *, is_first: bool) -> None:
+        if not is_first:
+            # Compacting would first bring up to date the very indices that are to be replaced.
+            for index in self._table.list_indices():
+                self._table.drop_index(index.name)
+            self._compact()
+        self._table.create_index("words", config=FTS(base_tokenizer="whitespace", max_token_length=64), replace=True)
+        if rows >= _VECTOR_INDEX_FROM:
+            config = IvfSq("dot", num_partitions=rows // _ROWS_A_PARTITION, max_iterations=10, sample_rate=64)
+            self._table.create_index("vector", config=config, replace=True)
+
+    def _compact(self) -> None:
+        self._table.optimize(
+            cleanup_older_than=timedelta(0),
+            delete_unverified=True,
+            compaction_options={"target_rows_per_fragment": _ROWS_A_FRAGMENT},
+        )
+
+    def _bytes(self) -> int:
+        total = 0
+        for folder, _, names in os.walk(self._folder):
+            for name in names:
+                with contextlib.suppress(OSError):
+                    total += Path(folder, name).stat().st_size
+        return total
 
     def by_words(self, words: str, kind: str | None, limit: int) -> list[Row]:
-        return _run(self._table.search(words, query_type="fts").select([*_SHOWN, "_score"]), kind, limit)
+        return self._best(self._table.search(words, query_type="fts").select([*_SHOWN, "_score"]), kind, limit)
 
     def count_holding(self, word: str, kind: str) -> int:
         query = self._table.search(word, query_type="fts").select(["line", "_score"]).where(f"kind = {_quoted(kind)}")
         return int(query.limit(_COUNTED).to_arrow().num_rows)
 
     def by_vector(self, vector: Vectors, kind: str | None, limit: int) -> list[Row]:
-        return _run(self._table.search(vector).distance_type("dot").select([*_SHOWN, "_distance"]), kind, limit)
+        query = self._table.search(vector).distance_type("dot").select([*_SHOWN, "_distance"])
+        if kind == Within.MEMORY:  # They are few and scattered, so the nearest partitions may hold none.
+            return self._best(query.bypass_vector_index(), kind, limit)
+        probes = math.ceil(_SHARE_PROBED * self._counts.total() / _ROWS_A_PARTITION)
+        return self._best(query.nprobes(max(1, probes)), kind, limit)
+
+    def _best(self, query: Any, kind: str | None, limit: int) -> list[Row]:
+        rows, vectors = self._unpack((query.where(f"kind = {_quoted(kind)}") if kind else query).limit(limit))
+        return [row | {"vector": vector} for row, vector in zip(rows, vectors, strict=True)]
 
     def rows(self, column: str, value: str) -> tuple[list[Row], Vectors]:
         query = self._table.search().where(f"{column} = {_quoted(value)}").select(["id", "symbol", "words", "vector"])
-        found = query.limit(None).to_arrow()
+        return self._unpack(query.limit(None))
+
+    def _unpack(self, query: Any) -> tuple[list[Row], Vectors]:
+        found = query.to_arrow()
         size = self._schema.field("vector").type.list_size
         vectors = found["vector"].combine_chunks().flatten().to_numpy().reshape(-1, size)
         return found.drop_columns("vector").to_pylist(), vectors
-
-
-def _run(query: Any, kind: str | None, limit: int) -> list[Row]:
-    query = query.where(f"kind = {_quoted(kind)}") if kind else query
-    return list(query.limit(limit).to_list())
 
 
 def _quoted(text: str) -> str:

@@ -15,6 +15,8 @@ from backstory.system import processes
 from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
 
+_NO_METHOD = ""
+
 
 class ChildDied(BackstoryError):
     pass
@@ -29,6 +31,15 @@ class Child:
         self._replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         self._lock = threading.Lock()
 
+    def start(self) -> None:
+        """Have the object built now, without waiting for it. A failure is left for the first call to report."""
+        if self._lock.acquire(blocking=False):
+            try:
+                if self._process is None:
+                    _send(self._start().stdin, (_NO_METHOD, ()))
+            finally:
+                self._lock.release()
+
     def call(self, method: str, *arguments: object, job: Job) -> Any:
         while not self._lock.acquire(timeout=0.1):
             job.check()
@@ -41,7 +52,8 @@ class Child:
                 raise ChildDied(f"its process ended with status {process.wait()}")
             answered = True
             if kind == "error":
-                raise BackstoryError(value)
+                error, message = value
+                raise error.__new__(error, message)  # Of the same class, whatever its constructor takes.
             return value
         finally:
             if not answered:  # Its late reply would be taken for the next call's.
@@ -102,21 +114,25 @@ def _serve() -> None:
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Else numpy starts a spinning thread for each core.
     requests: queue.SimpleQueue[tuple[str, tuple[object, ...]]] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(incoming, requests.put, _leave), daemon=True).start()
     factory, factory_arguments = requests.get()
     module, name = factory.split(":")
     job = Job(on_progress=lambda message, fraction: _send(outgoing, ("progress", (message, fraction))))
     served = None
+    reply: tuple[str, object]
     while True:
         method, arguments = requests.get()
         try:
             served = served or getattr(importlib.import_module(module), name)(*factory_arguments)
-            _send(outgoing, ("result", getattr(served, method)(*arguments, job=job)))
+            reply = "result", method and getattr(served, method)(*arguments, job=job)
         except BackstoryError as error:
-            _send(outgoing, ("error", str(error)))
+            reply = "error", (type(error), str(error))
         except Exception:  # noqa: BLE001 - Passed on whole, for the parent to report.
-            _send(outgoing, ("error", traceback.format_exc()))
+            reply = "error", (BackstoryError, traceback.format_exc())
+        if method != _NO_METHOD:
+            _send(outgoing, reply)
 
 
 if __name__ == "__main__":

@@ -46,6 +46,11 @@ class Folders:
         return cache_folder() / "index" / _label(self._git.root.name, str(self._git.root))
 
     @cached_property
+    def rows(self) -> Path:
+        """The index's rows by content, which worktrees share."""
+        return cache_folder() / "rows" / self.state.name
+
+    @cached_property
     def history(self) -> Path:
         """Mined history. It is keyed by content, so worktrees share it."""
         return cache_folder() / "history" / self.state.name

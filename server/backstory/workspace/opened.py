@@ -10,6 +10,7 @@ from typing import Self
 from backstory.code.codebase import Codebase
 from backstory.code.symbols import Place
 from backstory.history.history import History
+from backstory.index.embedding import Embedding
 from backstory.index.index import Index
 from backstory.inquiry.sources import Sources
 from backstory.memory.anchors import Anchoring
@@ -81,6 +82,7 @@ class Opened:
         sources.code.refresh()
         sources.store.refresh()
         self._confirmations.refresh()
+        sources.index.embed_with(Embedding.of(sources.settings))
         sources.index.invalidate()
         return sources
 

@@ -25,10 +25,12 @@ if TYPE_CHECKING:
 
 class Remembering(Opened):
     def index(self) -> Indexed:
+        self._sources.index.start()
         return self._fresh().index.update(self._job)
 
     def search(self, text: str, *, within: str | None = None, limit: int = 10) -> list[Hit]:
         """`within` is "code", "memory" or "history"."""
+        self._sources.index.start()
         sources = self._sources if self._is_up_to_date and self._is_up_to_date() else self._fresh()
         hits = sources.index.search(text, within=within, limit=limit, job=self._job)
         best = [hit.id for hit in hits[:3] if hit.kind == "memory"]

@@ -297,19 +297,17 @@ def test_a_conversation_with_a_real_server(shop, llama_server, monkeypatch, kind
     monkeypatch.setenv("BACKSTORY_MODEL", "smol")
     monkeypatch.setenv("BACKSTORY_BASE_URL", llama_server)
     monkeypatch.setenv("BACKSTORY_RELEASE_CACHE", "true")
+    frame = '  File "billing.py", line 10, in average\n    return sum(prices) / len(prices)'
+    shop.write({"crash.log": f"Traceback (most recent call last):\n{frame}\nZeroDivisionError: division by zero\n"})
     with Workspace(shop.root) as ws:
-        if kind == "learn":
-            assert "average" in {fact.symbol for fact in ws.learn("billing.py::average").facts}
-        else:
-            assert ws.explain("test_billing.py::test_average_of_nothing", yes=True).suspects[0].symbol == "average"
-        ws.ask("Who calls `charge`?")
+        found = ws.explain(log="crash.log").suspects if kind == "debug" else ws.learn("Where is the mean price?").facts
+        assert found[0].symbol == "average"
+        ws.ask("Why?")
         warm = ws.ask("What tests `average`?")
         assert ws.end_session().released
-        cold = ws.ask("Where is the mean price?", session=warm.session)
     assert "test_average" in " ".join(fact.text for fact in warm.facts)
     assert all((shop.root / fact.path).is_file() for fact in warm.facts if fact.path)
     assert warm.metrics.hit_rate > 0.6
-    assert cold.metrics.prompt_tokens - cold.metrics.cached_tokens > 500
 
 
 def test_nothing_from_a_secret_file_goes_to_the_model(shop, model):

@@ -61,8 +61,13 @@ class Details:
     doc: str = ""
     decorators: tuple[str, ...] = ()
     bases: tuple[str, ...] = ()
-    calls: tuple[str, ...] = ()
-    """What it calls, as written (`self.retry`, `json.dumps`), in order and once each."""
+    find_calls: Callable[[], tuple[str, ...]] = field(default=tuple, repr=False, compare=False)
+    """Put off, since it costs more than all the rest and the index has no use for it."""
+
+    @cached_property
+    def calls(self) -> tuple[str, ...]:
+        """What it calls, as written (`self.retry`, `json.dumps`), in order and once each."""
+        return self.find_calls()
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,10 +16,21 @@ from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
 
 _NO_METHOD = ""
+_ahead: dict[str, processes.Process] = {}
 
 
 class ChildDied(BackstoryError):
     pass
+
+
+def start_ahead(module: str, warm_up: str) -> None:
+    """Start the process of the next `Child` from a module, and have it call one of that module's functions."""
+    _ahead[module] = _launch(module, warm_up)
+
+
+def _launch(*arguments: str) -> processes.Process:
+    # -P keeps the current folder, which may be an untrusted workspace, off the module path.
+    return processes.start([sys.executable, "-P", "-m", __name__, *arguments], feed=True)
 
 
 class Child:
@@ -70,8 +81,7 @@ class Child:
                 job.progress(*value)
 
     def _start(self) -> processes.Process:
-        # -P keeps the current folder, which may be an untrusted workspace, off the module path.
-        self._process = process = processes.start([sys.executable, "-P", "-m", __name__], feed=True)
+        self._process = process = _ahead.pop(self._greeting[0].partition(":")[0], None) or _launch()
         self._replies = queue.SimpleQueue()
         replies = self._replies
         assert process.stdout
@@ -117,6 +127,9 @@ def _serve() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Else numpy starts a spinning thread for each core.
     requests: queue.SimpleQueue[tuple[str, tuple[object, ...]]] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(incoming, requests.put, _leave), daemon=True).start()
+    if sys.argv[1:]:
+        with contextlib.suppress(ImportError):  # The first call meets it again, and reports it.
+            getattr(importlib.import_module(sys.argv[1]), sys.argv[2])()
     factory, factory_arguments = requests.get()
     module, name = factory.split(":")
     job = Job(on_progress=lambda message, fraction: _send(outgoing, ("progress", (message, fraction))))

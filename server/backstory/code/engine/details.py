@@ -92,7 +92,7 @@ def _details(grammar: Grammar, sites: Sequence[Site]) -> Details:
         doc=next(filter(None, (_prose(_doc_comments(grammar, each)) for each in sites)), ""),
         decorators=tuple(re.sub(r"(?s)^@|^#\[(.*)\]$", r"\1", text(each)) for each in site.decorators),
         bases=tuple(dict.fromkeys(text(base) for each in sites for base in each.bases)),
-        calls=() if site.kind is Kind.CLASS else _calls(grammar, sites),
+        find_calls=lambda: () if site.kind is Kind.CLASS else _calls(grammar, sites),
     )
 
 

@@ -94,7 +94,7 @@ def _details(nodes: Sequence[Node]) -> Details:
     node = syntax.undecorated(nodes[0])
     body = syntax.field(node, "body")
     if body is None:
-        return Details(signature=text(node).partition("\n")[0][:200], calls=_calls(nodes))
+        return Details(signature=text(node).partition("\n")[0][:200], find_calls=partial(_calls, nodes))
     bases = syntax.field(node, "superclasses")
     header = " ".join(text(child) for child in node.children if child != body and not child.is_extra)
     return Details(
@@ -107,7 +107,7 @@ def _details(nodes: Sequence[Node]) -> Details:
         doc=docstring(body),
         decorators=tuple(syntax.decorators(node)),
         bases=tuple(text(base) for base in parts(bases) if base.type != "keyword_argument") if bases else (),
-        calls=() if node.type == "class_definition" else _calls(nodes),
+        find_calls=lambda: () if node.type == "class_definition" else _calls(nodes),
     )
 
 

@@ -14,10 +14,11 @@ from backstory.index.embedding import Embedding
 from backstory.index.entries import Changes, Hit, Indexed, Skipped, Within, key_of
 from backstory.index.inventory import Inventory
 from backstory.index.loading import load_table_module
+from backstory.index.query import Query
 from backstory.index.readers import Readers
 from backstory.index.rows import ROWS_VERSION, Draft, draft_of, read_file
 from backstory.index.shelf import Embedded, Shelf
-from backstory.index.words import WORDS_VERSION, prose, query_words
+from backstory.index.words import WORDS_VERSION
 from backstory.system.jobs import Job
 
 if TYPE_CHECKING:
@@ -133,14 +134,12 @@ class Indexer:
             return use(self._open(embedder))
 
     def search(self, embedding: Embedding, text: str, within: str | None, limit: int, *, job: Job) -> list[Hit]:
-        words, wide = query_words(text), max(50, limit * 3)
-        if not words:
+        query, embedder = Query.of(text), self._embedder(embedding)
+        if not query.words:
             return []
-        vector = self._embedder(embedding).embed([prose(text)])[0]
-        found = self._with_table(
-            embedding, job, lambda table: (table.by_words(words, within, wide), table.by_vector(vector, within, wide))
-        )
-        return ranking.fuse(vector, *found, limit)
+        vector = embedder.embed([query.text])[0]
+        rows = self._with_table(embedding, job, lambda table: ranking.candidates(table, query, vector, within, limit))
+        return ranking.rank(rows, query, vector, embedder.scale, limit)
 
     def spread(self, embedding: Embedding, words: Sequence[str], *, job: Job) -> dict[str, int]:
         return self._with_table(
@@ -152,14 +151,17 @@ class Indexer:
     ) -> dict[str, list[str]]:
         embedder = self._embedder(embedding)
         similarities = embedder.embed(words) @ embedder.embed(among).T
-        return {word: ranking.synonyms(among, row) for word, row in zip(words, similarities, strict=True)}
+        return {
+            word: ranking.synonyms(among, row, embedder.scale) for word, row in zip(words, similarities, strict=True)
+        }
 
     def related(self, embedding: Embedding, path: str, *, job: Job) -> dict[str, list[str]]:
+        scale = self._embedder(embedding).scale
         return self._with_table(
             embedding,
             job,
             lambda table: ranking.strongly_related(
-                *table.rows("key", key_of(Within.CODE, path)), *table.rows("kind", Within.MEMORY)
+                *table.rows("key", key_of(Within.CODE, path)), *table.rows("kind", Within.MEMORY), scale
             ),
         )
 

@@ -12,9 +12,9 @@ from backstory.index.entries import Entry, Within, code_entries, key_of
 from backstory.index.words import row_words, vector_text
 from backstory.system.jobs import Job
 
-ROWS_VERSION = 3
+ROWS_VERSION = 4
 """Goes up when the same file would give other entries, or the table has other columns."""
-COLUMNS = ("kind", "id", "title", "path", "symbol", "line", "words")
+COLUMNS = ("kind", "id", "title", "path", "symbol", "line", "calls", "words")
 
 Values = Sequence[str | int]
 """One row, in the order of COLUMNS."""
@@ -61,7 +61,11 @@ def read_file(root: Path, path: str, buffer: str | None = None) -> Draft:
 
 
 def draft_of(entries: Sequence[Entry], version: str) -> Draft:
-    rows = [(str(it.kind), it.id, it.title, it.path, it.symbol, it.line, row_words(it)) for it in entries]
+    # Counting brackets tells well enough how many calls a text makes, in any language and at no cost.
+    rows = [
+        (str(it.kind), it.id, it.title, it.path, it.symbol, it.line, it.text.count("("), row_words(it))
+        for it in entries
+    ]
     return Draft(entries[0].key, version, rows, [vector_text(entry) for entry in entries])
 
 

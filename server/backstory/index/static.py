@@ -22,6 +22,7 @@ _FILES = ("model.safetensors", "tokenizer.json")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _WAY_OUT = "Set embedder to a Model2Vec model's name on the hub or the full path of its folder, or remove the setting."
 _TEXTS_AT_ONCE = 4000
+_FIRST_LINE = 0.7
 
 
 class Static:
@@ -36,14 +37,22 @@ class Static:
         self.scale = scale or Scale.measure(self.embed)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        vectors = np.zeros((len(texts), self.size), np.float32)
+        """A text's first line is its name or title, and would be lost in the mean of a long text."""
+        vectors = np.empty((len(texts), self.size), np.float32)
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            worded = [meaningful_words(text) for text in texts[start : start + _TEXTS_AT_ONCE]]
-            # Code says the same few thousand words over and over, so each is tokenised and looked up once.
-            numbers = {word: number for number, word in enumerate(dict.fromkeys(chain.from_iterable(worded)))}
-            table = self._of_words(list(numbers))
-            for vector, words in zip(vectors[start:], worded, strict=False):
-                np.add.reduce(table.take([*map(numbers.__getitem__, words)], axis=0), axis=0, out=vector)
+            some = texts[start : start + _TEXTS_AT_ONCE]
+            means = self._means([*some, *(text.partition("\n")[0] for text in some)])
+            vectors[start : start + len(some)] = means[: len(some)] + _FIRST_LINE * means[len(some) :]
+        return normalised(vectors)
+
+    def _means(self, texts: Sequence[str]) -> Vectors:
+        worded = [meaningful_words(text) for text in texts]
+        # Code says the same few thousand words over and over, so each is tokenised and looked up once.
+        numbers = {word: number for number, word in enumerate(dict.fromkeys(chain.from_iterable(worded)))}
+        table = self._of_words(list(numbers))
+        vectors = np.zeros((len(texts), self.size), np.float32)
+        for vector, words in zip(vectors, worded, strict=True):
+            np.add.reduce(table.take([*map(numbers.__getitem__, words)], axis=0), axis=0, out=vector)
         return normalised(vectors)
 
     def _of_words(self, words: list[str]) -> Vectors:

@@ -25,7 +25,8 @@ from backstory.index.shelf import Embedded
 Row = dict[str, Any]
 
 _NAME = "entries"
-_SHOWN = ["kind", "id", "title", "path", "symbol", "line", "vector"]
+_SHOWN = ["kind", "id", "title", "path", "symbol", "line", "calls", "words", "vector"]
+_NUMBERS = ("line", "calls")
 _COUNTED = 2000
 _CACHE_BYTES = {"index_cache_size_bytes": 192 << 20, "metadata_cache_size_bytes": 16 << 20}
 
@@ -59,7 +60,7 @@ class Table:
         self._folder = folder
         self._schema = pa.schema(
             [
-                *((name, pa.int32() if name == "line" else pa.string()) for name in ("key", "version", *COLUMNS)),
+                *((name, pa.int32() if name in _NUMBERS else pa.string()) for name in ("key", "version", *COLUMNS)),
                 ("vector", pa.list_(pa.float32(), vector_size)),
             ]
         )
@@ -157,22 +158,22 @@ class Table:
                     total += Path(folder, name).stat().st_size
         return total
 
-    def by_words(self, words: str, kind: str | None, limit: int) -> list[Row]:
-        return self._best(self._table.search(words, query_type="fts").select([*_SHOWN, "_score"]), kind, limit)
+    def by_words(self, words: str, kinds: Collection[str], limit: int) -> list[Row]:
+        return self._best(self._table.search(words, query_type="fts").select([*_SHOWN, "_score"]), kinds, limit)
 
     def count_holding(self, word: str, kind: str) -> int:
         query = self._table.search(word, query_type="fts").select(["line", "_score"]).where(f"kind = {_quoted(kind)}")
         return int(query.limit(_COUNTED).to_arrow().num_rows)
 
-    def by_vector(self, vector: Vectors, kind: str | None, limit: int) -> list[Row]:
+    def by_vector(self, vector: Vectors, kinds: Collection[str], limit: int) -> list[Row]:
         query = self._table.search(vector).distance_type("dot").select([*_SHOWN, "_distance"])
-        if kind == Within.MEMORY:  # They are few and scattered, so the nearest partitions may hold none.
-            return self._best(query.bypass_vector_index(), kind, limit)
+        if set(kinds) == {Within.MEMORY}:  # They are few and scattered, so the nearest partitions may hold none.
+            return self._best(query.bypass_vector_index(), kinds, limit)
         probes = math.ceil(_SHARE_PROBED * self._counts.total() / _ROWS_A_PARTITION)
-        return self._best(query.nprobes(max(1, probes)), kind, limit)
+        return self._best(query.nprobes(max(1, probes)), kinds, limit)
 
-    def _best(self, query: Any, kind: str | None, limit: int) -> list[Row]:
-        rows, vectors = self._unpack((query.where(f"kind = {_quoted(kind)}") if kind else query).limit(limit))
+    def _best(self, query: Any, kinds: Collection[str], limit: int) -> list[Row]:
+        rows, vectors = self._unpack(query.where(f"kind IN ({', '.join(map(_quoted, kinds))})").limit(limit))
         return [row | {"vector": vector} for row, vector in zip(rows, vectors, strict=True)]
 
     def rows(self, column: str, value: str) -> tuple[list[Row], Vectors]:

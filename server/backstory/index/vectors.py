@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 Vectors = NDArray[np.float32]
 
-_MOST_STRETCH = 3
+_MOST_STRETCH = 5
 """An embedder that finds everything alike tells nothing, however far its differences are magnified."""
 
 
@@ -58,5 +58,5 @@ class Scale:
         return self.words.translate(cosines, DEFAULT_SCALE.words)
 
 
-DEFAULT_SCALE = Scale(Chance(0.028, 0.072), Chance(0.006, 0.074))
+DEFAULT_SCALE = Scale(Chance(0.029, 0.072), Chance(0.006, 0.074))
 """What `Scale.measure` gives for the default embedder."""

@@ -4,13 +4,13 @@ import re
 import unicodedata
 from collections.abc import Callable
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import TypeVar
 
-from backstory.index.entries import Entry
+from backstory.index.entries import Entry, Within
 from backstory.system.secret_files import is_secret_file
 
-WORDS_VERSION = 2
+WORDS_VERSION = 3
 """Goes up when `row_words` or `vector_text` would give something else for the same entry. Part of the cache's name."""
 
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -20,6 +20,14 @@ _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _SEPARATORS = bytes(code if chr(code).isalnum() or chr(code) == "_" else ord(" ") for code in range(256))
 _REMEMBERED = 100_000
 _EMBEDDED = 1500
+_ENDING = re.compile(r"(?<=\w{3})(?:ations?|ions?|ing|ed|ly|ies|es|(?<!s)s|[ey])$")
+_ENGLISH = """a about after all also an and any are as at be been before being but by can could did do does for from had
+has have how i if in instead into is it its may more must my no not now of on only or other our should so some such than
+that the their them then there these they this those to us use used uses using via was we were what when where whether
+which while who why will with would you"""
+_KEYWORDS = "self cls def class return none true false import else elif t str int bool func fn let const var"
+STOP_WORDS = frozenset(_ENGLISH.split())
+_EMPTY = STOP_WORDS.union(_KEYWORDS.split())
 
 T = TypeVar("T")
 
@@ -57,6 +65,9 @@ def _expand(word: str) -> str:
 _is_secret = lru_cache(maxsize=1000)(is_secret_file)
 _spoken = _Memo(_speak).__getitem__
 _searchable = _Memo(_expand).__getitem__
+_meaningful = _Memo(lambda word: tuple(part for part in _spoken(word).split() if part not in _EMPTY)).__getitem__
+stem = _Memo(lambda word: _ENDING.sub("", word)).__getitem__
+"""What the forms of a word begin with, roughly."""
 
 
 def search_words(text: str) -> str:
@@ -69,18 +80,39 @@ def prose(text: str) -> str:
     return " ".join(map(_spoken, _split(text)))
 
 
+def joined(name: str) -> str:
+    """The same for `saveSession`, `save_session` and "save session"."""
+    return prose(name).replace(" ", "")
+
+
+def name_word(name: str) -> str:
+    """A word that only the definitions of a name hold, so that no number of uses can crowd them out."""
+    return f"={joined(name)}"
+
+
 def meaningful_words(text: str) -> list[str]:
-    """What a static embedder adds up."""
-    return prose(text[:1500]).split()
+    """What a static embedder adds up. Each counts once, or a variable's name would drown all else."""
+    return [*dict.fromkeys(chain.from_iterable(map(_meaningful, dict.fromkeys(_split(text[:_EMBEDDED])))))]
+
+
+def file_name(path: str) -> str:
+    """Without its suffix. A file that stands for its folder has the folder's name."""
+    *folders, name = path.split("/")
+    name = name.partition(".")[0]
+    return folders[-1] if folders and name in ("__init__", "index", "mod") else name
 
 
 def row_words(entry: Entry) -> str:
-    """What the full-text index holds of an entry."""
-    return f"{search_words(entry.name)} " * 3 + search_words(entry.text[:20_000])
+    """What the full-text index holds of an entry. A name counts three times, its class twice, and its file once."""
+    text = search_words(entry.text[:20_000])
+    if entry.kind is not Within.CODE or not entry.symbol:
+        return f"{search_words(entry.name)} " * 3 + text
+    owner, _, name = entry.symbol.rpartition(".")
+    return f"{name_word(name)} {search_words(f'{name} {name} {name} {owner} {owner} {file_name(entry.path)}')} {text}"
 
 
 def vector_text(entry: Entry) -> str:
-    """What the embedder is given of an entry. It may be a server, so of a secret file it is given nothing."""
+    """What the embedder is given: a line with the name, then the text. It may be a server, so no secret file's."""
     if entry.path and _is_secret(entry.path):
         return ""
     text = entry.text

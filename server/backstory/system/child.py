@@ -16,6 +16,11 @@ from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
 
 _NO_METHOD = ""
+_FRUGAL = {
+    "OPENBLAS_NUM_THREADS": "1",  # Else numpy starts a spinning thread for each core.
+    "MALLOC_ARENA_MAX": "2",  # Else each of LanceDB's threads, and Arrow, keeps a heap of what it has freed.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+}
 _ahead: dict[str, processes.Process] = {}
 
 
@@ -30,7 +35,8 @@ def start_ahead(module: str, warm_up: str) -> None:
 
 def _launch(*arguments: str) -> processes.Process:
     # -P keeps the current folder, which may be an untrusted workspace, off the module path.
-    return processes.start([sys.executable, "-P", "-m", __name__, *arguments], feed=True)
+    argv = [sys.executable, "-P", "-m", __name__, *arguments]
+    return processes.start(argv, env=_FRUGAL | processes.child_environment(), feed=True)
 
 
 class Child:
@@ -124,7 +130,6 @@ def _serve() -> None:
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Else numpy starts a spinning thread for each core.
     requests: queue.SimpleQueue[tuple[str, tuple[object, ...]]] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(incoming, requests.put, _leave), daemon=True).start()
     if sys.argv[1:]:

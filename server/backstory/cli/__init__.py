@@ -34,6 +34,10 @@ def main() -> None:
         serve(None)
         return
     command = sys.argv[1] if sys.argv[1:] else ""
+    if command in ("search", "index"):  # The indexer's imports take longer than all of ours.
+        from backstory.system.child import start_ahead
+
+        start_ahead("backstory.index.indexer", "load_table_module")
     for module in [module for module, commands in _MODULES.items() if command in commands] or _MODULES:
         importlib.import_module(f"{__name__}.{module}")
     from backstory.cli.app import app

@@ -1,6 +1,7 @@
 """Importing LanceDB in half the time. Only the index's own process may do this, since it changes global state."""
 
 import contextlib
+import functools
 import gc
 import importlib
 import importlib.util
@@ -10,6 +11,7 @@ import threading
 _REST_CLIENT = "lance_namespace_urllib3_client"
 
 
+@functools.cache
 def load_table_module() -> threading.Thread:
     """Begin the import in a thread. A failure is left for the real import to report."""
     thread = threading.Thread(target=_load, daemon=True)

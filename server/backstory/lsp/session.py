@@ -96,11 +96,12 @@ class Session:
 
     def place(self, uri: str) -> tuple[Folder, str] | None:
         """A file's folder, and its path there. A draft's is ""."""
-        file = file_of(uri)
+        file = self._files.get(uri) or file_of(uri)
         if file is None:
             return None
-        is_private = file.is_relative_to(state_folder().resolve())  # The home folder may be a repository.
-        if not (self._has_own_folders or is_private) and (repository := enclosing_repository(file.parent)):
+        # Nothing is opened for a private file: the home folder may be a repository.
+        may_add = not self._has_own_folders and not file.is_relative_to(state_folder().resolve())
+        if may_add and (repository := enclosing_repository(file.parent)):
             self._add(repository)
         folder = self._folder_of(file)
         if folder is None:

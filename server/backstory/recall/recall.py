@@ -123,9 +123,11 @@ class Recall:
     def memories(self, place: Place, related: Iterable[str] = ()) -> list[Recalled]:
         """Those on a place, on its class, file and folders, and the `related` ones that search found."""
         paths = [place.path, *(str(folder) for folder in PurePosixPath(place.path).parents)]
+        names = place.symbol.split(".")
+        symbols = {".".join(names[:depth]) for depth in range(len(names) + 1)}
         found = [
             self._recalled(memory, located, _relation(located.place, place))
-            for memory, located in self._placed(paths)
+            for memory, located in self._placed(paths, symbols)
             if located.place.contains(place) and (located.place.path != "." or place.path == ".")
         ]
         # A machine anchors a memory everywhere that it applies, so the other names in it are only mentions.
@@ -158,9 +160,11 @@ class Recall:
             return bool(anchors) and all(each.needs_review for each in anchors)
         return any(each.needs_a_person for each in anchors)
 
-    def _placed(self, paths: Iterable[str]) -> Iterator[tuple[Memory, Located]]:
+    def _placed(self, paths: Iterable[str], symbols: Collection[str] | None = None) -> Iterator[tuple[Memory, Located]]:
         for path in paths:
             for id, located in self._by_path.get(path, ()):
+                if symbols is not None and located.place.symbol not in symbols:
+                    continue
                 if (memory := self._store.get(id)) and memory.is_current and not has_expired(memory):
                     yield memory, located
 

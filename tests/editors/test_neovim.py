@@ -186,6 +186,9 @@ def test_a_past_bug_is_fixed_from_its_warning_and_from_the_queue(neovim, shop):
 
 
 def test_a_memory_gets_a_lens_and_is_reviewed_when_its_code_changes(neovim, shop):
+    shop.commit(
+        "Add a gate", {"gate.go": "package gate\n\nfunc Open() {}\n", "schema.sql": "create table t (a int);\n"}
+    )
     seen = neovim("""
         local seen = {}
         user.go_to("billing.py", "average")
@@ -212,11 +215,21 @@ def test_a_memory_gets_a_lens_and_is_reviewed_when_its_code_changes(neovim, shop
         user.press("<CR>")
         user.attached("backstory")
         seen.opened = table.concat(vim.fn.getline(1, "$"), " ")
+
+        vim.cmd("edit gate.go | call search('Open')")
+        user.attached("backstory")
+        seen.go = user.hover("Add a gate")
+        vim.cmd.edit("schema.sql")
+        vim.cmd("Backstory remember Reports read this table")
+        user.attached("backstory")
+        seen.sql = user.hover("Reports read")
         return seen
     """)
     assert "100% of the time" in seen["file"]
     assert "provider" not in seen["review"]
     assert "billing.py::average" in seen["opened"]
+    assert "Add a gate" in seen["go"]
+    assert "Reports read this table" in seen["sql"]
 
 
 def test_memory_files_get_diagnostics_and_completion_and_other_markdown_is_left_alone(neovim, shop):

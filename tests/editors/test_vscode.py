@@ -214,8 +214,9 @@ def test_learn_follow_up_and_explain_through_to_a_patch(open_window, shop, tmp_p
 def test_a_past_bug_is_listed_and_mended_by_its_quick_fix(open_window, shop):
     remember(shop)
     shop.replace("shop.py", FAULT, FIX)
-    shop.commit("Take the last price", {"post.py": AGAIN})
+    shop.commit("Take the last price", {"post.py": AGAIN, "gate.go": "package gate\n\nfunc Open() {}\n"})
     with backstory.Workspace(shop.root) as ws:
+        ws.remember("The gate opens once", at=["gate.go::Open"])
         ws.upkeep()  # It moves the fix into the project: the editor has private folders of its own.
     with open_window() as window:
         window.start("billing.py")
@@ -226,6 +227,8 @@ def test_a_past_bug_is_listed_and_mended_by_its_quick_fix(open_window, shop):
         window.press_until("F7", window.find(".tab.active.dirty", "post.py"))
         window.palette("File: Save All Files")
         eventually(lambda: "é[len(é) - 1]" in shop.read("post.py"))
+        window.go_to("gate.go", 3, 7)
+        assert "The gate opens once" in window.hover("opens once").inner_text()
 
 
 def test_a_missing_or_crashed_server_gives_one_message_with_the_fix(open_window, code_server, shop, tmp_path):

@@ -35,8 +35,12 @@ return {
     ["workspace/codeLens/refresh"] = function(...)
       return require("backstory.lenses").refresh(...)
     end,
-    ["backstory/memoriesChanged"] = function()
+    ["backstory/memoriesChanged"] = function(_, _, context)
       require("backstory.memories").refresh()
+      local client = vim.lsp.get_client_by_id(context.client_id)
+      if client then
+        server.attach_remembered(client)
+      end
     end,
   },
 }

@@ -45,4 +45,13 @@ on_own("LspProgress", function(_, details)
   require("backstory.progress").report(details.data.params)
 end)
 
+vim.api.nvim_create_autocmd("BufReadPost", {
+  group = group,
+  callback = function(details)
+    vim.schedule(function() -- By then it has its file type.
+      require("backstory.server").opened(details.buf)
+    end)
+  end,
+})
+
 vim.lsp.enable("backstory")

@@ -167,7 +167,7 @@ function mayRun(command: string): boolean {
 
 async function atCursor(command: string): Promise<Request | undefined> {
   const editor = currentEditor();
-  // The server follows source files only, so a traceback selected in a log has to be sent along.
+  // Only in Python can the cursor mean a test to run. Anywhere else the selection is the failure.
   const inLog = command === EXPLAIN && editor && !(isFile(editor) && editor.document.languageId === "python");
   const text = (inLog ? editor.document.getText(editor.selection) : "") || undefined;
   if (editor && isFile(editor)) {

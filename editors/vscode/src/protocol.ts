@@ -3,12 +3,8 @@
 /** The one object that every server command takes. */
 export type Request = Record<string, unknown>;
 
-/** The files that the server follows. */
-export const DOCUMENTS = [
-  { scheme: "file", language: "python" },
-  { scheme: "file", pattern: "**/.backstory/memory/**/*.md" },
-  { scheme: "file", pattern: "**/backstory/projects/*/drafts/**/*.md" },
-];
+/** The files that the server follows. Any file of a project can hold a memory; the server ignores those outside. */
+export const DOCUMENTS = [{ scheme: "file" }];
 
 /** Commands that take a while and may run the project's code, with the title that the server gives their progress. */
 export const INVESTIGATIONS: Partial<Record<string, string>> = {

@@ -13,6 +13,7 @@ from backstory.learn.subject import Subject
 from backstory.learn.wording import count, gist, names
 
 _SHOWN = 5
+_INHERITING = {"go": "embeds", "rust": "implements", "java": "is a", "typescript": "is a"}
 _SETTING = re.compile(r"""(?:\[|\.get\(|[gG]etenv\(|env::var(?:_os)?\()["']([A-Z][A-Z0-9_]{3,})["']""")
 
 
@@ -28,7 +29,7 @@ def read_outline(subject: Subject) -> Reading:
     if described and not notes:  # With no docstring of its own, its most used part speaks for it.
         best = max(described, key=lambda note: note.worth)
         described[described.index(best)] = replace(best, topic=Topic.PURPOSE)
-    notes += [*described, *_offered(subject, top)]
+    notes += [*described, *_offered(subject, top), *_main_methods(subject, top)]
     largest = sorted(top, key=lambda symbol: len(subject.module(symbol).source(symbol)))[-1:] if len(top) > 2 else []
     guesses = [Hypothesis(way_in(symbol), 0.5, (at(symbol),), "it is the largest public part") for symbol in largest]
     bases = [symbol for symbol in top if symbol.kind is Kind.CLASS and _duties(subject, symbol)]
@@ -57,6 +58,13 @@ def _offered(subject: Subject, top: Sequence[Symbol]) -> Iterator[Note]:
         yield Note(Topic.API, f"The package exports {what}.", (Evidence("", package, line=1),), 0.29)
 
 
+def _main_methods(subject: Subject, top: Sequence[Symbol]) -> Iterator[Note]:
+    """Java has one class to a file, as the other languages often do. Its methods are then what the file offers."""
+    if len(top) == 1 and is_other_language(top[0].place.path):
+        methods = [s for s in subject.api if s.place.owner == top[0].name and s.kind is Kind.FUNCTION]
+        yield from (_described(subject, method, 0.8 - 0.1 * rank) for rank, method in enumerate(methods[:_SHOWN]))
+
+
 def settings_read(subject: Subject, symbol: Symbol) -> dict[str, int]:
     """The upper-case keys that a function looks up, with their lines."""
     lines = subject.lines(symbol) if symbol.kind is Kind.FUNCTION else ()
@@ -72,8 +80,8 @@ def _reach(subject: Subject, symbol: Symbol) -> float:
 
 
 def _described(subject: Subject, symbol: Symbol, worth: float) -> Note:
-    details = symbol.details
-    text = f"`{symbol.name}`" + (f" (extends {names(details.bases)})" if details.bases else "")
+    details, verb = symbol.details, _INHERITING.get(subject.module(symbol).language.name, "extends")
+    text = f"`{symbol.name}`" + (f" ({verb} {names(details.bases)})" if details.bases else "")
     methods = [member.place.leaf for member in subject.module(symbol).members(symbol)]
     if summary := gist(details.doc):
         text += f": {summary}"

@@ -234,7 +234,7 @@ def _is_named_after(receiver: str, method: Place) -> bool:
 
 def _runs(module: Module | None, use: Reference, place: Place) -> bool:
     """Whether a use is more than an import or an annotation."""
-    if module is None or use.is_import:
+    if module is None or use.is_import or use.text.startswith(f"{place.leaf}.prototype."):
         return False
     words = re.finditer(rf"\b{re.escape(place.leaf)}\b", module.lines[use.line - 1])
     nodes = [node for word in words if (node := module.name_at(use.line, word.start()))]
@@ -244,6 +244,8 @@ def _runs(module: Module | None, use: Reference, place: Place) -> bool:
 def _modules(sources: Sources, place: Place) -> list[Module]:
     if (sources.root / place.path).is_dir():
         paths = [path for path in sources.code.sources() if place.contains(Place(path))]
+        # Go and JavaScript keep tests beside the code. They are its users, and no part of it.
+        paths = [path for path in paths if is_python(path) or not is_test(path)] or paths
         if modules := [module for path in paths if (module := sources.code.module(path)) and module.text.strip()]:
             return modules
         raise BackstoryError(

@@ -201,10 +201,10 @@ def read_tests(subject: Subject) -> Reading:
     for symbol in subject.symbols:
         for use in subject.tests(symbol):
             by_file[use.within.path].append((symbol, at_use(use)))
-    ranked = sorted(by_file, key=lambda path: -len({cite.symbol for _, cite in by_file[path]}))
+    ranked = sorted(by_file, key=lambda path: -len({_test_of(cite) for _, cite in by_file[path]}))
     notes = []
     for path in ranked[:3]:
-        cites = tuple({cite.symbol: cite for _, cite in by_file[path]}.values())
+        cites = tuple({_test_of(cite): cite for _, cite in by_file[path]}.values())
         named = list(dict.fromkeys(symbol for symbol, _ in by_file[path]))
         sure = [s for s in named if any(u.is_sure and u.within.path == path for u in subject.tests(s))]
         text = f"`{path}` names {names(s.name for s in (*sure, *named))} in {count(len(cites), 'place')}"
@@ -239,6 +239,11 @@ def read_tests(subject: Subject) -> Reading:
     return Reading(
         notes, 1 - 0.3 * len(missed) / len(subject.api) if subject.api else 0.0, hypotheses=guesses, signs=signs
     )
+
+
+def _test_of(cite: Evidence) -> object:
+    """In JavaScript a test is a callback, and has only its line."""
+    return cite.symbol or (is_other_language(cite.path) and cite.line)
 
 
 def _reached(subject: Subject, named: set[Place]) -> set[Place]:

@@ -7,6 +7,9 @@ from backstory.index.words import prose
 from backstory.system.markdown import plain, shorten
 
 _ROLE = re.compile(r"(?::\w+)+:`([^`]+)`")
+_INLINE_TAG = re.compile(r"\{@(?:code|link|linkplain|linkcode)\s([^{}]+)\}")
+_ANCHOR = re.compile(r'<a\s+href="[^"]*">([^<]*)</a>')
+_BADGES = re.compile(r"\A(?:(?:\[!\[|\[[^\]\n]+\]: |<br>).*\n\s*)+")
 _HEADING = re.compile(r"\A(?:[=~^*-]{3,}\n)?.+\n *[=~^*-]{3,} *(?:\n|\Z)")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ions?|ing|ed|ly|ies|(?<!s)s)$")
 _FILLER = """a about after all also an and any are as at be been before being but by can code could did do does done
@@ -18,10 +21,15 @@ _IGNORED = frozenset(_FILLER.split())
 
 
 def gist(doc: str, limit: int = 220) -> str:
-    """A docstring's first paragraph, without Sphinx's markup."""
+    """A docstring's first paragraph, without the markup of Sphinx, Javadoc and JSDoc, and past a crate's badges."""
+    doc = _INLINE_TAG.sub(lambda tag: f"`{tag[1].strip().lstrip('#')}`", _BADGES.sub("", doc.strip()))
+    doc = _ANCHOR.sub(r"\1", doc)
     doc = _HEADING.sub("", doc.strip()).strip() or doc.strip().partition("\n")[0]
     first = _ROLE.sub(_role, plain(doc.partition("\n\n")[0])).replace("``", "`")
-    return "" if first.startswith((":", "..")) else sentence(shorten(first.rstrip(":"), limit))
+    short = shorten(first.rstrip(":"), limit)
+    if short.endswith("…") and short.count("`") % 2:  # It was cut within a name.
+        short = f"{short.rpartition('`')[0].rstrip()}…"
+    return "" if first.startswith((":", "..")) else sentence(short)
 
 
 def _role(match: re.Match[str]) -> str:

@@ -42,7 +42,7 @@ function M.check()
     vim.health.ok(("Running in %s (buffers: %d)"):format(client.root_dir, vim.tbl_count(client.attached_buffers)))
   end
   if #clients == 0 then
-    vim.health.info("None is running. One starts with a Python file, or with a :Backstory command.")
+    vim.health.info("None is running. One starts with a source file, or with a :Backstory command.")
   end
   vim.health.info("What a server printed before it stopped is in " .. vim.lsp.log.get_filename())
 end

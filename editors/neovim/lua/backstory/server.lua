@@ -3,7 +3,7 @@ local progress = require("backstory.progress")
 
 local M = {}
 
-local LANGUAGES = { "python" }
+local LANGUAGES = { "python", "javascript", "javascriptreact", "typescript", "typescriptreact", "go", "rust", "java" }
 local START_MILLISECONDS = 60000
 
 --- Markdown is there for memory files alone.
@@ -93,22 +93,33 @@ local function root_of(buffer)
   local is_file = vim.bo[buffer].buftype == "" and file ~= ""
   return vim.b[buffer].backstory_root
     or is_file and project_of(file)
-    or vim.list_contains(LANGUAGES, vim.bo[buffer].filetype) and is_file and vim.fs.dirname(file)
+    or vim.bo[buffer].filetype == "python" and is_file and vim.fs.dirname(file)
     or project_of(cwd)
     or cwd
+end
+
+--- Unnamed buffers and those of other plugins (fugitive://...) belong to no project.
+---@param buffer integer
+---@return string?
+local function file_of(buffer)
+  local name = vim.api.nvim_buf_get_name(buffer)
+  if vim.bo[buffer].buftype == "" and name ~= "" and not name:match("^%a[%w+.-]+://") then
+    return vim.fs.normalize(name)
+  end
 end
 
 ---@param buffer integer
 ---@return boolean
 local function is_served(buffer)
-  local file = vim.fs.normalize(vim.api.nvim_buf_get_name(buffer))
-  -- Unnamed buffers and those of other plugins (fugitive://...) belong to no project.
-  if vim.bo[buffer].buftype ~= "" or vim.api.nvim_buf_get_name(buffer):match("^%a[%w+.-]+://") or file == "" then
+  local file = file_of(buffer)
+  if not file then
     return false
   elseif vim.bo[buffer].filetype == "markdown" then
     return (file:find("/%.backstory/memory/") or file:find("/backstory/projects/[^/]+/drafts/")) ~= nil
   end
+  -- Only a Python script may stand alone. Any other file outside a project is most likely a library's.
   return vim.list_contains(vim.lsp.config.backstory.filetypes, vim.bo[buffer].filetype)
+    and (vim.bo[buffer].filetype == "python" or project_of(file) ~= nil)
 end
 
 ---@param buffer integer
@@ -130,6 +141,44 @@ local function start(buffer)
   local config = vim.tbl_extend("force", vim.deepcopy(vim.lsp.config.backstory), { root_dir = root_of(buffer) })
   local id = vim.lsp.start(config, { bufnr = buffer, attach = is_served(buffer) })
   return id and vim.lsp.get_client_by_id(id)
+end
+
+--- A file of another type is attached only once it has a memory, since attaching takes over K and 'omnifunc'.
+---@param client vim.lsp.Client
+---@param buffer integer
+local function attach_if_remembered(client, buffer)
+  local file = vim.api.nvim_buf_is_loaded(buffer) and file_of(buffer)
+  if not file or client.attached_buffers[buffer] or is_served(buffer) or project_of(file) ~= client.root_dir then
+    return
+  end
+  client:request("textDocument/codeLens", { textDocument = { uri = vim.uri_from_bufnr(buffer) } }, function(_, lenses)
+    if lenses and #lenses > 0 and vim.api.nvim_buf_is_loaded(buffer) and not client:is_stopped() then
+      vim.lsp.buf_attach_client(buffer, client.id)
+    end
+  end, buffer)
+end
+
+---@param client vim.lsp.Client
+function M.attach_remembered(client)
+  for _, buffer in ipairs(vim.api.nvim_list_bufs()) do
+    attach_if_remembered(client, buffer)
+  end
+end
+
+--- For a file of any type. It starts a server only in a project that has memories.
+---@param buffer integer
+function M.opened(buffer)
+  local file = vim.api.nvim_buf_is_loaded(buffer) and file_of(buffer)
+  local root = file and not file:find("/%.git/") and project_of(file)
+  if not root or is_served(buffer) or not vim.uv.fs_stat(root .. "/.backstory/memory") or M.problem() then
+    return
+  elseif vim.lsp.is_enabled and not vim.lsp.is_enabled("backstory") then
+    return
+  end
+  local client = start(buffer)
+  if client and client.initialized then -- A new one says when it has read the memories.
+    attach_if_remembered(client, buffer)
+  end
 end
 
 --- The current buffer's server, started if need be. Without one, the user has been told why.
@@ -172,6 +221,8 @@ function M.restart()
   for _, buffer in ipairs(vim.api.nvim_list_bufs()) do
     if vim.api.nvim_buf_is_loaded(buffer) and is_served(buffer) then
       start(buffer)
+    else
+      M.opened(buffer)
     end
   end
 end

@@ -10,6 +10,7 @@ from backstory.debug.reading.traces import Frame, Raised, Trace, message_of
 _PANIC = re.compile(r"thread '([^']*)'(?: \(\d+\))? panicked at (?:'(.*)', )?(.+?\.rs):(\d{1,9}):\d+:?$")
 _CALL = re.compile(r"\d+: +(?:0x\w+ - )?(.+)")
 _PLACE = re.compile(r"at (.+\.rs):(\d{1,9})(?::\d+)?")
+_MADE_UP = re.compile(r"\{+closure[#\d]*\}+|h[0-9a-f]{16}|<.*>")
 _AFTER_THE_MESSAGE = ("stack backtrace:", "note: ", "---- ", "failures:")
 
 
@@ -40,5 +41,5 @@ def _backtrace(texts: Sequence[str]) -> Iterator[Frame]:
 
 def _function(path: str) -> str:
     """`first`, of `shop::Cart<T>::first::{{closure}}::h0123456789abcdef`."""
-    plain = re.sub(r"(?:::(?:\{+closure[#\d]*\}+|h[0-9a-f]{16}|<.*>))+$", "", path)
-    return plain.rpartition("::")[2]
+    steps = reversed(path.split("::"))
+    return next((step for step in steps if not _MADE_UP.fullmatch(step)), "")

@@ -36,7 +36,9 @@ def explore(sources: Sources, job: Job) -> Explored:
             continue
         files[path] = scan(module)
         if not module.is_whole:
-            notices.append(f"{path} has a syntax error near line {module.first_error_line()}, so it is read in part.")
+            # The grammars lag behind their languages, and cannot see into every macro.
+            flaw = "has a syntax error" if is_python(path) else "cannot be parsed"
+            notices.append(f"{path} {flaw} near line {module.first_error_line()}, so it is read in part.")
     job.progress("Following the imports")
     graph, declared = Graph(files, job), read_manifests(code)
     for used in other_links(code, {path: files[path] for path in graph.own}, job):

@@ -125,11 +125,14 @@ def reading_order(paths: Sequence[str], graph: Graph, entries: Sequence[Cited], 
         for path in introductions[:2]
     ]
     own = [entry for entry in entries if entry.path in graph.links]
-    faces = [entry for entry in own if entry.name.startswith("import ")]
+    faces = [entry for entry in own if entry.name.startswith("import ") or _FACE.fullmatch(entry.path)]
     order += [Cited(face.path, f"What `{face.name}` offers.", face.path, face.line) for face in faces[:1]]
     described = {each.path: each for each in core}
     read: list[str] = []
-    for path in (path for group in groups_in_order(graph.needs(When.IMPORT)) for path in group if path in described):
+    groups = ([path for path in group if path in described] for group in groups_in_order(graph.needs(When.IMPORT)))
+    # Outside Python most of a package may be one cycle. Its most central file then comes first.
+    ordered = (group if all(map(is_python, group)) else sorted(group, key=list(described).index) for group in groups)
+    for path in (path for group in ordered for path in group):
         links = graph.links[path]
         known = [earlier for earlier in read if earlier in links and links[earlier].when is When.IMPORT]
         defines = f"For {names(taken[:3])}." if (taken := graph.taken_from(path)) else described[path].text

@@ -55,10 +55,11 @@ def scan(module: Module) -> Scanned:
 
 def _scan_other(module: Module) -> Scanned:
     """Its imports are left to `links`, which follows them by the language's own rules."""
+    is_started = family_of(module.path) != "javascript" and not f"/{module.path}".endswith("/build.rs")
     mains = (
         name for name in module.found if name == "main" or (module.path.endswith(".java") and name.endswith(".main"))
     )
-    start = next((module.symbol(name).line for name in mains if family_of(module.path) != family_of(".js")), 0)
+    start = next((module.symbol(name).line for name in mains if is_started), 0)
     defined = frozenset(name for name in module.found if "." not in name)
     return Scanned(module.path, module.text.count("\n"), module.doc, (), defined, start, ())
 

@@ -106,6 +106,6 @@ def _imports(code: Codebase, kind: str, job: Job) -> dict[str, _Importers]:
         job.check()
         with contextlib.suppress(Unparsable):
             for number, line in enumerate(code.text(path).split("\n"), 1):
-                for name in pattern.findall(line):
+                for name in () if line.lstrip().startswith("//") else pattern.findall(line):
                     found[name].setdefault(path, number)
     return dict(found)

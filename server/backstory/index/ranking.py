@@ -26,7 +26,7 @@ _NAME_AS_CODE = 0.3
 _OWNER_SAID = 0.25
 _FILE_SAID = 0.2
 _NAME_ALONE = 3.0
-_WORK = 0.4
+_WORK = 0.45
 """BM25 favours short texts, and so a stub or a wrapper over the function that does the work."""
 _CALLS_OF_REAL_WORK = 30
 _TEST_WEIGHT = 0.7

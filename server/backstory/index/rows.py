@@ -12,7 +12,7 @@ from backstory.index.entries import Entry, Within, code_entries, key_of
 from backstory.index.words import row_words, vector_text
 from backstory.system.jobs import Job
 
-ROWS_VERSION = 4
+ROWS_VERSION = 5
 """Goes up when the same file would give other entries, or the table has other columns."""
 COLUMNS = ("kind", "id", "title", "path", "symbol", "line", "calls", "words")
 
@@ -61,12 +61,15 @@ def read_file(root: Path, path: str, buffer: str | None = None) -> Draft:
 
 
 def draft_of(entries: Sequence[Entry], version: str) -> Draft:
-    # Counting brackets tells well enough how many calls a text makes, in any language and at no cost.
     rows = [
-        (str(it.kind), it.id, it.title, it.path, it.symbol, it.line, it.text.count("("), row_words(it))
-        for it in entries
+        (str(it.kind), it.id, it.title, it.path, it.symbol, it.line, _calls(it.text), row_words(it)) for it in entries
     ]
     return Draft(entries[0].key, version, rows, [vector_text(entry) for entry in entries])
+
+
+def _calls(text: str) -> int:
+    """Near enough, in any language and at no cost. After a space, a bracket is prose's or a keyword's."""
+    return text.count("(") - text.count(" (")
 
 
 def digest(text: str) -> str:

@@ -5,7 +5,6 @@ import importlib.util
 import json
 import re
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +20,8 @@ from backstory.index.words import meaningful_words
 _FILES = ("model.safetensors", "tokenizer.json")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _WAY_OUT = "Set embedder to a Model2Vec model's name on the hub or the full path of its folder, or remove the setting."
-_TEXTS_AT_ONCE = 4000
+_TEXTS_AT_ONCE = 1000
+_WORDS_KEPT = 12_000
 _FIRST_LINE = 0.7
 
 
@@ -29,6 +29,8 @@ class Static:
     def __init__(self, name: str, rows: NDArray[np.number], tokenizer: Path, scale: Scale | None = None) -> None:
         self.name, self.size = name, int(rows.shape[1])
         self._rows = rows
+        self._numbers: dict[str, int] = {}
+        self._words: Vectors = np.zeros((0, self.size), np.float32)
         parts = Tokenizer.from_file(str(tokenizer))
         parts.padding = parts.truncation = None
         self._tokenizer = parts.compile()
@@ -47,20 +49,22 @@ class Static:
 
     def _means(self, texts: Sequence[str]) -> Vectors:
         worded = [meaningful_words(text) for text in texts]
-        # Code says the same few thousand words over and over, so each is tokenised and looked up once.
-        numbers = {word: number for number, word in enumerate(dict.fromkeys(chain.from_iterable(worded)))}
-        table = self._of_words(list(numbers))
-        vectors = np.zeros((len(texts), self.size), np.float32)
+        self._learn(set().union(*worded))
+        vectors, number_of = np.zeros((len(texts), self.size), np.float32), self._numbers.__getitem__
         for vector, words in zip(vectors, worded, strict=True):
-            np.add.reduce(table.take([*map(numbers.__getitem__, words)], axis=0), axis=0, out=vector)
+            np.add.reduce(self._words.take([*map(number_of, words)], axis=0), axis=0, out=vector)
         return normalised(vectors)
 
-    def _of_words(self, words: list[str]) -> Vectors:
-        table = np.zeros((len(words), self.size), np.float32)
-        for row, encoding in zip(table, self._tokenizer.encode_batch(words, add_special_tokens=False), strict=True):
+    def _learn(self, words: set[str]) -> None:
+        """Code says the same few thousand words over and over, so each is tokenised and added up once."""
+        new = list(words.difference(self._numbers))
+        if len(self._numbers) + len(new) > len(self._words):
+            new, self._numbers = list(words), {}
+            self._words = np.zeros((max(_WORDS_KEPT, len(new)), self.size), np.float32)
+        for word, encoding in zip(new, self._tokenizer.encode_batch(new, add_special_tokens=False), strict=True):
+            row = self._words[self._numbers.setdefault(word, len(self._numbers))]
             for token in encoding.ids:
                 row += self._rows[token]
-        return table
 
 
 def wordllama() -> Static:

@@ -48,6 +48,7 @@ class Codebase:
         self._buffers: dict[str, str] = {}
         self._last_whole: dict[str, str] = {}
         self._parsed: OrderedDict[str, tuple[object, Module]] = OrderedDict()
+        self._refused: dict[str, tuple[object, str]] = {}
         self._defined: dict[str, tuple[object, frozenset[str]]] = {}
         self._lock = threading.Lock()
 
@@ -123,12 +124,18 @@ class Codebase:
             if path in self._parsed and self._parsed[path][0] == version:
                 self._parsed.move_to_end(path)
                 return self._parsed[path][1]
-        if isinstance(version, str):
-            module = Module(path, version, mend=True, last_whole=self._last_whole.get(path) or self._saved(path))
-            if module.is_whole:
-                self._last_whole[path] = version
-        else:
-            module = Module(path, self._read(path), mend=True)
+        refused = self._refused.get(path)
+        if refused and refused[0] == version:
+            raise Unparsable(refused[1])
+        text = version if isinstance(version, str) else self._read(path)
+        last_whole = (self._last_whole.get(path) or self._saved(path)) if isinstance(version, str) else None
+        try:
+            module = Module(path, text, mend=True, last_whole=last_whole)
+        except Unparsable as reason:
+            self._refused[path] = (version, str(reason))  # Finding that out may have taken a second.
+            raise
+        if isinstance(version, str) and module.is_whole:
+            self._last_whole[path] = version
         with self._lock:
             self._parsed[path] = (version, module)
             while len(self._parsed) > _PARSED_FILES_KEPT:

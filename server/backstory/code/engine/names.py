@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import ClassVar, cast
+from typing import TYPE_CHECKING, ClassVar, cast
 from weakref import WeakKeyDictionary
 
 from tree_sitter import Node
@@ -15,6 +15,9 @@ from backstory.code.engine.outline import Found
 from backstory.code.engine.scopes import Binding, Scopes
 from backstory.code.module import Module
 from backstory.code.symbols import Import, Kind, Place
+
+if TYPE_CHECKING:
+    from backstory.code.engine.language import Engine
 
 _MAX_STEPS = 120
 """Imports and assignments can form cycles, so each question gets a budget. It also bounds the recursion."""
@@ -42,9 +45,14 @@ class Value:
     role: Role = Role.ITSELF
 
 
-def scopes_of(grammar: Grammar, module: Module) -> Scopes:
+def _grammar(module: Module) -> Grammar:
+    """Not always the asker's: a TypeScript file may import a JavaScript one."""
+    return cast("Engine", module.language).grammar
+
+
+def scopes_of(module: Module) -> Scopes:
     if module not in _scopes:
-        _scopes[module] = Scopes(grammar, module.root, cast(dict[str, Found], module.found))
+        _scopes[module] = Scopes(_grammar(module), module.root, cast(dict[str, Found], module.found))
     return _scopes[module]
 
 
@@ -59,8 +67,8 @@ class Names:
     rebinding: ClassVar[Kinds] = ()
     """Nodes within which `this` is no longer the method's object."""
 
-    def __init__(self, grammar: Grammar, layout: Layout) -> None:
-        self.grammar, self.layout = grammar, layout
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
         self._steps = 0
         self._known_bases: dict[Place, list[Place]] = {}
 
@@ -85,30 +93,27 @@ class Names:
         return Usage.ANY
 
     def place_of(self, module: Module, name: Node) -> Place | None:
-        scopes = self.scopes(module)
+        scopes = scopes_of(module)
         if site := scopes.defined.get(name.id):
             return Place(module.path, site.name)
         if named := [each for each in scopes.imports if holds(each.node, name)]:
             return self.itself(self.follow(module, named[0]))
-        if name.id in scopes.labels or text(name) in (*self.grammar.selves, "super"):
+        if name.id in scopes.labels or text(name) in (*_grammar(module).selves, "super"):
             return None
         parent = name.parent
         assert parent
-        access = self.grammar.accesses.get(parent.type)
+        access = _grammar(module).accesses.get(parent.type)
         if access and part(parent, access[1]) == name:
             return self.itself(self._access(module, parent))
         return self.itself(self.evaluate(module, name))
 
     def imported(self, module: Module, entry: Import) -> Place | None:
-        for brought in self.scopes(module).imports:
+        for brought in scopes_of(module).imports:
             written = brought.entry
             if written == entry or (written.name, written.module, written.line) == ("*", entry.module, entry.line):
                 value = self.follow(module, brought)
                 return self.itself(value) or (Place(value.place.path) if value else None)
         return None
-
-    def scopes(self, module: Module) -> Scopes:
-        return scopes_of(self.grammar, module)
 
     def is_spent(self) -> bool:
         self._steps += 1
@@ -117,8 +122,8 @@ class Names:
     def evaluate(self, module: Module, node: Node | None) -> Value | None:
         if node is None or self.is_spent():
             return None
-        node = self.grammar.unwrapped(node)
-        kind, grammar = node.type, self.grammar
+        node = _grammar(module).unwrapped(node)
+        kind, grammar = node.type, _grammar(module)
         if kind in grammar.constructions:
             return self._instance(self.evaluate(module, part(node, grammar.constructions[kind])))
         if kind in grammar.calls:
@@ -133,14 +138,14 @@ class Names:
         return self.lookup(module, text(node), node, self.usage(node)) if kind in grammar.names else None
 
     def _access(self, module: Module, node: Node) -> Value | None:
-        owner, name = (part(node, each) for each in self.grammar.accesses[node.type])
+        owner, name = (part(node, each) for each in _grammar(module).accesses[node.type])
         if owner is None:
             return self.lookup(module, text(name), node, self.usage(node))
         return self.member(self.evaluate(module, owner), text(name), self.usage(node))
 
     def own_type(self, module: Module, at: Node) -> Place | None:
         """What `this` is an instance of."""
-        site = self.scopes(module).site_around(at)
+        site = scopes_of(module).site_around(at)
         if site is None:
             return None
         for node in path_to(site.node, at):
@@ -153,8 +158,8 @@ class Names:
         return Place(module.path, place.owner) if place.owner and site.kind is not Kind.CLASS else place
 
     def lookup(self, module: Module, name: str, at: Node, usage: Usage) -> Value | None:
-        scopes = self.scopes(module)
-        bound = [] if usage is Usage.CALLED and self.grammar.has_implicit_self else scopes.visible(name, at)
+        scopes = scopes_of(module)
+        bound = [] if usage is Usage.CALLED and _grammar(module).has_implicit_self else scopes.visible(name, at)
         if bound and (bound[0].scope != module.root or name not in module.found):
             return self._agreed(module, bound)
         return self.around(module, name, at, usage)
@@ -168,7 +173,7 @@ class Names:
             return None
         if own := self.own(module, name, usage):
             return own
-        imports = self.scopes(module).imports
+        imports = scopes_of(module).imports
         if named := [each for each in imports if each.local == name]:
             return only(self.follow(module, each) for each in named)
         starred = (self.follow(module, each) for each in imports if each.local == "*")
@@ -186,7 +191,7 @@ class Names:
         return values.pop() if len(values) == 1 else None
 
     def _bound(self, module: Module, binding: Binding) -> Value | None:
-        scopes = self.scopes(module)
+        scopes = scopes_of(module)
         if site := scopes.defined.get(binding.name.id):
             return Value(Place(module.path, site.name))
         if brought := next((each for each in scopes.imports if holds(each.node, binding.name)), None):
@@ -196,7 +201,7 @@ class Names:
     def _held(self, module: Module, binding: Binding) -> Value | None:
         if binding.type and text(binding.type) != "var":
             return self._instance(self.evaluate(module, binding.type))
-        if text(binding.name) in self.scopes(module).reassigned:
+        if text(binding.name) in scopes_of(module).reassigned:
             return None
         value = self.evaluate(module, binding.value)
         return value if value and value.role is Role.INSTANCE else None
@@ -217,7 +222,7 @@ class Names:
         return self.member(self._content(value.place), name, usage)
 
     def _fields(self, module: Module, owner: Place, name: str) -> list[Binding]:
-        scopes = self.scopes(module)
+        scopes = scopes_of(module)
         sites = ((binding, scopes.site_around(binding.name)) for binding in scopes.fields.get(name, ()))
         return [
             binding
@@ -250,7 +255,7 @@ class Names:
         module, sites = self.layout.module(place.path), self.sites(place)
         if module is None or len(sites) != 1 or sites[0].kind is not Kind.CONSTANT:
             return None
-        bindings = self.scopes(module).locals.get(place.leaf, ())
+        bindings = scopes_of(module).locals.get(place.leaf, ())
         return only(self._held(module, binding) for binding in bindings if binding.name == sites[0].name_node)
 
     def _result(self, callee: Value | None) -> Value | None:

@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from backstory.code.engine.grammar import Brought, Grammar, Items, Table, kinds
 from backstory.code.engine.language import Engine
-from backstory.code.engine.names import Names, Role, Usage, Value, only
+from backstory.code.engine.names import Names, Role, Usage, Value, only, scopes_of
 from backstory.code.engine.nodes import field, holds, parts, path_to, text
 from backstory.code.engine.tokens import braced
 from backstory.code.language import Language
@@ -89,7 +89,7 @@ class _Names(Names):
 
     def around(self, module: Module, name: str, at: Node, usage: Usage) -> Value | None:
         """Each class around a use offers its members, inherited ones included."""
-        bodies = {site.members: site for site in self.scopes(module).sites if site.members and holds(site.members, at)}
+        bodies = {site.members: site for site in scopes_of(module).sites if site.members and holds(site.members, at)}
         for node in path_to(module.root, at):
             if site := bodies.get(node):
                 # A constructor has its class's name, and is never meant by it.

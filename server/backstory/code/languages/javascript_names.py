@@ -11,7 +11,7 @@ from typing import Any
 from tree_sitter import Node
 
 from backstory.code.engine.grammar import Brought, kinds
-from backstory.code.engine.names import Names, Usage, Value, only
+from backstory.code.engine.names import Names, Usage, Value, only, scopes_of
 from backstory.code.engine.nodes import field, parts, text
 from backstory.code.module import Module
 from backstory.code.symbols import Place
@@ -45,7 +45,7 @@ class JavaScriptNames(Names):
         return super().evaluate(module, node)
 
     def lookup(self, module: Module, name: str, at: Node, usage: Usage) -> Value | None:
-        scopes = self.scopes(module)
+        scopes = scopes_of(module)
         bound = scopes.visible(name, at)
         # In `a.f = function f() {}` the inner name is the symbol too.
         for site in scopes.sites if len(bound) == 1 else ():
@@ -60,7 +60,7 @@ class JavaScriptNames(Names):
 
     def own(self, module: Module, name: str, usage: Usage = Usage.ANY) -> Value | None:
         is_namespace = name not in module.found and any(each.startswith(f"{name}.") for each in module.found)
-        if is_namespace and not any(each.local == name for each in self.scopes(module).imports):
+        if is_namespace and not any(each.local == name for each in scopes_of(module).imports):
             return Value(Place(module.path, name))
         return super().own(module, name, usage)
 
@@ -82,7 +82,7 @@ class JavaScriptNames(Names):
         return (self._exported(module, node) if node and is_whole else None) or Value(Place(module.path))
 
     def _exported(self, module: Module, node: Node) -> Value | None:
-        site = next((site for site in self.scopes(module).sites if node in (site.value, site.node)), None)
+        site = next((site for site in scopes_of(module).sites if node in (site.value, site.node)), None)
         return Value(Place(module.path, site.name)) if site else self.evaluate(module, node)
 
     def member(self, value: Value | None, name: str, usage: Usage = Usage.ANY) -> Value | None:
@@ -95,7 +95,7 @@ class JavaScriptNames(Names):
         exports = _exports(module)
         if node := exports.get(name):
             return self._exported(module, node)
-        passed_on = [each for each in self.scopes(module).imports if each.statement.type == "export_statement"]
+        passed_on = [each for each in scopes_of(module).imports if each.statement.type == "export_statement"]
         if named := [each for each in passed_on if (each.entry.alias or each.entry.name) == name]:
             return self.follow(module, named[0])
         if name == "default":
@@ -107,7 +107,7 @@ class JavaScriptNames(Names):
         return only(self.member(self.follow(module, each), name) for each in passed_on if each.entry.name == "*")
 
     def _is_offered(self, module: Module, name: str) -> bool:
-        sites = [site for site in self.scopes(module).sites if site.name.partition(".")[0] == name]
+        sites = [site for site in scopes_of(module).sites if site.name.partition(".")[0] == name]
         return any(site.name != name or _is_exported(site.node) for site in sites)
 
     def _file(self, importer: str, specifier: str) -> str | None:

@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from backstory.code.engine.grammar import Brought, Grammar, Items, Table, kinds
 from backstory.code.engine.language import Engine
-from backstory.code.engine.names import Names, Usage, Value, only
+from backstory.code.engine.names import Names, Usage, Value, only, scopes_of
 from backstory.code.engine.nodes import field, holds, parts, path_to, text
 from backstory.code.engine.tokens import only_part
 from backstory.code.language import Language
@@ -113,12 +113,12 @@ class _Names(Names):
         is_macro = text(after) == "!" or (
             parent.type == "scoped_identifier" and text(parent.next_sibling) == "!" and not after
         )
-        if is_macro and not self.scopes(module).visible(text(name), name):
+        if is_macro and not scopes_of(module).visible(text(name), name):
             return self._macro(module, name)
         if parent.type == "token_tree":
             return self._in_macro(module, name)
         if parent.type != "mod_item" and module.language.is_in_import(module, name):
-            for brought in self.scopes(module).imports:
+            for brought in scopes_of(module).imports:
                 if holds(brought.statement, name) and not holds(brought.node, name):
                     steps = brought.entry.module.split("::")
                     if text(name) in steps:
@@ -129,7 +129,7 @@ class _Names(Names):
         """Macros have names of their own, which need no import."""
         leaf = text(name)
         imported = [
-            each for each in self.scopes(module).imports if each.local == leaf and each.statement.type != "mod_item"
+            each for each in scopes_of(module).imports if each.local == leaf and each.statement.type != "mod_item"
         ]
         found = [self.follow(module, each) for each in imported] or [self.own(module, leaf)]
         if not imported and not self._is_macro(found[0]):
@@ -194,7 +194,7 @@ class _Names(Names):
             return None
         imports = [
             each
-            for each in self.scopes(module).imports
+            for each in scopes_of(module).imports
             if each.local in (name, "*")
             and (scope := each.statement.parent)
             and (scope.type != "block" or (at and holds(scope, at)))

@@ -1,0 +1,54 @@
+"""Files that would stall a parser or what comes after it."""
+
+import re
+import time
+
+from tree_sitter import Language, Node, Parser, Tree
+
+from backstory.code.source import Unparsable
+
+MAX_DEPTH = 2_000
+"""Levels of the syntax tree. Queries and walks up a tree slow down with the square of its depth."""
+_LONG_LINE = re.compile(r"^.{1000,}", re.MULTILINE)
+_CALLS_IN_LONG_LINES = 200
+_SECONDS, _SECONDS_PER_BYTE = 1.0, 3e-6
+"""Of this thread's processor time. Real code takes a twentieth of the share by size."""
+_CHUNK = 65_536
+
+
+def check_not_minified(text: str) -> None:
+    long = "".join(_LONG_LINE.findall(text))
+    if 2 * len(long) > len(text) and long.count(")") > _CALLS_IN_LONG_LINES:
+        raise Unparsable("it is minified: most of it is code in lines of over 1,000 characters")
+
+
+def parse_within_limits(language: Language, data: bytes, old: Tree | None) -> Tree:
+    """Deeply nested generics or errors take a parser minutes, and only one that reads from a callback can be stopped."""
+    deadline = time.thread_time() + _SECONDS + _SECONDS_PER_BYTE * len(data)
+
+    def read(offset: int, _: object) -> bytes:
+        return data[offset : offset + _CHUNK]
+
+    def is_late(_offset: int, _has_error: bool) -> bool:
+        return time.thread_time() > deadline
+
+    parser = Parser(language)
+    try:
+        tree = (
+            parser.parse(read, old, progress_callback=is_late) if old else parser.parse(read, progress_callback=is_late)
+        )
+    except ValueError as error:
+        raise Unparsable("its syntax is so deeply nested or so broken that parsing it takes too long") from error
+    _check_depth(tree.root_node)
+    # That tree would go to the callback for each node's text. This one shares its nodes and has the bytes.
+    return parser.parse(data) if tree.root_node.has_error else parser.parse(data, tree)
+
+
+def _check_depth(root: Node) -> None:
+    """Only a node with enough descendants can lead too deep, so few are visited."""
+    level = [root]
+    for depth in range(MAX_DEPTH):
+        level = [child for node in level for child in node.children if child.descendant_count >= MAX_DEPTH - depth]
+        if not level:
+            return
+    raise Unparsable(f"its syntax is nested more than {MAX_DEPTH:,} levels deep")

@@ -1,0 +1,125 @@
+"""What counts in a fingerprint, in the languages of the shared engine."""
+
+import pytest
+
+from backstory.code.module import Module
+
+
+def fingerprint(suffix, source, index=-1):
+    module = Module(f"a.{suffix}", source + "\n")
+    assert module.is_whole
+    return list(module.symbols.values())[index].fingerprint
+
+
+def java(member):
+    return f"class A {{ {member} }}"
+
+
+@pytest.mark.parametrize(
+    ("suffix", "one", "other"),
+    [
+        ("js", "function f(a) { return f(a - 1); }", "export function g(a) {\n  // why\n  return g((a - 1),)\n}"),
+        ("js", "function f(a) { go(a) }", "exports.g = function g(a) { go(a); };"),
+        ("js", "A.prototype.f = function (a) { this.f(a) }", "class B { g(a) { this.g(a); } }"),
+        ("js", "const f = a => ({'k': 'it\\'s', n: [1,],})", 'let f = (a) => ({ k: "it\'s", n: [1] });'),
+        ("js", "const f = () => `x` + a * b", "const f = () => ('x' + (a * b))"),
+        ("js", "function f() { if (a) b(); else c() }", "function f() { if (a) { b() } else { c(); } }"),
+        ("js", "function f() { for (let i = 0;;) new A }", "function f() { for (let i = 0; ;) { new A(); } }"),
+        ("jsx", "const f = () => <a b='c'>x y {z}</a>", 'const f = () => (\n<a b="c">\n x\n y{" "}\n{z}\n</a>)'),
+        ("ts", "function f(a, b) { return g(a).c }", "function f<T>(a: T, b?: U): V { return (g<T>(a!) as W).c }"),
+        ("ts", "function f(a) { g() }", "function f(a: A): B;\nfunction f(a: C): D;\nfunction f(a) { g() }"),
+        ("ts", "type A = 'a' | { b: 1; c: 2 }", 'export type B =\n | "a"\n | { b: 1, c: 2, };'),
+        ("go", "func f(a int) { g(a, `x`); f((a)) }", 'func H(a int) {\n\tg(\n\t\ta,\n\t\t"x", // why\n\t)\n\tH(a)\n}'),
+        ("go", "func (s *A) f(v interface{}) { s.f(1) }", "func (s *B) g(v any) { s.g(1) }"),
+        ("rs", 'fn f(a: u8) -> u8 { g(a, "x") + 1 }', '/// Doc\n#[allow(x)]\nfn h(a: u8,) -> u8 { (g(a, r"x",)) + 1 }'),
+        ("rs", "fn f() { match a { 1 => b(), _ => |c| c } }", "fn f() { match a { 1 => { b() } _ => |c| { c }, } }"),
+        ("java", java("int f() { if (a) return f(); }"), java("@Override int g() { if ((a)) { return (g()); } }")),
+        ("java", java("static public void f() { g(a -> 1); }"), java("public static void f() { g((a) -> 1); }")),
+    ],
+)
+def test_what_does_not_count(suffix, one, other):
+    assert fingerprint(suffix, one) == fingerprint(suffix, other)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "one", "other"),
+    [
+        ("js", "const f = () => (a + b) * c", "const f = () => a + b * c"),
+        ("js", "const f = async () => (await a).b", "const f = async () => await a.b"),
+        ("js", "function f() { return a }", "function f() { return\na }"),
+        ("js", "function f() { for (a;;) {} }", "function f() { for (;a;) {} }"),
+        ("js", "function f() { g((a, b)) }", "function f() { g(a, b) }"),
+        ("js", "function f(a = 1) {}", "function f(a = 2) {}"),
+        ("js", "function f() {}", "async function f() {}"),
+        ("js", "const f = () => `a ${b}`", "const f = () => `a${b}`"),
+        ("ts", "interface A { b: string }", "interface A { b: number }"),
+        ("ts", "type A = (b?: string) => void", "type A = (b: string) => void"),
+        ("ts", "class A { @get('/a') f() {} }", "class A { @get('/b') f() {} }"),
+        ("ts", "class A { constructor(private a) {} }", "class A { constructor(a) {} }"),
+        ("go", "const (\n\tA = iota\n\tB\n)", "const (\n\tA = iota\n\tC\n\tB\n)"),
+        ("go", "func (s *A) f() {}", "func (s A) f() {}"),
+        ("go", 'const A = "\\n"', "const A = `\\n`"),
+        ("rs", "fn f() -> u8 { g() }", "fn f() -> u8 { g(); }"),
+        ("rs", "fn f() { g((1,)) }", "fn f() { g((1)) }"),
+        ("rs", "#[derive(Clone)]\nstruct A;", "#[derive(Debug)]\nstruct A;"),
+        ("java", java("void f() { a = b - (c - d); }"), java("void f() { a = b - c - d; }")),
+        ("java", java("@Transactional void f() {}"), java("void f() {}")),
+        ("java", java("void f() {} void f(int a) { b(); }"), java("void f() {} void f(int a) { c(); }")),
+    ],
+)
+def test_what_counts(suffix, one, other):
+    assert fingerprint(suffix, one).digest != fingerprint(suffix, other).digest
+
+
+@pytest.mark.parametrize(
+    ("suffix", "source"),
+    [
+        ("js", "class A { f(first) { body() } g = () => body() }"),
+        ("js", "const a = { f(first) { body() } }"),
+        ("rs", "trait A { fn f(first: u8) { body() } }"),
+        ("java", "class A { class B { void f(int first) { body(); } } }"),
+    ],
+)
+def test_a_class_leaves_out_the_bodies_of_its_methods(suffix, source):
+    assert fingerprint(suffix, source, 0) == fingerprint(suffix, source.replace("body", "other"), 0)
+    assert fingerprint(suffix, source, 0) != fingerprint(suffix, source.replace("first", "other"), 0)
+
+
+SCRIPT = """class A extends B {
+  static limit = 0x10;
+  async f({ a, b = 1 }, ...rest) {
+    for (let i = 0; i < a; i++) if (!b?.c) continue;
+    switch (a) { case 1: return `n${await this.f(/x+/g)}`; default: throw new Error('no'); }
+  }
+}"""
+GO = """func (s *Stack[T]) Push(items ...T) (n int, err error) {
+	defer func() { s.mu.Unlock() }()
+	for i, item := range items { if ok := s.add(&item); !ok { return i, fmt.Errorf("full: %d\\n", i+1) } }
+	return len(items[1:]), nil
+}"""
+RUST = """#[inline]
+pub fn load<'a, T: Read>(from: &'a mut T) -> Result<Vec<u8>, Error> where T: Send {
+    let Some(size) = from.size()? else { bail!("no size: {}", 1_000) };
+    match size { 0..=9 => Ok(vec![b'a'; size]), _ => load(from).map(|all| all[1..].to_vec()) }
+}"""
+JAVA = """class A { @Retry(times = 2) public <T> List<T> load(String... names) throws IOException {
+  try (var in = open("a\\tb")) { for (String name : names) if (name instanceof T t) add((T) t, x -> x + 1L); }
+  return names.length > 0 ? load() : new ArrayList<>();
+} }"""
+
+
+@pytest.mark.parametrize(
+    ("suffix", "source", "digest"),
+    [
+        ("js", SCRIPT, "d1e4bfb8ad55dd43"),
+        ("ts", SCRIPT, "d1e4bfb8ad55dd43"),
+        ("tsx", SCRIPT, "d1e4bfb8ad55dd43"),
+        ("go", GO, "a3e3edf448d71032"),
+        ("rs", RUST, "662af77852a44b2b"),
+        ("java", JAVA, "62f53632c7101e33"),
+    ],
+    ids=lambda value: value if len(value) < 5 else "",
+)
+def test_the_recipe_never_changes(suffix, source, digest):
+    """Memory files hold these. If a new grammar breaks this test, mend the tokens and leave the digests."""
+    assert fingerprint(suffix, source).digest == digest

@@ -178,6 +178,19 @@ def test_two_workspaces_are_both_right_after_a_checkout_and_share_rows_with_a_wo
         assert found(workspace, "crop")[0] == "crop_image"
 
 
+def test_the_table_of_an_embedder_long_unused_is_deleted(project, private_folders):
+    project.commit("Start", CODE)
+    with Workspace(project.root) as workspace:
+        workspace.index()
+        (folder,) = (private_folders / "cache/backstory/index").iterdir()
+        shutil.rmtree(folder)
+        for name in ("old", "recent"):
+            (folder / name).mkdir(parents=True)
+        os.utime(folder / "old", (0, 0))
+        assert workspace.index().symbols == 4
+    assert ((folder / "old").exists(), (folder / "recent").exists()) == (False, True)
+
+
 def test_saving_over_and_over_does_not_swell_the_cache(project, private_folders):
     modules = {
         f"shop/part_{n}.py": "".join(f"def step_{n}_{m}(order):\n    return order.total * {m}\n" for m in range(10))

@@ -49,10 +49,11 @@ class Indexer:
     def _open(self, embedder: Embedder) -> "Table":
         """Under the lock. A handle is kept until another process writes."""
         self._loading.join()
-        from backstory.index.table import Table
+        from backstory.index.table import Table, drop_unused
 
         if self._table is None or not self._table.is_current():
             self._table = Table(self._folder / _recipe(embedder), embedder.size)
+            drop_unused(self._folder / _recipe(embedder))
         return self._table
 
     def update(self, embedding: Embedding, changes: Changes, *, job: Job) -> Indexed | None:

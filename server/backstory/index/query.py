@@ -37,6 +37,7 @@ class Query:
         text = text[:_LONGEST].encode(errors="replace").decode()
         spoken, names = prose(text).split()[:_MOST_COMPARED], _NAME.findall(text)
         code = {name for name in names if "_" in name or not (name.islower() or name.istitle())}
+        code.update(_SET_OFF.findall(text))
         whole = (
             tuple(filter(None, map(joined, re.split(r"[./]|::", text)))) if len(text.split()) <= _LONGEST_NAME else ()
         )
@@ -44,11 +45,11 @@ class Query:
         words = [word for word in words if word not in STOP_WORDS] or words
         return cls(
             text,
-            " ".join(dict.fromkeys([*words, *map(name_word, whole[-1:])])),
+            " ".join(dict.fromkeys([*words, *map(name_word, [*sorted(code), *whole[-1:]])])),
             frozenset(map(stem, spoken)),
             frozenset(stem(word) for word in spoken if word not in STOP_WORDS),
             frozenset(f"{word} {stem(following)}" for word, following in pairwise(spoken)),
             frozenset(names),
-            frozenset({*code, *_SET_OFF.findall(text)}),
+            frozenset(code),
             whole,
         )

@@ -117,6 +117,7 @@ def code(tmp_path_factory):
         (RS, "mod a { pub fn g() {} }\nfn f() { a::§g() }", f"{RS}::a.g"),
         (RS, "fn f() { fa§il!() }", "src/pay.rs::fail"),
         ("tests/at.rs", "use my_shop::Gateway;\nfn f() { Gateway::ne§w() }", "src/pay.rs::Gateway.new"),
+        ("tests/at.rs", "use my_shop::fail as my_shop;\nfn f(g: my_shop::Gate§way) {}", "src/pay.rs::Gateway"),
         (JAVA, "package shop; class At { void f() { Gateway.connect().cha§rge(); } }", f"{GATEWAY}.charge"),
         (JAVA, "package shop; class At extends Gateway { void f() { ret§ry(); } }", "main/shop/Base.java::Base.retry"),
         (JAVA, "package shop; class At { Gateway g; void f() { g.cha§rge(); } }", f"{GATEWAY}.charge"),

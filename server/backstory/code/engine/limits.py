@@ -23,7 +23,7 @@ def check_not_minified(text: str) -> None:
 
 
 def parse_within_limits(language: Language, data: bytes, old: Tree | None) -> Tree:
-    """Deeply nested generics or errors take a parser minutes, and only one that reads from a callback can be stopped."""
+    """Deeply nested generics or errors take a parser minutes, and it can be stopped only if it reads by callback."""
     deadline = time.thread_time() + _SECONDS + _SECONDS_PER_BYTE * len(data)
 
     def read(offset: int, _: object) -> bytes:

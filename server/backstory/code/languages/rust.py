@@ -207,7 +207,8 @@ class _Names(Names):
         if named := [each for each in imports if each.local == name]:
             is_path = usage is Usage.NOT_CALLED
             fitting = [each for each in named if (each.statement.type == "mod_item") == is_path] or named
-            return only(self.follow(module, each) for each in fitting)
+            values = (self.follow(module, each) for each in fitting)
+            return only(value for value in values if not (is_path and self._is_macro(value)))
         # The first step of a glob's own path is not looked for in other globs, which would go round in circles.
         globs = [] if at and at.type == "use_declaration" and not name[:1].isupper() else imports
         return only(self.member(self.follow(module, each), name, usage) for each in globs)

@@ -94,7 +94,7 @@ def _signs(query: Query, row: _Row) -> Iterator[float]:
 def _standing(row: _Row) -> float:
     """How likely a row is to be what is wanted, whatever the query."""
     if row["kind"] != Within.CODE:
-        return 1 + _WORK * (row["kind"] == Within.MEMORY)
+        return 1 + _WORK if row["kind"] == Within.MEMORY else 1
     work = min(1.0, math.log(max(1, row["calls"]), _CALLS_OF_REAL_WORK))
     return (1 + _WORK * work) * _path_weight(row["path"])
 

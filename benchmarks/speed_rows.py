@@ -30,7 +30,7 @@ QUERIES = [
     "send mail over smtp",
     "paginate a list of objects",
 ]
-_STARTS, _SAVES, _SEARCH_ROUNDS = 9, 9, 5
+_STARTS, _SAVES, _SEARCH_ROUNDS = 7, 5, 5
 _HOVER_GAP = 0.01
 _SHOWN = "**Decision**"
 
@@ -132,8 +132,8 @@ class Bench:
 
     @cached_property
     def jedis_hover(self) -> float:
-        """Its second pass over the same names, when it has parsed all that they need."""
-        positions = self.scratch.positions("django")
+        """Its second pass over every third of the same names, when it has parsed all that they need."""
+        positions = self.scratch.positions("django")[::3]
         with self.jedi() as client:
             for path in HOVERED:
                 client.open(path)

@@ -4,6 +4,8 @@ import importlib
 import io
 import sys
 
+from backstory.system.importing import many_imports
+
 _MODULES = {
     "code": ("why", "search", "index"),
     "conversations": ("ask", "sessions", "export-session", "load-session", "end-session"),
@@ -29,8 +31,8 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     if sys.argv[1:] in (["serve"], ["serve", "--stdio"]):  # An editor is waiting, and there is nothing to parse.
-        from backstory.lsp.server import serve
-
+        with many_imports():
+            from backstory.lsp.server import serve
         serve(None)
         return
     command = sys.argv[1] if sys.argv[1:] else ""
@@ -38,8 +40,9 @@ def main() -> None:
         from backstory.system.child import start_ahead
 
         start_ahead("backstory.index.indexer", "load_table_module")
-    for module in [module for module, commands in _MODULES.items() if command in commands] or _MODULES:
-        importlib.import_module(f"{__name__}.{module}")
+    with many_imports():
+        for module in [module for module, commands in _MODULES.items() if command in commands] or _MODULES:
+            importlib.import_module(f"{__name__}.{module}")
     from backstory.cli.app import app
 
     app(prog_name="backstory")

@@ -40,7 +40,7 @@ class Versions:
     def __init__(self, git: Git, cache: Cache) -> None:
         self._git = git
         self._cache = cache
-        self._parsed = lru_cache(maxsize=48)(self._parse)
+        self._parsed = lru_cache(maxsize=12)(self._parse)  # A tree takes about a megabyte.
         self._fingerprints: dict[tuple[str, int], Fingerprint] = {}
         self._last: Module | None = None
 

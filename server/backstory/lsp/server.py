@@ -4,7 +4,6 @@ Only pygls is imported before the reply to `initialize`. All else comes with `in
 """
 
 import contextlib
-import gc
 import logging
 import os
 import select
@@ -25,6 +24,7 @@ from pygls.protocol import LanguageServerProtocol, lsp_method
 
 from backstory.lsp.offers import COMMAND_NAMES, COMPLETION_TRIGGERS
 from backstory.system.errors import suggestion
+from backstory.system.importing import many_imports
 
 if TYPE_CHECKING:
     from backstory.lsp.handlers import Handlers
@@ -37,9 +37,8 @@ class _Server(LanguageServer):
 
     @cached_property
     def handlers(self) -> "Handlers":
-        from backstory.lsp.handlers import Handlers
-
-        gc.freeze()  # A full collection stops hovers too, and need not look through the modules again.
+        with many_imports():
+            from backstory.lsp.handlers import Handlers
         return Handlers(self, self.greeting)
 
     def shutdown(self) -> None:

@@ -15,7 +15,6 @@ from backstory.memory.decisions.records import Records
 from backstory.memory.front_matter import Invalid
 from backstory.memory.reading import read_memory
 from backstory.memory.record import FOLDER, Home, Memory, Problem
-from backstory.memory.writing import changed_text, new_text
 from backstory.system.errors import BackstoryError, suggestion
 from backstory.system.files import Stamp, decode, is_inside, stamp, write_atomically
 from backstory.system.folders import Folders
@@ -121,11 +120,15 @@ class Store:
 
     def add(self, memory: Memory) -> Memory:
         """Write a new memory's file. Its id must be fit for a file name."""
+        from backstory.memory.writing import new_text  # Its YAML library is slow to import, and most runs only read.
+
         with self.writing():
             return self._write(self._free_file(memory), memory.home, new_text(memory).encode(errors="replace"))
 
     def add_blank(self, memory: Memory) -> Path:
         """A file that becomes a memory once somebody writes in it."""
+        from backstory.memory.writing import new_text
+
         file = self._free_file(memory)
         self._check_inside(file, memory.home)
         write_atomically(file, new_text(memory) + "\n")
@@ -144,6 +147,8 @@ class Store:
 
     def change(self, id: str, change: Callable[[Memory], Memory]) -> Memory:
         """Apply a change to a memory as its file has it now. No difference means no write."""
+        from backstory.memory.writing import changed_text
+
         with self.writing():
             old = self._writable(id)
             new = change(old)

@@ -77,7 +77,7 @@ class Background:
         return os.path.isfile(file) and not os.path.islink(file)  # noqa: PTH113, PTH114 - These never raise.
 
     def _watched(self, files: Collection[Path] | None) -> None:
-        self.disk_changed(files and [self._sources.store.label(file) for file in files])
+        self.disk_changed([self._sources.store.label(file) for file in files] if files else None)
 
     def is_up_to_date(self) -> bool:
         """Whether the listing and the store are as the disk is now, and the index has been told of every edit."""

@@ -11,7 +11,6 @@ from backstory.inquiry.conversation.shelf import Shelf
 from backstory.inquiry.loop import Limits
 from backstory.learn.result import Learned
 from backstory.runner import applying
-from backstory.runner.tools.probes import Probes
 from backstory.system.errors import BackstoryError
 from backstory.system.files import decode
 from backstory.workspace.opened import AnyPath, Opened, Places
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from backstory.learn.planning.result import Plan
     from backstory.learn.questions.result import Thought
     from backstory.learn.survey.result import Explored
+    from backstory.runner.tools.probes import Probes
 
 
 class Investigating(Opened):
@@ -122,8 +122,10 @@ class Investigating(Opened):
         return undone
 
     @property
-    def probe(self) -> Probes:
+    def probe(self) -> "Probes":
         """The runtime tools: `ws.probe.trace(...)` and the like."""
+        from backstory.runner.tools.probes import Probes
+
         sources = self._fresh()
         return Probes(self.root, sources.settings, sources.code, self._job)
 

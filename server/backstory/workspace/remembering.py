@@ -10,10 +10,7 @@ from backstory.code.symbols import Place
 from backstory.index.entries import Hit, Indexed
 from backstory.index.index import IndexUnavailable
 from backstory.memory.importing.folder import DEFAULT_FOLDER
-from backstory.memory.importing.importer import Imported, import_folder
 from backstory.memory.personal import notes
-from backstory.memory.query.answers import Counts, Day, counts, query, timeline
-from backstory.memory.query.table import Row
 from backstory.memory.record import Memory, Status
 from backstory.recall.answers import Saved, Shown, Why
 from backstory.recall.story import Story
@@ -21,6 +18,9 @@ from backstory.workspace.opened import AnyPath, Opened, Places, Words, listed
 
 if TYPE_CHECKING:
     from backstory.export.result import Exported
+    from backstory.memory.importing.importer import Imported
+    from backstory.memory.query.answers import Counts, Day
+    from backstory.memory.query.table import Row
 
 
 class Remembering(Opened):
@@ -104,18 +104,26 @@ class Remembering(Opened):
         order_by: Words | None = None,
         limit: int | None = None,
         offset: int | None = 0,
-    ) -> list[Row]:
+    ) -> "list[Row]":
         """Every memory that `where` lets through, whatever its status; the newest first unless ordered."""
+        from backstory.memory.query.answers import query
+
         return query(self._fresh().store, select, where, order_by, limit, offset)
 
-    def timeline(self, *, where: str | None = None, limit: int | None = None) -> list[Day]:
+    def timeline(self, *, where: str | None = None, limit: int | None = None) -> "list[Day]":
+        from backstory.memory.query.answers import timeline
+
         return timeline(self._fresh().store, where, limit)
 
-    def counts(self, *, where: str | None = None) -> Counts:
+    def counts(self, *, where: str | None = None) -> "Counts":
+        from backstory.memory.query.answers import counts
+
         return counts(self._fresh().store, where)
 
-    def import_(self, folder: AnyPath = DEFAULT_FOLDER) -> Imported:
+    def import_(self, folder: AnyPath = DEFAULT_FOLDER) -> "Imported":
         """Add what is new in an ai-runtime memory folder."""
+        from backstory.memory.importing.importer import import_folder
+
         return import_folder(self._fresh().store, self.root, self.root / folder, self._job)
 
     def export(self, file: AnyPath) -> "Exported":

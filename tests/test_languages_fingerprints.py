@@ -25,6 +25,8 @@ def java(member):
         ("js", "const f = () => `x` + a * b", "const f = () => ('x' + (a * b))"),
         ("js", "function f() { if (a) b(); else c() }", "function f() { if (a) { b() } else { c(); } }"),
         ("js", "function f() { for (let i = 0;;) new A }", "function f() { for (let i = 0; ;) { new A(); } }"),
+        ("js", "var a = exports.a = make()", "var a = (exports.a = make())"),
+        ("java", java('void f() { g(a + "b c" + "d"); }'), java('void f() { g((a + "b") + " cd"); }')),
         ("jsx", "const f = () => <a b='c'>x y {z}</a>", 'const f = () => (\n<a b="c">\n x\n y{" "}\n{z}\n</a>)'),
         ("ts", "function f(a, b) { return g(a).c }", "function f<T>(a: T, b?: U): V { return (g<T>(a!) as W).c }"),
         ("ts", "function f(a) { g() }", "function f(a: A): B;\nfunction f(a: C): D;\nfunction f(a) { g() }"),
@@ -46,6 +48,7 @@ def test_what_does_not_count(suffix, one, other):
     [
         ("js", "const f = () => (a + b) * c", "const f = () => a + b * c"),
         ("js", "const f = async () => (await a).b", "const f = async () => await a.b"),
+        ("js", "const f = () => a + (b + c)", "const f = () => a + b + c"),
         ("js", "function f() { return a }", "function f() { return\na }"),
         ("js", "function f() { for (a;;) {} }", "function f() { for (;a;) {} }"),
         ("js", "function f() { g((a, b)) }", "function f() { g(a, b) }"),

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from backstory.code.codebase import Codebase
 from backstory.code.fingerprint import Fingerprint
+from backstory.code.language import family_of
 from backstory.code.matching import Shape, best_match, plausible, shapes
 from backstory.code.module import Module, is_source
 from backstory.code.source import Unparsable, decode_source
@@ -239,7 +240,8 @@ class _Search:
         old = _lines(self._git.read(f"{commit}:./{path}") or b"")
         alike = []
         for candidate in candidates:
-            if posixpath.splitext(candidate)[1] == posixpath.splitext(path)[1]:
+            is_ported = is_source(path) and is_source(candidate) and family_of(path) == family_of(candidate)
+            if is_ported or posixpath.splitext(candidate)[1] == posixpath.splitext(path)[1]:
                 with contextlib.suppress(Unparsable):
                     new = _lines(self._code.text(candidate).encode())
                     alike += [candidate] if 3 * len(old & new) > len(old) + len(new) else []

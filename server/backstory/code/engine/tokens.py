@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from backstory.code.engine.grammar import Grammar, Items, Site
-from backstory.code.engine.nodes import holds, part, parts, pieces, text
+from backstory.code.engine.nodes import field, holds, part, parts, pieces, text
 from backstory.code.symbols import Kind
 
 _OWN_NAME, _OWNER = "<name>", "<owner>"
@@ -50,8 +50,10 @@ def _tokens(grammar: Grammar, site: Site) -> Iterator[str]:
 
 def _items(grammar: Grammar, node: Node) -> Items:
     kind = node.type
-    if (inner := _erased(grammar, node)) != node:
+    if (inner := erased(grammar, node)) != node:
         return [inner]
+    if _is_sum(node):
+        return [item for term in _terms(grammar, node) for item in ("+", *_term(grammar, term))][1:]
     children = pieces(node)
     if (respelled := grammar.respell(node, children)) is not None:
         return respelled
@@ -70,7 +72,33 @@ def _listed(child: Node) -> Items:
     return [child, ";"] if child.is_named else [child]
 
 
-def _erased(grammar: Grammar, node: Node) -> Node:
+def _is_sum(node: Node) -> bool:
+    is_binary = node.type == "binary_expression" and field(node, "left") and field(node, "right")
+    return bool(is_binary) and text(field(node, "operator")) == "+"
+
+
+def _terms(grammar: Grammar, node: Node) -> list[Node | str]:
+    """Of `a + b + c`. Neighbouring strings are joined, since formatters split a long one wherever the line ends."""
+    written: list[Node] = []
+    while _is_sum(node) and (left := field(node, "left")) and (right := field(node, "right")):
+        written.append(erased(grammar, right))
+        node = erased(grammar, left)
+    terms: list[Node | str] = []
+    for term in (node, *reversed(written)):
+        items = _items(grammar, term) if term.type in grammar.strings else ()
+        literal = items[0] if len(items) == 1 and isinstance(items[0], str) else None
+        if literal and terms and isinstance(terms[-1], str):
+            terms[-1] += literal.partition('"')[2]
+        else:
+            terms.append(literal or term)
+    return terms
+
+
+def _term(grammar: Grammar, term: Node | str) -> Items:
+    return [term] if isinstance(term, str) else operand(grammar, term)
+
+
+def erased(grammar: Grammar, node: Node) -> Node:
     while (name := grammar.erased.get(node.type)) and (inner := part(node, name)):
         node = inner
     return node
@@ -78,7 +106,7 @@ def _erased(grammar: Grammar, node: Node) -> Node:
 
 def operand(grammar: Grammar, node: Node) -> Items:
     """An operation within another always gets parentheses, so those that were written do not count."""
-    inner = _erased(grammar, node)
+    inner = erased(grammar, node)
     return ["(", inner, ")"] if inner.type in grammar.operations else [inner]
 
 

@@ -11,7 +11,7 @@ from tree_sitter import Node
 from backstory.code.engine.grammar import Brought, Grammar, Items, Site, Table, kinds
 from backstory.code.engine.language import Engine
 from backstory.code.engine.nodes import field, parts, text
-from backstory.code.engine.tokens import braced, only_part, string_token, unescaped
+from backstory.code.engine.tokens import braced, erased, only_part, string_token, unescaped
 from backstory.code.language import Language
 from backstory.code.languages.javascript_names import EXPORTED, JavaScriptNames, required
 from backstory.code.symbols import Import, Kind
@@ -55,12 +55,10 @@ class JavaScript(Grammar):
             yield site
             return
         # `a.x = b.y = value` defines both.
-        value, targets = site.value, [site.node] if site.node.type == "assignment_expression" else []
+        value, targets = erased(self, site.value), [site.node] if site.node.type == "assignment_expression" else []
         while value.type == "assignment_expression" and (right := field(value, "right")):
             targets.append(value)
-            value = right
-        while value.type in self.erased and (inner := parts(value)):
-            value = inner[-1 if self.erased[value.type] == "last" else 0]
+            value = erased(self, right)
         site = _holding(site, value)
         is_definition = site.kind is not Kind.CONSTANT
         own_name = field(value, "name") if is_definition else None
@@ -80,7 +78,9 @@ class JavaScript(Grammar):
             elif leaf and _PATH.fullmatch(written):
                 is_export = EXPORTED.match(written) and value.type not in _ALIASES
                 name = EXPORTED.sub("", written).removeprefix("this.").replace(".prototype", "")
-                if is_definition or is_export or (site.members and written.endswith(".prototype")):
+                is_declared = site.node.type == "variable_declarator" and prefix + name == site.name
+                is_prototype = site.members and written.endswith(".prototype")
+                if (is_definition or is_export or is_prototype) and not is_declared:
                     yield replace(site, name=prefix + name, name_node=leaf)
 
     def read_import(self, statement: Node) -> Iterator[Brought]:

@@ -12,7 +12,7 @@ from tree_sitter import Node
 
 from backstory.code.engine.grammar import Brought, kinds
 from backstory.code.engine.names import Names, Usage, Value, only, scopes_of
-from backstory.code.engine.nodes import field, parts, text
+from backstory.code.engine.nodes import field, part, parts, text
 from backstory.code.module import Module
 from backstory.code.symbols import Place
 
@@ -167,9 +167,9 @@ def _exports(module: Module) -> dict[str, Node]:
         node = inner[0] if inner else None
         node = field(node, "value") if node and node.type == "variable_declarator" else node
         targets = []
-        while node and node.type == "assignment_expression":
+        while node and node.type in ("assignment_expression", "parenthesized_expression"):
             targets.append(text(field(node, "left")))
-            node = field(node, "right")
+            node = part(node, "last")
         for target in targets if node else ():
             assert node
             if target == _WHOLE or EXPORTED.match(target):

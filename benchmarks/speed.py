@@ -19,7 +19,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"Of {', '.join(ROWS)}. Default: all.")
     parser.add_argument("--scratch", type=Path, required=True)
-    parser.add_argument("--runs", type=int, default=5, help="Of each cold index of Django.")
+    parser.add_argument("--runs", type=int, default=3, help="Of each cold index of Django.")
     parser.add_argument("--large-runs", type=int, default=1, help="Of the cold index of ten times the code.")
     parser.add_argument("--prepare", action="store_true", help="Fill the scratch folder, and measure nothing.")
     arguments = parser.parse_args()

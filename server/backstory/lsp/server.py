@@ -3,7 +3,9 @@
 Only pygls is imported before the reply to `initialize`. All else comes with `initialized`, ahead of any hover.
 """
 
+import asyncio
 import contextlib
+import gc
 import logging
 import os
 import select
@@ -23,6 +25,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
 from backstory.lsp.offers import COMMAND_NAMES, COMPLETION_TRIGGERS
+from backstory.lsp.stdio import listen
 from backstory.system.errors import suggestion
 from backstory.system.importing import many_imports
 
@@ -42,7 +45,7 @@ class _Server(LanguageServer):
         return Handlers(self, self.greeting)
 
     def shutdown(self) -> None:
-        """pygls calls this when the editor's pipe closes. It would wait for threads; we do not."""
+        """pygls's own would wait for threads; we do not."""
         _leave(0 if self.was_shut_down else 1)
 
     def report_server_error(self, error: Exception, source: Any) -> None:
@@ -73,11 +76,14 @@ def serve(root: Path | None) -> None:
     server.root = root.resolve() if root else None
     logging.getLogger("pygls").setLevel(logging.CRITICAL)
     sys.setswitchinterval(0.0002)  # Background threads hand the interpreter back to a hover sooner.
+    gc.set_threshold(5000, 10, 50)  # A full collection stops every thread, and loading memories would cause dozens.
     # Children are in groups of their own, so a signal to the server or its group would leave them running.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: threading.Thread(target=server.shutdown).start())
-    server.start_io()
+    with contextlib.suppress(BrokenPipeError, KeyboardInterrupt):
+        asyncio.run(listen(server))
+    server.shutdown()
 
 
 def _leave(status: int) -> NoReturn:

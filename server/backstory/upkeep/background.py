@@ -95,6 +95,8 @@ class Background:
             self._stories.add(
                 ("recent", path), partial(self._hovers.prepare_recent, path, self._job), rank=_FIRST_SIGHT
             )
+            # This parses them, which a hover would otherwise have to.
+            self._stories.add(("used", path), partial(self._hovers.files_used_by, path), rank=_OPEN_FILE)
             self._want(path, _OPEN_FILE)
         self._stories.add(
             ("renames", path), partial(self._follow_renames, path), rank=_FIRST_SIGHT, delay=_TYPING_PAUSE

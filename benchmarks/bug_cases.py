@@ -1,6 +1,7 @@
 """Prepares the cases of bugs.jsonl in a scratch folder, and checks that each one's test fails."""
 
 import argparse
+import contextlib
 import hashlib
 import json
 import os
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 from backstory.system.folders import cache_folder
 
@@ -79,3 +81,16 @@ if __name__ == "__main__":
         failed.append(fails(case, *prepare(case, scratch)))
         print(case["id"], "fails as it should" if failed[-1] else "DOES NOT FAIL", flush=True)
     sys.exit(not all(failed))
+
+
+@contextlib.contextmanager
+def isolated(case, scratch):
+    """A fresh copy of the case, with empty private folders. Yields its root and its interpreter."""
+    tree, python = prepare(case, scratch)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name).resolve()
+        root = shutil.copytree(tree, folder / "tree", ignore=shutil.ignore_patterns(".backstory", "__pycache__"))
+        kept = {name: value for name, value in os.environ.items() if not name.startswith("BACKSTORY_")}
+        private = {f"XDG_{kind}_HOME": str(folder / kind.lower()) for kind in ("CONFIG", "CACHE", "STATE")}
+        with mock.patch.dict(os.environ, kept | private | variables(case, root), clear=True):
+            yield root, python

@@ -11,14 +11,12 @@ import shlex
 import shutil
 import statistics
 import subprocess
-import tempfile
 import time
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from unittest import mock
 
-from bug_cases import chosen, prepare, variables
+from bug_cases import chosen, isolated
 
 import backstory
 from backstory.code.codebase import Codebase
@@ -100,17 +98,6 @@ def measure(case, root, python):
     return Measured(ranks, found.confidence, plain, first, whole, patch)
 
 
-def isolated(case, scratch):
-    tree, python = prepare(case, scratch)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name).resolve()
-        root = shutil.copytree(tree, folder / "tree", ignore=shutil.ignore_patterns(".backstory", "__pycache__"))
-        kept = {name: value for name, value in os.environ.items() if not name.startswith("BACKSTORY_")}
-        private = {f"XDG_{kind}_HOME": str(folder / kind.lower()) for kind in ("CONFIG", "CACHE", "STATE")}
-        with mock.patch.dict(os.environ, kept | private | variables(case, root), clear=True):
-            return measure(case, root, python)
-
-
 def summarise(results):
     print(f"\nOf {len(results)} cases   first  top 3  top 5")
     for name in ("Traceback", "Ochiai", "Backstory"):
@@ -132,7 +119,8 @@ if __name__ == "__main__":
     results = []
     print(f"{'Case (rank 0: not ranked)':26} traceback ochiai backstory confidence  suite  first  whole  patch")
     for case in cases:
-        results.append(one := isolated(case, scratch))
+        with isolated(case, scratch) as (root, python):
+            results.append(one := measure(case, root, python))
         ranks = "{Traceback:9} {Ochiai:6} {Backstory:9}".format_map(one.ranks)
         times = f"{one.plain:6.1f} {one.first:6.1f} {one.whole:6.1f}"
         print(f"{case['id']:26} {ranks} {one.confidence:10.2f} {times}  {one.patch}", flush=True)

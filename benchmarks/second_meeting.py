@@ -11,13 +11,12 @@ import os
 import shlex
 import shutil
 import sys
-import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-from bug_cases import CASES, chosen, prepare, variables
+from bug_cases import CASES, chosen, isolated
 
 import backstory
 from backstory.runner import testing, trials
@@ -57,14 +56,8 @@ def meet(case, root, python, name):
 
 
 def twice(case, scratch):
-    tree, python = prepare(case, scratch)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name).resolve()
-        root = shutil.copytree(tree, folder / "tree", ignore=shutil.ignore_patterns(".backstory", "__pycache__"))
-        kept = {name: value for name, value in os.environ.items() if not name.startswith("BACKSTORY_")}
-        private = {f"XDG_{kind}_HOME": str(folder / kind.lower()) for kind in ("CONFIG", "CACHE", "STATE")}
-        with mock.patch.dict(os.environ, kept | private | variables(case, root), clear=True):
-            return meet(case, root, python, "first"), meet(case, root, python, "second")
+    with isolated(case, scratch) as (root, python):
+        return meet(case, root, python, "first"), meet(case, root, python, "second")
 
 
 def agree(first, second):

@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 import pytest
 from hypothesis import settings
@@ -29,3 +30,13 @@ def private_folders(tmp_path_factory, monkeypatch):
 def project(tmp_path):
     """An empty git repository."""
     return Project.create(tmp_path / "project")
+
+
+@pytest.fixture
+def temporary(monkeypatch, tmp_path_factory):
+    """Where scratch copies go."""
+    folder = tmp_path_factory.mktemp("temporary")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    return folder

@@ -1,6 +1,5 @@
 import json
 import sys
-import tempfile
 import threading
 from pathlib import Path
 
@@ -62,14 +61,7 @@ DISCOUNTS = {
 OPTIONS = {"python": sys.executable, "budget": 600}
 
 
-@pytest.fixture(autouse=True)
-def temporary(monkeypatch, tmp_path_factory):
-    """Where scratch copies go."""
-    folder = tmp_path_factory.mktemp("temporary")
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    monkeypatch.setenv("TMPDIR", str(folder))
-    monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    return folder
+pytestmark = pytest.mark.usefixtures("temporary")
 
 
 def opinions(found):

@@ -82,7 +82,7 @@ def serve(root: Path | None) -> None:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: threading.Thread(target=server.shutdown).start())
     with contextlib.suppress(BrokenPipeError, KeyboardInterrupt):
-        asyncio.run(listen(server))
+        asyncio.run(listen(server, server.shutdown))
     server.shutdown()
 
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import sys
 import threading
+from collections.abc import Callable
 
 from pygls.io_ import StdoutWriter, run_async
 from pygls.lsp.server import LanguageServer
@@ -17,7 +18,7 @@ class _Reader(asyncio.StreamReader):
         return await super().readexactly(n)
 
 
-async def listen(server: LanguageServer) -> None:
+async def listen(server: LanguageServer, leave: Callable[[], None]) -> None:
     """Until the editor closes its end."""
     loop, reader = asyncio.get_running_loop(), _Reader(limit=sys.maxsize)
 
@@ -31,4 +32,4 @@ async def listen(server: LanguageServer) -> None:
     server.protocol.set_writer(StdoutWriter(sys.stdout.buffer))
     with contextlib.suppress(asyncio.IncompleteReadError):
         await run_async(threading.Event(), reader, server.protocol, error_handler=server.report_server_error)
-    server.shutdown()  # Before asyncio waits for the tasks that are left.
+    leave()  # Before asyncio waits for the tasks that are left.

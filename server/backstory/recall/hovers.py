@@ -55,6 +55,7 @@ class Hovers:
 
     def prepare_history(self, path: str, job: Job) -> None:
         module = self._code.module(path)
+        self._recall.in_file(path)  # It takes the fingerprints, which a first hover would otherwise have to.
         self._names[path] = frozenset(module.found if module else ())
         self._mined[path] = _Mined(self._history.of_file(path, job), self._history.remote, is_complete=True)
 

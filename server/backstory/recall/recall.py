@@ -175,14 +175,12 @@ class Recall:
 
     def _best_first(self, found: Iterable[Recalled]) -> list[Recalled]:
         best: dict[str, Recalled] = {}
+        quality = self._personal.qualities()
         for each in sorted(
-            found, key=lambda each: (each.relation, -self._quality(each), -_age_order(each), each.memory.id)
+            found, key=lambda it: (it.relation, -quality(it.memory, it.needs_review), -_age_order(it), it.memory.id)
         ):
             best.setdefault(each.memory.id, each)
         return list(best.values())
-
-    def _quality(self, recalled: Recalled) -> float:
-        return self._personal.quality(recalled.memory, needs_review=recalled.needs_review)
 
 
 def _unmoved(memory: Memory) -> tuple[Located, ...]:

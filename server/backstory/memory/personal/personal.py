@@ -84,9 +84,15 @@ class Personal:
         use = self._now_working().uses.get(id)
         return max(filter(None, (self._seen.get(id), use.last if use else None)), default=None)
 
-    def quality(self, memory: Memory, *, needs_review: bool = False) -> float:
-        use, count = self._now_working().uses.get(memory.id), self._confirmations.count(memory.id)
-        return quality(memory, confirmations=count, uses=use.count if use else 0, needs_review=needs_review)
+    def qualities(self) -> Callable[[Memory, bool], float]:
+        """From a memory and whether it needs review. The disk is asked once, however many a hover ranks."""
+        uses = self._now_working().uses
+
+        def of(memory: Memory, needs_review: bool) -> float:
+            use, count = uses.get(memory.id), self._confirmations.count(memory.id)
+            return quality(memory, confirmations=count, uses=use.count if use else 0, needs_review=needs_review)
+
+        return of
 
     def welcomes(self, kind: str) -> bool:
         return self._profile.get(self._path("profile.md")).of(kind).welcome

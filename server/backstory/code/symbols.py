@@ -1,6 +1,7 @@
 """The vocabulary of code, the same for every language."""
 
-from collections.abc import Callable, Sequence
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -38,6 +39,13 @@ class Place:
         if self.symbol:
             return self.path == other.path and f"{other.symbol}.".startswith(f"{self.symbol}.")
         return self.path == "." or f"{other.path}/".startswith(f"{self.path}/")
+
+
+def folders_above(path: str) -> Iterator[str]:
+    """From the nearest to the root, which is ""."""
+    while path:
+        path = posixpath.dirname(path)
+        yield path
 
 
 class Kind(StrEnum):

@@ -13,7 +13,7 @@ from backstory.code.symbols import Place
 from backstory.memory.anchors import Anchoring, Located, State
 from backstory.memory.confirmations import Confirmations
 from backstory.memory.reading import title_and_body
-from backstory.memory.record import LONG_TERM_TYPES, Anchor, Home, Link, Memory, Source, Status
+from backstory.memory.record import LONG_TERM_TYPES, Anchor, Home, Link, Memory, Source, Status, this_second
 from backstory.memory.sameness import gist
 from backstory.memory.store import Store
 from backstory.system.errors import BackstoryError
@@ -87,7 +87,7 @@ class Keeper:
         return self._store.add_blank(replace(self._said(subject, "", places, type, ()), title=""))
 
     def _said(self, title: str, body: str, places: Sequence[Place], type: str, tags: Sequence[str]) -> Memory:
-        now = _now()
+        now = this_second()
         return Memory(
             id=_id(f"{now:%Y%m%d}", title, secrets.token_hex(3)),
             title=title,
@@ -124,7 +124,7 @@ class Keeper:
             title=plain(redact(finding.title)),
             body=redact(finding.body).strip(),
             type=finding.type,
-            timestamp=self._as_of(anchors) if finding.type in LONG_TERM_TYPES else _now(),
+            timestamp=self._as_of(anchors) if finding.type in LONG_TERM_TYPES else this_second(),
             tags=tuple(finding.tags),
             source=finding.source,
             confidence=round(finding.confidence, 2),
@@ -148,7 +148,7 @@ class Keeper:
         """A fact is dated by the code that it was read from, so that two people who find it write the same file."""
         commits = [anchor.commit for anchor in anchors if anchor.commit]
         date = self._git.text("log", "-1", "--format=%cI", *commits, "--") if commits else None
-        return datetime.fromisoformat(date) if date else _now()
+        return datetime.fromisoformat(date) if date else this_second()
 
 
 def clean_tags(tags: Sequence[str]) -> tuple[str, ...]:
@@ -206,7 +206,3 @@ def _id(prefix: str, subject: str, suffix: str) -> str:
     words = "-".join(re.findall("[a-z0-9]+", letters))
     slug = words if len(words) <= 48 else words[:49].rpartition("-")[0]
     return "-".join(filter(None, (prefix, slug, suffix)))
-
-
-def _now() -> datetime:
-    return datetime.now().astimezone().replace(microsecond=0)

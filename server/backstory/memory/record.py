@@ -127,3 +127,7 @@ class Problem:
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: {self.message}"
+
+
+def this_second() -> datetime:
+    return datetime.now().astimezone().replace(microsecond=0)

@@ -9,9 +9,9 @@ from itertools import takewhile
 from tree_sitter import Node, QueryCursor
 
 from backstory.code.engine.grammar import Grammar, Site
-from backstory.code.engine.nodes import holds, is_comment, text
 from backstory.code.engine.outline import Found
 from backstory.code.engine.tokens import normalised_tokens
+from backstory.code.nodes import holds, is_comment, text
 from backstory.code.symbols import Definition, Details, Kind, Place, Symbol
 
 _SIGNATURE_LENGTH = 300

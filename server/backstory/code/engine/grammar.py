@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from tree_sitter import Language, Node, Query
 
-from backstory.code.engine.nodes import part, text
+from backstory.code.nodes import part, text
 from backstory.code.symbols import Import, Kind
 
 Items = Sequence[Node | str | None]

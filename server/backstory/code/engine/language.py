@@ -13,9 +13,9 @@ from backstory.code.engine.layout import Layout
 from backstory.code.engine.limits import check_not_minified, parse_within_limits
 from backstory.code.engine.mending import with_brackets_closed
 from backstory.code.engine.names import Names, scopes_of
-from backstory.code.engine.nodes import holds
 from backstory.code.engine.scopes import find_imports
 from backstory.code.module import Module
+from backstory.code.nodes import holds
 from backstory.code.symbols import Import, Symbol
 
 

@@ -2,10 +2,11 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 
 from backstory.code.language import Sources
 from backstory.code.module import Module
+from backstory.code.symbols import folders_above
 
 _MOST_FILES_PARSED = 12
 """To settle one name. A name that more files define is no sure thing anyway."""
@@ -39,15 +40,9 @@ class Layout:
 
     def nearest(self, path: str, *names: str) -> str | None:
         """The closest file of such a name in the folders above a path."""
-        return self.first(posixpath.join(folder, name) for folder in _folders_above(path) for name in names)
+        return self.first(posixpath.join(folder, name) for folder in folders_above(path) for name in names)
 
     def defining(self, paths: Iterable[str], name: str) -> list[Module]:
         """Those of the files whose text suggests that they define a name."""
         likely = [path for path in paths if name in self._defined(path)]
         return [module for path in likely if len(likely) <= _MOST_FILES_PARSED and (module := self.module(path))]
-
-
-def _folders_above(path: str) -> Iterator[str]:
-    while path:
-        path = posixpath.dirname(path)
-        yield path

@@ -10,10 +10,10 @@ from tree_sitter import Node
 
 from backstory.code.engine.grammar import Brought, Grammar, Kinds, Site
 from backstory.code.engine.layout import Layout
-from backstory.code.engine.nodes import holds, part, path_to, text
 from backstory.code.engine.outline import Found
 from backstory.code.engine.scopes import Binding, Scopes
 from backstory.code.module import Module
+from backstory.code.nodes import holds, part, path_to, text
 from backstory.code.symbols import Import, Kind, Place
 
 if TYPE_CHECKING:

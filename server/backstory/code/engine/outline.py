@@ -7,7 +7,7 @@ from functools import cached_property
 from tree_sitter import Node, QueryCursor
 
 from backstory.code.engine.grammar import Grammar, Site
-from backstory.code.engine.nodes import in_order, is_comment, parts, text
+from backstory.code.nodes import in_order, is_comment, parts, text
 from backstory.code.symbols import Kind
 
 _Captures = Mapping[str, list[Node]]

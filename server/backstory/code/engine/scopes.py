@@ -8,8 +8,8 @@ from functools import cached_property
 from tree_sitter import Node, QueryCursor
 
 from backstory.code.engine.grammar import Brought, Grammar, Site
-from backstory.code.engine.nodes import holds, in_order, text
 from backstory.code.engine.outline import Found
+from backstory.code.nodes import holds, in_order, text
 
 # Within a pattern, these fields hold something other than the names that it binds.
 _NOT_BOUND = ("type", "key", "right", "condition")

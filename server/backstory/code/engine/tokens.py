@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from backstory.code.engine.grammar import Grammar, Items, Site
-from backstory.code.engine.nodes import field, holds, part, parts, pieces, text
+from backstory.code.nodes import field, holds, part, parts, pieces, text
 from backstory.code.symbols import Kind
 
 _OWN_NAME, _OWNER = "<name>", "<owner>"

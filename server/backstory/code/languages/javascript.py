@@ -10,10 +10,10 @@ from tree_sitter import Node
 
 from backstory.code.engine.grammar import Brought, Grammar, Items, Site, Table, kinds
 from backstory.code.engine.language import Engine
-from backstory.code.engine.nodes import field, parts, text
 from backstory.code.engine.tokens import braced, erased, only_part, string_token, unescaped
 from backstory.code.language import Language
 from backstory.code.languages.javascript_names import EXPORTED, JavaScriptNames, required
+from backstory.code.nodes import field, parts, text
 from backstory.code.symbols import Import, Kind
 
 _FUNCTIONS = kinds("function_expression generator_function arrow_function")

@@ -12,8 +12,8 @@ from tree_sitter import Node
 
 from backstory.code.engine.grammar import Brought, kinds
 from backstory.code.engine.names import Names, Usage, Value, only, scopes_of
-from backstory.code.engine.nodes import field, part, parts, text
 from backstory.code.module import Module
+from backstory.code.nodes import field, part, parts, text
 from backstory.code.symbols import Place
 
 EXPORTED = re.compile(r"^(?:module\.)?exports\.")

@@ -11,10 +11,10 @@ from tree_sitter import Node
 from backstory.code.engine.grammar import Brought, Grammar, Items, Table, kinds
 from backstory.code.engine.language import Engine
 from backstory.code.engine.names import Names, Usage, Value, only, scopes_of
-from backstory.code.engine.nodes import field, holds, parts, path_to, text
 from backstory.code.engine.tokens import only_part
 from backstory.code.language import Language
 from backstory.code.module import Module
+from backstory.code.nodes import field, holds, parts, path_to, text
 from backstory.code.symbols import Import, Place
 
 _FOR_TOOLS = re.compile(r"#\[\s*(?:cfg_attr\(.*?,\s*)?(?:doc|allow|expect|warn|deny|rustfmt)\b", re.DOTALL)

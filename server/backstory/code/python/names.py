@@ -9,10 +9,11 @@ from weakref import WeakKeyDictionary
 from tree_sitter import Node
 
 from backstory.code.module import Module
+from backstory.code.nodes import field, text
 from backstory.code.python import scopes
 from backstory.code.python.outline import read_import
 from backstory.code.python.packages import Packages
-from backstory.code.python.syntax import DEFINITIONS, ancestors, decorators, field, parts, text, undecorated
+from backstory.code.python.syntax import DEFINITIONS, ancestors, decorators, parts, undecorated
 from backstory.code.symbols import Import, Kind, Place
 
 _MAX_STEPS = 200

@@ -1,16 +1,18 @@
 """What a Python file defines and imports."""
 
+import dataclasses
 import inspect
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 from tree_sitter import Node, Query, QueryCursor
 
 from backstory.code import language
+from backstory.code.nodes import field, text
 from backstory.code.python import syntax
-from backstory.code.python.syntax import parts, text
+from backstory.code.python.syntax import parts
 from backstory.code.python.tokens import normalised_tokens
 from backstory.code.symbols import Definition, Details, Import, Kind, Place, Symbol
 
@@ -30,7 +32,7 @@ class Found:
     """The nodes that define one name."""
 
     kind: Kind
-    nodes: list[Node] = field(default_factory=list)
+    nodes: list[Node] = dataclasses.field(default_factory=list)
 
     @cached_property
     def spelling(self) -> int:
@@ -38,9 +40,9 @@ class Found:
         pieces = []
         for node in self.nodes:
             source, start = node.text or b"", 0
-            block = syntax.field(syntax.undecorated(node), "body") if self.kind is Kind.CLASS else None
+            block = field(syntax.undecorated(node), "body") if self.kind is Kind.CLASS else None
             for member in map(syntax.undecorated, block.named_children if block else ()):
-                if member.type == "function_definition" and (body := syntax.field(member, "body")):
+                if member.type == "function_definition" and (body := field(member, "body")):
                     pieces.append(source[start : body.start_byte - node.start_byte])
                     start = body.end_byte - node.start_byte
             pieces.append(source[start:])
@@ -59,12 +61,12 @@ def find_definitions(root: Node) -> dict[str, Found]:
             for name in () if prefix else _assigned_names(node):
                 found.setdefault(name, Found(Kind.CONSTANT)).nodes.append(node.named_children[0])
         elif (inner := syntax.undecorated(node)).type in syntax.DEFINITIONS:
-            name = prefix + text(syntax.field(inner, "name"))
+            name = prefix + text(field(inner, "name"))
             is_class = inner.type == "class_definition"
             entry = found.setdefault(name, Found(Kind.CONSTANT))
             entry.kind = Kind.CLASS if is_class else Kind.FUNCTION
             entry.nodes.append(node)
-            if is_class and (body := syntax.field(inner, "body")):
+            if is_class and (body := field(inner, "body")):
                 pending.append((f"{name}.", body))
     return found
 
@@ -72,8 +74,8 @@ def find_definitions(root: Node) -> dict[str, Found]:
 def _assigned_names(statement: Node) -> Iterator[str]:
     assignment: Node | None = statement.named_child(0)
     while assignment is not None and assignment.type == "assignment":
-        target = syntax.field(assignment, "left")
-        assignment = syntax.field(assignment, "right")
+        target = field(assignment, "left")
+        assignment = field(assignment, "right")
         if target is not None and assignment is not None:
             names = parts(target) if target.type in ("pattern_list", "tuple_pattern") else [target]
             yield from (text(name) for name in names if name.type == "identifier")
@@ -92,10 +94,10 @@ def make_symbol(path: str, name: str, found: language.Found) -> Symbol:
 
 def _details(nodes: Sequence[Node]) -> Details:
     node = syntax.undecorated(nodes[0])
-    body = syntax.field(node, "body")
+    body = field(node, "body")
     if body is None:
         return Details(signature=text(node).partition("\n")[0][:200], find_calls=partial(_calls, nodes))
-    bases = syntax.field(node, "superclasses")
+    bases = field(node, "superclasses")
     header = " ".join(text(child) for child in node.children if child != body and not child.is_extra)
     return Details(
         signature=" ".join(header.split())
@@ -121,7 +123,7 @@ def _callee_name(callee: Node) -> str:
     """`a.b.c` as written; only `.c` where it hangs on a longer expression."""
     written = text(callee)
     is_plain = all(word.isidentifier() or word == "super()" for word in written.split("."))
-    return written if is_plain else "." + text(syntax.field(callee, "attribute"))
+    return written if is_plain else "." + text(field(callee, "attribute"))
 
 
 def docstring(body: Node) -> str:
@@ -139,9 +141,9 @@ def find_imports(root: Node) -> tuple[Import, ...]:
 
 def read_import(statement: Node) -> Iterator[tuple[Node, Import]]:
     """Each thing that one statement imports, with the node that names it."""
-    source = syntax.field(statement, "module_name")
+    source = field(statement, "module_name")
     for node in parts(statement):
         if node != source:
-            name, alias = text(syntax.field(node, "name") or node), text(syntax.field(node, "alias"))
+            name, alias = text(field(node, "name") or node), text(field(node, "alias"))
             line = node.start_point.row + 1
             yield node, Import(text(source), name, alias, line) if source else Import(name, "", alias, line)

@@ -2,27 +2,29 @@
 
 import posixpath
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+
+from backstory.code.symbols import folders_above
 
 
 class Packages:
     def __init__(self, files: Collection[str]) -> None:
         self._files = frozenset(files)
-        self._folders = {folder for file in files for folder in _folders_above(file)}
+        self._folders = {folder for file in files for folder in folders_above(file)}
         packages = {posixpath.dirname(file) for file in files if posixpath.basename(file) == "__init__.py"}
         self._packages = packages
-        tops = (package for package in packages if packages.isdisjoint(_folders_above(package)))
+        tops = (package for package in packages if packages.isdisjoint(folders_above(package)))
         self._roots = sorted({posixpath.dirname(package) for package in tops})
 
     def find(self, module: str, importer: str) -> str | None:
         """The file that `importer` gets for a dotted module, or the folder of a namespace package."""
         dotted = module.lstrip(".")
         if level := len(module) - len(dotted):
-            bases = list(_folders_above(importer))
+            bases = list(folders_above(importer))
             return self._within(bases[level - 1], dotted) if level <= len(bases) else None
         if dotted.partition(".")[0] in sys.stdlib_module_names:
             return None
-        near = [folder for folder in _folders_above(importer) if folder not in self._packages]
+        near = [folder for folder in folders_above(importer) if folder not in self._packages]
         found = [path for root in (*near, "src") if (path := self._within(root, dotted))]
         far = {path for root in self._roots if (path := self._within(root, dotted))}
         if len(far) == 1:
@@ -40,10 +42,3 @@ class Packages:
             if file in self._files:
                 return file
         return base if base in self._folders else None
-
-
-def _folders_above(path: str) -> Iterator[str]:
-    """From the nearest to the root, which is ""."""
-    while path:
-        path = posixpath.dirname(path)
-        yield path

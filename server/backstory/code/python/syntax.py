@@ -7,6 +7,8 @@ from collections.abc import Iterator
 import tree_sitter_python
 from tree_sitter import Language, Node, Parser, Tree
 
+from backstory.code.nodes import field, text
+
 LANGUAGE = Language(tree_sitter_python.language())
 DEFINITIONS = ("function_definition", "class_definition")
 
@@ -14,14 +16,6 @@ DEFINITIONS = ("function_definition", "class_definition")
 def parse(data: bytes, old: Tree | None = None) -> Tree:
     parser = Parser(LANGUAGE)
     return parser.parse(data, old) if old else parser.parse(data)
-
-
-def text(node: Node | None) -> str:
-    return node.text.decode(errors="replace") if node is not None and node.text else ""
-
-
-def field(node: Node, name: str) -> Node | None:
-    return node.child_by_field_name(name)
 
 
 def parts(node: Node) -> list[Node]:

@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 
 from tree_sitter import Node
 
-from backstory.code.python.syntax import decorators, field, is_overload, literal, parts, text, undecorated
+from backstory.code.nodes import field, text
+from backstory.code.python.syntax import decorators, is_overload, literal, parts, undecorated
 
 _INDENT, _DEDENT, _NEWLINE, _OWN_NAME = "<indent>", "<dedent>", "<newline>", "<name>"
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from backstory.code.module import Module
-from backstory.code.python.syntax import ancestors, field, parts, text
+from backstory.code.nodes import field, text
+from backstory.code.python.syntax import ancestors, parts
 from backstory.code.shapes.changes import Fault, differing, faults, outline, vocabulary
 from backstory.code.shapes.finding import REACH, Search, bodies, find
 from backstory.code.shapes.patterns import INDENT, read_expression, read_step, write

@@ -8,6 +8,7 @@ from functools import lru_cache
 from tree_sitter import Node
 
 from backstory.code.module import Module
+from backstory.code.nodes import field
 from backstory.code.python import scopes, syntax
 from backstory.code.shapes.patterns import INDENT, Pattern, read_expression, read_step
 from backstory.code.shapes.shape import Shape
@@ -82,7 +83,7 @@ def _needs_brackets(new: Term, old: Term) -> bool:
 
 
 def _indent_width(body: Body) -> int:
-    block = syntax.field(syntax.undecorated(body.node), "body")
+    block = field(syntax.undecorated(body.node), "body")
     return max(block.start_point.column - body.node.start_point.column, 1) if block else len(INDENT)
 
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
+from backstory.code.nodes import text
 from backstory.code.python import syntax
 from backstory.code.shapes.terms import ANYTHING, LITERAL, NAME, STRINGS, TOO_DEEP, WORD, Term, steps_of
 
@@ -77,7 +78,7 @@ def write(nodes: Sequence[Node], is_hidden: Callable[[Node], bool]) -> str:
             pending += reversed(node.children)
             continue
         else:
-            piece = syntax.text(node)
+            piece = text(node)
         if pieces and node.start_byte > end and pieces[-1] not in "([{" and piece not in ")]}":
             pieces.append(" ")
         pieces.append(piece)

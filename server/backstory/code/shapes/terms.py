@@ -10,8 +10,9 @@ from functools import cached_property
 
 from tree_sitter import Node, Query, QueryCursor
 
+from backstory.code.nodes import field, text
 from backstory.code.python import scopes, syntax
-from backstory.code.python.syntax import field, parts, text
+from backstory.code.python.syntax import parts
 from backstory.code.python.tokens import normalised_tokens
 
 NAME, WORD, LITERAL, ANYTHING, TOO_DEEP = "name", "word", "literal", "ellipsis", "too deep"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from backstory.code.python.syntax import field, text
+from backstory.code.nodes import field, text
 from backstory.code.symbols import Kind, Symbol
 from backstory.learn.patterns.bodies import (
     Context,

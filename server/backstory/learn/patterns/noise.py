@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from backstory.code.module import Module
-from backstory.code.python.syntax import text
+from backstory.code.nodes import text
 from backstory.code.symbols import Kind
 from backstory.learn.patterns.bodies import Context, is_builtin, is_stub, leaf
 from backstory.learn.patterns.classes import attributes

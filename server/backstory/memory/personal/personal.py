@@ -17,7 +17,7 @@ from backstory.memory.personal.diary import Diary, Section
 from backstory.memory.personal.profile import Profile
 from backstory.memory.personal.working import Interaction, Working, read_working
 from backstory.memory.quality import quality
-from backstory.memory.record import Home, Memory, Source
+from backstory.memory.record import Home, Memory, Source, this_second
 from backstory.memory.sameness import gist
 from backstory.memory.store import Store
 from backstory.system.errors import BackstoryError
@@ -121,11 +121,11 @@ class Personal:
 
     def seen(self, ids: Iterable[str]) -> None:
         """Shown in passing, as in a hover. It reaches the disk with the next thing that is recorded."""
-        self._seen.update(dict.fromkeys(ids, _now()))
+        self._seen.update(dict.fromkeys(ids, this_second()))
 
     def used(self, ids: Iterable[str]) -> None:
         if wanted := set(ids):
-            self._record(self._change(lambda working: working.using(wanted, _now(), 1)))
+            self._record(self._change(lambda working: working.using(wanted, this_second(), 1)))
 
     def note(self, act: str, text: str, places: Iterable[Place] = (), memories: Iterable[str] = ()) -> None:
         self._note(_interaction(act, text, places, memories))
@@ -171,7 +171,7 @@ class Personal:
     def explained(self, what: str, suspects: Sequence[_Cited], recalled: Sequence[str], patch: str) -> None:
         """`patch` is the Markdown summary of a verified one, by which `patched` finds the line again."""
         asked = _interaction("explain", what, map(_place, suspects[:3]), recalled)
-        steps = [self._change(lambda working: working.using(recalled, _now(), 1))]
+        steps = [self._change(lambda working: working.using(recalled, this_second(), 1))]
         if suspects:
             line = f"Failure: {escape(shorten(asked.text, _LINE))}; suspect {code(str(_place(suspects[0])))}"
             steps.append(self._tell(Section.OPEN, line + (f"; patch: {plain(patch)}" if patch else "")))
@@ -261,13 +261,9 @@ def _interaction(
 ) -> Interaction:
     cited = tuple(dict.fromkeys(place for place in places if place.path))[:_CITED]
     text, answer = shorten(redact(text), _TEXT), shorten(redact(answer), _TEXT)
-    return Interaction(act, text, _now(), cited, tuple(memories)[:_CITED], answer)
+    return Interaction(act, text, this_second(), cited, tuple(memories)[:_CITED], answer)
 
 
 def _line(memory: Memory) -> str:
     where = "".join(f" ({code(str(anchor.place))})" for anchor in memory.anchors[:1])
     return f"{escape(memory.type.capitalize())}: {escape(shorten(redact(memory.title), _LINE))}{where}"
-
-
-def _now() -> datetime:
-    return datetime.now().astimezone().replace(microsecond=0)

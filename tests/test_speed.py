@@ -4,21 +4,15 @@ import subprocess
 import sys
 
 from backstory import cli
-from backstory.lsp.commands import COMMANDS
-from backstory.lsp.offers import COMMAND_NAMES
 from lsp_editor import editing
 from lsp_shop import note, stock
 
 
-def test_the_server_offers_exactly_its_commands():
-    assert sorted(COMMAND_NAMES) == sorted(COMMANDS)
-
-
-def test_the_reply_to_initialize_waits_for_none_of_the_product():
+def test_the_server_starts_without_the_slow_libraries():
     script = "import sys, backstory.cli, backstory.lsp.server; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "pygls" in loaded
-    assert not {"backstory.workspace", "typer", "rich", "ruamel.yaml", "rapidfuzz", "tree_sitter"} & set(loaded)
+    assert not {"lancedb", "numpy", "openai", "mcp", "typer", "rich", "ruamel.yaml"} & set(loaded)
 
 
 def test_each_command_is_in_the_module_that_is_loaded_for_it():

@@ -28,7 +28,7 @@ _RECENT_COMMITS = 25
 
 
 class History:
-    """No git, or no commit yet, only means no history. Threads take turns."""
+    """No git, or no commit yet, only means no history. Threads take turns at mining, and apart from that at the log."""
 
     def __init__(self, git: Git, folders: Folders, code: Codebase) -> None:
         self._git = git
@@ -36,7 +36,7 @@ class History:
         self._code = code
         self._read_at: object = None
         self._log = Log([])
-        self._lock = threading.RLock()
+        self._mining, self._reading = threading.Lock(), threading.Lock()
 
     @cached_property
     def remote(self) -> Remote:
@@ -56,31 +56,31 @@ class History:
 
     @contextlib.contextmanager
     def _turn(self, job: Job) -> Iterator[None]:
-        while not self._lock.acquire(timeout=0.1):
-            job.check()
-        try:
-            yield
-        finally:
-            self._cache.flush()
-            self._lock.release()
+        with job.holding(self._mining):
+            try:
+                yield
+            finally:
+                self._cache.flush()
 
     def _current(self, job: Job) -> Log:
-        head = self._git.head()
-        now = head, stamp(self._shallow_file)  # Deepening a shallow clone brings commits and leaves HEAD alone.
-        if now != self._read_at:
-            self._log = read_log(self._git, self._cache, head, job) if head else Log([])
-            self._read_at = now
-        return self._log
+        """With a connection of its own, so that a long log does not hold up a file's newest commits."""
+        with job.holding(self._reading):
+            head = self._git.head()
+            now = head, stamp(self._shallow_file)  # Deepening a shallow clone brings commits and leaves HEAD alone.
+            if now != self._read_at:
+                with contextlib.closing(Cache(self._folders.history)) as cache:
+                    self._log = read_log(self._git, cache, head, job) if head else Log([])
+                self._read_at = now
+            return self._log
 
     def commits(self, job: Job) -> Sequence[Commit]:
         """All that lead to HEAD, newest first."""
-        with self._turn(job):
-            return self._current(job).commits
+        return self._current(job).commits
 
     def of(self, place: Place, job: Job) -> list[Change]:
         """For a symbol, a file or a folder."""
+        log = self._current(job)
         with self._turn(job):
-            log = self._current(job)
             changes = self._mine(place.path, log, job, only=place.symbol).get(place.symbol, [])
         if changes or place.symbol or not log.commits:
             return changes
@@ -91,8 +91,9 @@ class History:
 
     def of_file(self, path: str, job: Job) -> dict[str, list[Change]]:
         """For each symbol by name, and under "" for all of them together."""
+        log = self._current(job)
         with self._turn(job):
-            return self._mine(path, self._current(job), job)
+            return self._mine(path, log, job)
 
     def recent(self, path: str, job: Job) -> dict[str, list[Change]]:
         """Like `of_file`, from the file's newest commits alone. It is there far sooner when the cache is cold."""
@@ -164,7 +165,7 @@ class History:
 
     def close(self) -> None:
         if "_cache" in vars(self):
-            with self._lock:
+            with self._mining:
                 self._cache.close()
 
 

@@ -71,9 +71,7 @@ class Index:
             self._touched = None if paths is None or self._touched is None else self._touched.union(paths)
 
     def update(self, job: Job) -> Indexed:
-        while not self._updating.acquire(timeout=0.1):
-            job.check()
-        try:
+        with job.holding(self._updating):
             with self._noting:
                 is_stale, touched = self._is_stale, self._touched
                 self._is_stale, self._touched = False, set()
@@ -85,8 +83,6 @@ class Index:
                 self._indexed = self._guarded(lambda: self._update(touched, job))
             assert self._indexed
             return self._indexed
-        finally:
-            self._updating.release()
 
     def _update(self, touched: Collection[str] | None, job: Job) -> Indexed:
         now: dict[str, Memory | Commit] = {

@@ -1,36 +1,33 @@
-"""The language server's process: its handlers, its start and its end.
-
-Only pygls is imported before the reply to `initialize`. All else comes with `initialized`, ahead of any hover.
-"""
+"""The language server's process: its handlers, its start and its end."""
 
 import asyncio
 import contextlib
 import gc
 import logging
-import os
-import select
 import signal
 import sys
 import threading
-import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
-from backstory.lsp.offers import COMMAND_NAMES, COMPLETION_TRIGGERS
+from backstory.code.module import is_source
+from backstory.lsp import features
+from backstory.lsp.client import Client
+from backstory.lsp.commands import COMMANDS
+from backstory.lsp.executing import execute
+from backstory.lsp.leaving import leave, leave_with
+from backstory.lsp.positions import Document
+from backstory.lsp.session import Session, file_of
 from backstory.lsp.stdio import listen
 from backstory.system.errors import suggestion
-from backstory.system.importing import many_imports
-
-if TYPE_CHECKING:
-    from backstory.lsp.handlers import Handlers
 
 
 class _Server(LanguageServer):
@@ -39,14 +36,14 @@ class _Server(LanguageServer):
     was_shut_down = False
 
     @cached_property
-    def handlers(self) -> "Handlers":
-        with many_imports():
-            from backstory.lsp.handlers import Handlers
-        return Handlers(self, self.greeting)
+    def session(self) -> Session:
+        encoding = self.workspace.position_encoding or "utf-16"
+        client = Client(self, self.greeting.client_info.name if self.greeting.client_info else "")
+        return Session(client, getattr(encoding, "value", encoding), _settings(self.greeting.initialization_options))
 
     def shutdown(self) -> None:
         """pygls's own would wait for threads; we do not."""
-        _leave(0 if self.was_shut_down else 1)
+        leave(0 if self.was_shut_down else 1)
 
     def report_server_error(self, error: Exception, source: Any) -> None:
         """An error in a reply is the asker's to show."""
@@ -64,7 +61,7 @@ class _Protocol(LanguageServerProtocol):
     async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> object:  # type: ignore[override]
         """In place of pygls's own, which lets a cancelled command run on to its end."""
         if params.command not in self.fm.commands:
-            meant = suggestion(params.command, COMMAND_NAMES)
+            meant = suggestion(params.command, COMMANDS)
             raise JsonRpcInvalidParams(f"There is no command {params.command}.{meant}")
         return await self.fm.commands[params.command](*params.arguments or ())
 
@@ -86,31 +83,6 @@ def serve(root: Path | None) -> None:
     server.shutdown()
 
 
-def _leave(status: int) -> NoReturn:
-    from backstory.system import processes
-
-    processes.end_all()
-    os._exit(status)
-
-
-def _leave_with(pid: int) -> None:
-    """For an editor that dies while something else holds its pipe open. Linux can say so; elsewhere we must look."""
-    import psutil
-
-    try:
-        editor = psutil.Process(pid)
-    except psutil.Error:  # An editor outside our container has an id that means nothing here.
-        return
-    if sys.platform == "linux":
-        with contextlib.suppress(OSError, AttributeError):  # Old kernels and some builds of Python lack it.
-            select.select([os.pidfd_open(editor.pid)], [], [])
-            _leave(1)
-    with contextlib.suppress(psutil.NoSuchProcess):
-        while editor.is_running() and editor.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(10)
-    _leave(1)
-
-
 @server.feature(types.INITIALIZE)
 def _initialize(params: types.InitializeParams) -> None:
     server.greeting = params
@@ -119,15 +91,16 @@ def _initialize(params: types.InitializeParams) -> None:
 @server.feature(types.INITIALIZED)
 def _initialized(_: types.InitializedParams) -> None:
     if server.greeting.process_id:
-        threading.Thread(target=_leave_with, args=(server.greeting.process_id,), daemon=True).start()
+        threading.Thread(target=leave_with, args=(server.greeting.process_id,), daemon=True).start()
     uris = [folder.uri for folder in server.greeting.workspace_folders or ()] or [server.workspace.root_uri or ""]
-    server.handlers.begin([server.root.as_uri()] if server.root else uris)
+    server.session.add_folders([server.root.as_uri()] if server.root else uris)
+    server.session.client.watch_settings()
 
 
 @server.feature(types.SHUTDOWN)
 def _shutdown(_: None) -> None:
     server.was_shut_down = True
-    server.handlers.session.client.close()
+    server.session.client.close()
 
 
 @server.feature(types.EXIT)
@@ -137,70 +110,87 @@ def _exit(_: None) -> None:
 
 @server.feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
 def _folders_changed(params: types.DidChangeWorkspaceFoldersParams) -> None:
-    server.handlers.folders_changed(params)
+    for folder in params.event.removed:
+        server.session.remove_folder(file_of(folder.uri))
+    server.session.add_folders(folder.uri for folder in params.event.added)
 
 
 @server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
 def _configured(params: types.DidChangeConfigurationParams) -> None:
-    server.handlers.configured(params)
+    is_ours = isinstance(params.settings, dict) and "backstory" in params.settings
+    server.session.configure(_settings(params.settings) if is_ours else None)
+
+
+def _settings(given: object) -> Mapping[str, object]:
+    own = given.get("backstory", given) if isinstance(given, dict) else None
+    return own if isinstance(own, dict) else {}
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
 def _opened(params: types.DidOpenTextDocumentParams) -> None:
-    server.handlers.opened(params)
+    server.session.set_document(params.text_document.uri, Document(params.text_document.text, server.session.encoding))
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
 def _changed(params: types.DidChangeTextDocumentParams) -> None:
-    server.handlers.changed(params)
+    document = server.session.document(params.text_document.uri)
+    for change in params.content_changes:
+        document = document.changed(change)
+    server.session.set_document(params.text_document.uri, document)
+    if found := server.session.place(params.text_document.uri):
+        found[0].failures.edited(found[1])
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
 def _saved(params: types.DidSaveTextDocumentParams) -> None:
-    server.handlers.saved(params)
+    if found := server.session.place(params.text_document.uri):
+        folder, path = found
+        folder.background.disk_changed([path])
+        if is_source(path):
+            folder.failures.clear()
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
 def _closed(params: types.DidCloseTextDocumentParams) -> None:
-    server.handlers.session.set_document(params.text_document.uri, None)
+    server.session.set_document(params.text_document.uri, None)
 
 
 @server.feature(types.WINDOW_WORK_DONE_PROGRESS_CANCEL)
 def _cancelled(params: types.WorkDoneProgressCancelParams) -> None:
-    server.handlers.session.client.cancel(params.token)
+    server.session.client.cancel(params.token)
 
 
 @server.feature(types.TEXT_DOCUMENT_HOVER)
 async def _hover(params: types.HoverParams) -> types.Hover | None:
-    return await server.handlers.hover(params)
+    return await features.hover(server.session, params)
 
 
 @server.feature(types.TEXT_DOCUMENT_CODE_ACTION)
 async def _code_actions(params: types.CodeActionParams) -> list[types.Command | types.CodeAction]:
-    return await server.handlers.code_actions(params)
+    return await features.code_actions(server.session, params)
 
 
 @server.feature(types.TEXT_DOCUMENT_CODE_LENS)
 async def _code_lenses(params: types.CodeLensParams) -> list[types.CodeLens]:
-    return await server.handlers.code_lenses(params)
+    return await features.code_lenses(server.session, params)
 
 
-@server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=COMPLETION_TRIGGERS))
+@server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=[":", "/"]))
 async def _complete(params: types.CompletionParams) -> types.CompletionList | None:
-    return await server.handlers.complete(params)
+    return await features.complete(server.session, params)
 
 
 @server.feature(types.TEXT_DOCUMENT_DEFINITION)
 async def _define(params: types.DefinitionParams) -> types.Location | None:
-    return await server.handlers.define(params)
+    return await features.define(server.session, params)
 
 
 def _command(name: str) -> Callable[..., Coroutine[Any, Any, object]]:
-    async def execute(*arguments: Any) -> object:
-        return await server.handlers.execute(name, arguments[0] if arguments else {})
+    async def perform(*arguments: Any) -> object:
+        return await execute(server.session, name, arguments[0] if arguments else {})
 
-    return execute
+    return perform
 
 
-for _name in COMMAND_NAMES:
+for _name in COMMANDS:
     server.command(_name)(_command(_name))

@@ -58,8 +58,10 @@ class Child:
                 self._lock.release()
 
     def call(self, method: str, *arguments: object, job: Job) -> Any:
-        while not self._lock.acquire(timeout=0.1):
-            job.check()
+        with job.holding(self._lock):
+            return self._call(method, arguments, job)
+
+    def _call(self, method: str, arguments: tuple[object, ...], job: Job) -> Any:
         answered = False
         try:
             process = self._process or self._start()
@@ -75,7 +77,6 @@ class Child:
         finally:
             if not answered:  # Its late reply would be taken for the next call's.
                 self.close()
-            self._lock.release()
 
     def _reply(self, job: Job) -> tuple[str, Any]:
         while True:

@@ -1,8 +1,9 @@
 """The thread between slow work and whoever waits for it."""
 
+import contextlib
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
 
@@ -22,6 +23,16 @@ class Job:
     def check(self) -> None:
         if self.cancelled.is_set():
             raise Cancelled
+
+    @contextlib.contextmanager
+    def holding(self, lock: "threading.Lock") -> Iterator[None]:
+        """The wait for a lock can be cancelled."""
+        while not lock.acquire(timeout=0.1):
+            self.check()
+        try:
+            yield
+        finally:
+            lock.release()
 
     def progress(self, message: str, fraction: float | None = None) -> None:
         self.check()

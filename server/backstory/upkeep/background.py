@@ -143,7 +143,8 @@ class Background:
         change, seen = self._change, None
         try:
             self._reload()
-            self._indexing.add("index", self._index)
+            # Not before the newest commits of the files that are open, with which it would compete.
+            self._stories.add("index", partial(self._indexing.add, "index", self._index), rank=_FIRST_SIGHT)
             self._locate()
             seen = change
         finally:  # If it failed, the change that mends the cause must still be noticed.

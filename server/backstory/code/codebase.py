@@ -16,6 +16,7 @@ from backstory.code.symbols import Import, Place, Reference, Symbol
 from backstory.system.errors import BackstoryError, suggestion
 from backstory.system.files import is_inside, relative_path, stamp, unix_newlines
 from backstory.system.git import Git
+from backstory.system.priority import give_way
 
 _PARSED_FILES_KEPT = 300
 
@@ -87,7 +88,7 @@ class Codebase:
     def version(self, path: str) -> object:
         """A value that changes whenever the file's text may have."""
         buffer = self._buffers.get(path)  # In one step, since another thread may close it.
-        return stamp(self.root / path) if buffer is None else buffer
+        return stamp(f"{self.root}/{path}") if buffer is None else buffer
 
     def text(self, path: str) -> str:
         """Raises Unparsable, with the reason, where the file cannot be had as text."""
@@ -119,6 +120,7 @@ class Codebase:
 
     def parse(self, path: str) -> Module:
         """Raises Unparsable, with the reason."""
+        give_way()
         version = self.version(path)
         with self._lock:
             if path in self._parsed and self._parsed[path][0] == version:
@@ -236,6 +238,7 @@ class Codebase:
         """Each use in a file of a workspace symbol or module whose spelling fits the pattern `names`."""
         pattern = re.compile(rf"\b(?:{names})\b")
         for number, line in enumerate(module.lines, 1):
+            give_way()
             for word in pattern.finditer(line):
                 name = module.name_at(number, word.start())
                 place = self._resolver(module).place_of(module, name) if name else None

@@ -11,7 +11,7 @@ from backstory.code.codebase import Codebase
 from backstory.history.commits import Commit
 from backstory.history.history import History
 from backstory.index.embedding import EmbedderError, Embedding
-from backstory.index.entries import Changes, Hit, Indexed, Skipped, Within, commit_entry, key_of, memory_entry
+from backstory.index.entries import Changes, Entry, Hit, Indexed, Skipped, Within, commit_entry, key_of, memory_entry
 from backstory.memory.record import Memory, Status
 from backstory.memory.store import Store
 from backstory.system.child import Child, ChildDied
@@ -117,13 +117,17 @@ class Index:
         self, files: Changes, now: dict[str, Memory | Commit], sent: dict[str, Memory | Commit], job: Job
     ) -> Indexed | None:
         added = [
-            commit_entry(item) if isinstance(item, Commit) else memory_entry(item, self._store.label(item.file))
+            self._entry(item, job)
             for key, item in now.items()
             if sent.get(key) is not item and not _is_same(sent.get(key), item)
         ]
         changes = replace(files, added=added, gone=sent.keys() - now.keys())
         indexed: Indexed | None = self._child.call("update", self._embedding, changes, job=job)
         return indexed
+
+    def _entry(self, item: Memory | Commit, job: Job) -> Entry:
+        job.check()
+        return commit_entry(item) if isinstance(item, Commit) else memory_entry(item, self._store.label(item.file))
 
     def search(self, text: str, *, within: str | None = None, limit: int = 10, job: Job) -> list[Hit]:
         if within is not None and within not in list(Within):

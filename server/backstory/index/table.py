@@ -30,6 +30,7 @@ _NAME = "entries"
 _SHOWN = ["kind", "id", "title", "path", "symbol", "line", "calls", "words", "vector"]
 _NUMBERS = ("line", "calls")
 _COUNTED = 2000
+_SPARE = 4
 _WEAR = "wear.json"
 _DAYS_UNUSED = 7
 _CACHE_BYTES = {"index_cache_size_bytes": 192 << 20, "metadata_cache_size_bytes": 16 << 20}
@@ -177,14 +178,20 @@ class Table:
         return int(query.limit(_COUNTED).to_arrow().num_rows)
 
     def by_vector(self, vector: Vectors, kinds: Collection[str], limit: int) -> list[Row]:
-        query = self._table.search(vector).distance_type("dot").select([*_SHOWN, "_distance"])
-        if Within.CODE not in kinds:  # The others may be few, so that the nearest partitions hold none.
-            return self._best(query.bypass_vector_index(), kinds, limit)
-        probes = math.ceil(_SHARE_PROBED * self._counts.total() / _ROWS_A_PARTITION)
-        return self._best(query.nprobes(max(1, probes)), kinds, limit)
+        def query() -> Any:
+            return self._table.search(vector).distance_type("dot").select([*_SHOWN, "_distance"])
 
-    def _best(self, query: Any, kinds: Collection[str], limit: int) -> list[Row]:
-        rows, vectors = self._unpack(query.where(f"kind IN ({', '.join(map(_quoted, kinds))})").limit(limit))
+        if Within.CODE not in kinds:  # The others may be few, so that the nearest partitions hold none.
+            return self._best(query().bypass_vector_index(), kinds, limit)
+        if (rows := self._counts.total()) >= _VECTOR_INDEX_FROM:
+            return self._best(query().nprobes(math.ceil(_SHARE_PROBED * rows / _ROWS_A_PARTITION)), kinds, limit)
+        # Filtering first makes a scan three times as slow. Filtering last finds the same, if enough rows are left.
+        nearest = self._best(query(), kinds, limit * _SPARE, filter_first=False)
+        return nearest[:limit] if len(nearest) >= limit else self._best(query(), kinds, limit)
+
+    def _best(self, query: Any, kinds: Collection[str], limit: int, *, filter_first: bool = True) -> list[Row]:
+        wanted = f"kind IN ({', '.join(map(_quoted, kinds))})"
+        rows, vectors = self._unpack(query.where(wanted, prefilter=filter_first).limit(limit))
         return [row | {"vector": vector} for row, vector in zip(rows, vectors, strict=True)]
 
     def rows(self, column: str, value: str) -> tuple[list[Row], Vectors]:

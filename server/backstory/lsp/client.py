@@ -15,7 +15,7 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from backstory.lsp.abilities import Abilities
-from backstory.lsp.text import unlinked
+from backstory.lsp.text import markdown_parser, unlinked
 from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
 
@@ -31,6 +31,8 @@ class Client:
         self._server = server
         self._loop = asyncio.get_running_loop()
         self.can = Abilities.of(server.client_capabilities, name)
+        if not self.can.markdown_hovers:
+            markdown_parser()  # Ahead of the first hover.
         self._is_closed = False
         self._warned: set[str] = set()
         self._cancels: dict[types.ProgressToken, threading.Event] = {}

@@ -1,6 +1,5 @@
 """The language server's process: its handlers, its start and its end."""
 
-import asyncio
 import contextlib
 import gc
 import logging
@@ -79,7 +78,7 @@ def serve(root: Path | None) -> None:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: threading.Thread(target=server.shutdown).start())
     with contextlib.suppress(BrokenPipeError, KeyboardInterrupt):
-        asyncio.run(listen(server, server.shutdown))
+        listen(server, server.shutdown)
     server.shutdown()
 
 

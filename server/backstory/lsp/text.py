@@ -1,11 +1,21 @@
 """Text in the form that an editor can show."""
 
+from functools import cache
+from typing import TYPE_CHECKING
+
 from lsprotocol import types
-from markdown_it import MarkdownIt
 
 from backstory.system.markdown import printable
 
-_PARSER = MarkdownIt()
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+
+@cache
+def markdown_parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt()
 
 
 def unlinked(text: str) -> str:
@@ -18,7 +28,7 @@ def markup(markdown: str, *, is_drawn: bool) -> types.MarkupContent:
         return types.MarkupContent(types.MarkupKind.Markdown, markdown)
     paragraphs = (
         "".join("\n" if part.type.endswith("break") else part.content for part in block.children)
-        for block in _PARSER.parse(markdown)
+        for block in markdown_parser().parse(markdown)
         if block.children
     )
     return types.MarkupContent(types.MarkupKind.PlainText, unlinked("\n\n".join(paragraphs)))

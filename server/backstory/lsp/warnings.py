@@ -1,17 +1,20 @@
 """Diagnostics on code that repeats a past bug or departs from a pattern, and what can be done about them."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from lsprotocol import types
 
-from backstory.code.shapes import Edit
 from backstory.lsp.diagnostics import SOURCE
 from backstory.lsp.folder import Folder
 from backstory.lsp.opened import Opened
 from backstory.lsp.text import unlinked
 from backstory.system.jobs import Job
-from backstory.upkeep import repeats
+
+if TYPE_CHECKING:  # Start-up does not wait for these. The first pass in the background imports them.
+    from backstory.code.shapes import Edit
+    from backstory.upkeep.repeats import Warning as Warned
 
 _START = types.Range(types.Position(0, 0), types.Position(0, 0))
 _offered: WeakKeyDictionary[Folder, tuple[str, list[str]]] = WeakKeyDictionary()
@@ -20,6 +23,8 @@ _offered: WeakKeyDictionary[Folder, tuple[str, list[str]]] = WeakKeyDictionary()
 
 def notice(folder: Folder) -> None:
     """A fix counts from when it is saved: the user may make the same slip long before the editor is idle."""
+    from backstory.upkeep import repeats
+
     if repeats.notice_fixes(folder.workspace._sources, Job(), is_located=True):
         folder.background.disk_changed()
 
@@ -50,7 +55,7 @@ def remedies(opened: Opened, params: types.CodeActionParams) -> Iterator[types.C
             )
 
 
-def _quick_fix(opened: Opened, fix: Edit, fixes: list[types.Diagnostic]) -> types.CodeAction:
+def _quick_fix(opened: Opened, fix: "Edit", fixes: list[types.Diagnostic]) -> types.CodeAction:
     where = _range(opened, fix)
     text = fix.text.replace("\n", "\r\n") if "\r\n" in opened.document.text else fix.text
     fixed = opened.document.changed(types.TextDocumentContentChangePartial(where, text))
@@ -59,12 +64,14 @@ def _quick_fix(opened: Opened, fix: Edit, fixes: list[types.Diagnostic]) -> type
     return types.CodeAction("Fix it as the past bug was fixed", types.CodeActionKind.QuickFix, fixes, edit=edit)
 
 
-def _found(opened: Opened) -> list[repeats.Warning]:
+def _found(opened: Opened) -> list["Warned"]:
+    from backstory.upkeep import repeats
+
     module = opened.module
     return repeats.warnings(opened.sources, module) if module and opened.folder.settings.hints else []
 
 
-def _diagnostic(opened: Opened, warning: repeats.Warning) -> types.Diagnostic:
+def _diagnostic(opened: Opened, warning: "Warned") -> types.Diagnostic:
     is_bug, memory = warning.kind == "bug", opened.sources.store.get(warning.memory)
     diagnostic = types.Diagnostic(
         _range(opened, warning),
@@ -81,7 +88,7 @@ def _diagnostic(opened: Opened, warning: repeats.Warning) -> types.Diagnostic:
     return diagnostic
 
 
-def _range(opened: Opened, span: repeats.Warning | Edit) -> types.Range:
+def _range(opened: Opened, span: "Warned | Edit") -> types.Range:
     ends = ((span.line, span.column), (span.end_line, span.end_column))
     return types.Range(*(opened.document.range(line - 1, column, column).start for line, column in ends))
 

@@ -12,10 +12,10 @@ from backstory.system.errors import BackstoryError
 Stamp = tuple[int, int, int, int]
 
 
-def stamp(path: Path) -> Stamp | None:
+def stamp(path: Path | str) -> Stamp | None:
     """A value that changes whenever the file does; None if it is not there."""
     try:
-        status = path.stat()
+        status = os.stat(path)  # noqa: PTH116 - Making a Path takes longer, and hovers come here often.
     except (OSError, ValueError):
         return None
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino

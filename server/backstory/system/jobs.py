@@ -8,6 +8,7 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
 
 from backstory.system.errors import Cancelled
+from backstory.system.priority import give_way
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Job:
     """For an early result, which should stay in sight when progress has moved on."""
 
     def check(self) -> None:
+        give_way()
         if self.cancelled.is_set():
             raise Cancelled
 

@@ -1,6 +1,7 @@
 """Putting other people's text into Markdown so that it stays text."""
 
 import re
+from functools import lru_cache
 from urllib.parse import quote
 
 _CODE_SPAN = re.compile(r"(?<![`\\])(`{1,2})([^`]+)\1(?!`)")
@@ -30,6 +31,7 @@ def shorten(text: str, limit: int) -> str:
     return (head[:word] if word > limit // 2 else head) + "…"
 
 
+@lru_cache(maxsize=2000)
 def escape(text: str) -> str:
     """One line in which code spans stay code and nothing else is markup."""
     pieces = _CODE_SPAN.split(plain(text))

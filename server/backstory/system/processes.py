@@ -23,6 +23,7 @@ Process = subprocess.Popen[bytes]
 _KEY_OWNERS = ("BACKSTORY", "OPENAI", *(f"BACKSTORY_{of}" for of in ("CONSERVATIVE", "BOLD", "BALANCED", "EMBEDDER")))
 _KEY_VARIABLES = tuple(f"{owner}_API_KEY" for owner in _KEY_OWNERS)
 _POLL_SECONDS = 0.05
+_NICENESS = 10
 _running: set[Process] = set()
 
 
@@ -52,10 +53,16 @@ def start(
     env: Mapping[str, str] | None = None,
     feed: bool = False,
     capture_errors: bool = False,
+    is_ours: bool = False,
 ) -> Process:
-    """Start a child with piped output. It never shares our standard input, which may be the editor's channel."""
+    """Start a child with piped output. It never shares our standard input, which may be the editor's channel.
+
+    Others' programs get a session of their own, and so no terminal to ask on. Ours stay in this one at a lower
+    priority, which Linux weighs only within a session.
+    """
     if sys.platform == "win32":
         flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
+        flags |= subprocess.BELOW_NORMAL_PRIORITY_CLASS if is_ours else 0
     else:
         flags = 0
     try:
@@ -66,12 +73,16 @@ def start(
             stdin=subprocess.PIPE if feed else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if capture_errors else subprocess.DEVNULL,
-            start_new_session=sys.platform != "win32",
+            start_new_session=sys.platform != "win32" and not is_ours,
+            process_group=0 if sys.platform != "win32" and is_ours else None,
             creationflags=flags,
         )
     except OSError as error:
         raise ProgramMissing(f"Cannot start {argv[0]}: {error.strerror}. Check that it is installed.") from error
     _running.add(process)
+    if is_ours and sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, process.pid, _NICENESS)
     return process
 
 

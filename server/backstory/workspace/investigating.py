@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING
 
 from backstory.debug.request import Request
 from backstory.debug.result import Explanation
-from backstory.inquiry.conversation.result import Answer, Ended, Filed, Listed
-from backstory.inquiry.conversation.shelf import Shelf
 from backstory.inquiry.loop import Limits
 from backstory.learn.result import Learned
 from backstory.runner import applying
@@ -16,6 +14,9 @@ from backstory.system.files import decode
 from backstory.workspace.opened import AnyPath, Opened, Places
 
 if TYPE_CHECKING:
+    from backstory.inquiry.conversation.result import Answer, Ended, Filed, Listed
+    from backstory.inquiry.conversation.shelf import Shelf
+    from backstory.inquiry.sources import Sources
     from backstory.learn.planning.result import Plan
     from backstory.learn.questions.result import Thought
     from backstory.learn.survey.result import Explored
@@ -73,7 +74,7 @@ class Investigating(Opened):
         text = "" if log is None else _read_log(self.root / log)
         return self._explain(Request(test, text, None, os.fspath(python), suite, yes, script, apply, budget, panel))
 
-    def ask(self, question: str, *, session: str = "", yes: bool = False) -> Answer:
+    def ask(self, question: str, *, session: str = "", yes: bool = False) -> "Answer":
         """A follow-up to `learn` or `explain`: to the latest, unless a session is named. `yes` lets tests run."""
         from backstory.learn.followup import follow_up
 
@@ -81,18 +82,18 @@ class Investigating(Opened):
         self._personal.answered("ask", question, answer.facts, answer.confidence)
         return answer
 
-    def sessions(self) -> list[Listed]:
-        return Shelf(self._sources).listed()
+    def sessions(self) -> list["Listed"]:
+        return _shelf(self._sources).listed()
 
-    def export_session(self, file: AnyPath, *, session: str = "") -> Filed:
-        return Shelf(self._fresh()).export(session, self.root / file)
+    def export_session(self, file: AnyPath, *, session: str = "") -> "Filed":
+        return _shelf(self._fresh()).export(session, self.root / file)
 
-    def load_session(self, file: AnyPath) -> Filed:
+    def load_session(self, file: AnyPath) -> "Filed":
         from backstory.inquiry.conversation.conversation import load
 
         return load(self._fresh(), self.root / file)
 
-    def end_session(self, session: str = "") -> Ended:
+    def end_session(self, session: str = "") -> "Ended":
         from backstory.inquiry.conversation.conversation import end
 
         return end(self._fresh(), session, self._job)
@@ -149,3 +150,9 @@ def _read_log(file: Path) -> str:
         return decode(file.read_bytes(), errors="replace")
     except OSError as error:
         raise BackstoryError(f"Cannot read {file}: {error.strerror}. Give the path of a log file.") from error
+
+
+def _shelf(sources: "Sources") -> "Shelf":
+    from backstory.inquiry.conversation.shelf import Shelf
+
+    return Shelf(sources)

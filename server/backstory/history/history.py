@@ -54,6 +54,12 @@ class History:
     def _shallow_file(self) -> Path:
         return (self._git.folder(common=True) or self._git.root / ".git") / "shallow"
 
+    @cached_property
+    def _lists_of_left_out(self) -> set[Path]:
+        top = Path(self._git.text("rev-parse", "--show-toplevel") or self._git.root)
+        configured = self._git.text("config", "--path", "--get", "blame.ignoreRevsFile") or ".git-blame-ignore-revs"
+        return {top / ".git-blame-ignore-revs", top / configured, self._shallow_file}
+
     @contextlib.contextmanager
     def _turn(self, job: Job) -> Iterator[None]:
         with job.holding(self._mining):
@@ -157,9 +163,7 @@ class History:
 
     def _left_out(self) -> tuple[str, ...]:
         """Commits that the project marks as noise, and the cut-off ends of a shallow clone, which seem to add all."""
-        top = Path(self._git.text("rev-parse", "--show-toplevel") or self._git.root)
-        configured = self._git.text("config", "--path", "--get", "blame.ignoreRevsFile") or ".git-blame-ignore-revs"
-        files = {top / ".git-blame-ignore-revs", top / configured, self._shallow_file}
+        files = self._lists_of_left_out
         listed = "\n".join(file.read_text("utf-8-sig", "replace") for file in files if os.path.isfile(file))  # noqa: PTH113
         return tuple(re.findall(r"^[ \t]*([0-9a-f]{7,64})\b", listed.lower(), re.MULTILINE))
 

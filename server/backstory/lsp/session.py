@@ -34,6 +34,8 @@ class Session:
         self.encoding = encoding
         self.documents: dict[str, Document] = {}
         self._files: dict[str, Path | None] = {}
+        self._places: dict[str, tuple[Folder, str] | None] = {}
+        """Of open documents, until the folders change."""
         self._settings = settings
         self._folders: dict[Path, Folder] = {}
         self._has_own_folders = False
@@ -54,6 +56,7 @@ class Session:
         if root not in self._folders:
             failures = Failures(root, self._diagnostics, self.uri_of)
             self._folders[root] = Folder(root, self.client, self._settings, failures, self.refresh)
+            self._places.clear()
             self._ask_settings(root)
 
     def _ask_settings(self, root: Path) -> None:
@@ -77,6 +80,7 @@ class Session:
     def remove_folder(self, root: Path | None) -> None:
         if root and (folder := self._folders.pop(root, None)):
             self._spellings.pop(root, None)
+            self._places.clear()
             folder.close()
             self.refresh()
 
@@ -96,7 +100,13 @@ class Session:
 
     def place(self, uri: str) -> tuple[Folder, str] | None:
         """A file's folder, and its path there. A draft's is ""."""
-        file = self._files.get(uri) or file_of(uri)
+        if uri not in self.documents:
+            return self._place(file_of(uri))
+        if not self._places.get(uri):
+            self._places[uri] = self._place(self._files[uri])
+        return self._places[uri]
+
+    def _place(self, file: Path | None) -> tuple[Folder, str] | None:
         if file is None:
             return None
         # Nothing is opened for a private file: the home folder may be a repository.
@@ -145,8 +155,9 @@ class Session:
         return next(iter(self._folders.values())), ""
 
     def set_document(self, uri: str, document: Document | None) -> None:
+        self._places.pop(uri, None)
         if document:
-            self.documents[uri], self._files[uri] = document, file_of(uri)
+            self._files[uri], self.documents[uri] = file_of(uri), document
         else:
             self._files.pop(uri, None)
             self.documents.pop(uri, None)

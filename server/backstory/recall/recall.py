@@ -5,11 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from pathlib import PurePosixPath
 
 from backstory.code.codebase import Codebase
 from backstory.code.fingerprint import Fingerprint
-from backstory.code.symbols import Place
+from backstory.code.symbols import Place, folders_above
 from backstory.memory.anchors import Anchoring, Located, State, state_of
 from backstory.memory.personal.notes import has_expired
 from backstory.memory.personal.personal import Personal
@@ -122,7 +121,7 @@ class Recall:
 
     def memories(self, place: Place, related: Iterable[str] = ()) -> list[Recalled]:
         """Those on a place, on its class, file and folders, and the `related` ones that search found."""
-        paths = [place.path, *(str(folder) for folder in PurePosixPath(place.path).parents)]
+        paths = [place.path, *(folder or "." for folder in folders_above(place.path))]
         names = place.symbol.split(".")
         symbols = {".".join(names[:depth]) for depth in range(len(names) + 1)}
         found = [

@@ -3,6 +3,7 @@
 import posixpath
 import sys
 from collections.abc import Collection
+from functools import lru_cache
 
 from backstory.code.symbols import folders_above
 
@@ -15,8 +16,9 @@ class Packages:
         self._packages = packages
         tops = (package for package in packages if packages.isdisjoint(folders_above(package)))
         self._roots = sorted({posixpath.dirname(package) for package in tops})
+        self.find = lru_cache(maxsize=4096)(self._find)
 
-    def find(self, module: str, importer: str) -> str | None:
+    def _find(self, module: str, importer: str) -> str | None:
         """The file that `importer` gets for a dotted module, or the folder of a namespace package."""
         dotted = module.lstrip(".")
         if level := len(module) - len(dotted):

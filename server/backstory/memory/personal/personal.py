@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
@@ -31,6 +32,7 @@ T = TypeVar("T")
 _PATIENCE_SECONDS = 1
 _TEXT, _LINE, _CITED = 300, 160, 8
 _CONFIDENT, _REUSABLE, _ANSWER = 0.7, 3, 3
+_joined = lru_cache(Path.joinpath)
 _LIKE_A_QUESTION = re.compile(r"\s.*\s|[?？]")
 
 
@@ -71,7 +73,7 @@ class Personal:
 
     def _path(self, name: str) -> Path:
         """The watcher looks at the state folder, but not into this one."""
-        return self._folders.state / "personal" / name
+        return _joined(self._folders.state, "personal", name)
 
     def _now_working(self) -> Working:
         return self._working.get(self._path("working.json"))

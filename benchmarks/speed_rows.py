@@ -118,11 +118,13 @@ class Bench:
             indexed.result()
             client.settle()
             rested = time.perf_counter() - client.began
-            resting = [_shown_hover(client, position) for position in positions]
+            paused = [_shown_hover(client, position) for position in positions]
+            resting = [_shown_hover(client, position, pause=False) for position in positions]  # As jedi's are taken.
             self.notes.append(
                 f"With 10,000 memories on {name}: a hover showed one {first:.1f} s after the start. All was at rest "
                 f"after {rested:.0f} s, in {client.megabytes():.0f} MB. The slowest of {len(indexing)} hovers while "
-                f"indexing took {_time(max(indexing))}. The median at rest was {_time(median(resting))}."
+                f"indexing took {_time(max(indexing))}. At rest the median was {_time(median(resting))}; with a "
+                f"pause before each hover, the median was {_time(median(paused))} and the p95 {_time(_p95(paused))}."
             )
         return Hovering(indexing, resting)
 
@@ -155,8 +157,9 @@ def _pause(began: float) -> None:
     time.sleep(_HOVER_GAP)
 
 
-def _shown_hover(client: Client, position: tuple[str, int, int]) -> float:
-    _pause(client.began)
+def _shown_hover(client: Client, position: tuple[str, int, int], *, pause: bool = True) -> float:
+    if pause:
+        _pause(client.began)
     seconds, text = client.hover(*position)
     if _SHOWN not in text:
         raise AssertionError(f"The hover at {position} shows no memory.")

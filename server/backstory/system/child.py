@@ -1,6 +1,7 @@
 """An object that lives in a child process, for work that is slow to import, hogs the interpreter, or may crash."""
 
 import contextlib
+import ctypes
 import importlib
 import os
 import pickle
@@ -15,7 +16,9 @@ from backstory.system import processes
 from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
 
+_Request = tuple[str, tuple[object, ...]]
 _NO_METHOD = ""
+_RESTING_SECONDS = 1
 _FRUGAL = {
     "OPENBLAS_NUM_THREADS": "1",  # Else numpy starts a spinning thread for each core.
     "MALLOC_ARENA_MAX": "2",  # Else each of LanceDB's threads, and Arrow, keeps a heap of what it has freed.
@@ -125,13 +128,23 @@ def _leave() -> None:
     os._exit(0)
 
 
+def _next(requests: queue.SimpleQueue[_Request]) -> _Request:
+    """In a lull, glibc is asked to give back what was freed. Other C libraries lack the call."""
+    with contextlib.suppress(queue.Empty):
+        return requests.get(timeout=_RESTING_SECONDS)
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError, AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)
+    return requests.get()
+
+
 def _serve() -> None:
     # The channel moves to private descriptors: libraries print, and on Windows some
     # hang in their import while another thread reads standard input.
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    requests: queue.SimpleQueue[tuple[str, tuple[object, ...]]] = queue.SimpleQueue()
+    requests: queue.SimpleQueue[_Request] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(incoming, requests.put, _leave), daemon=True).start()
     if sys.argv[1:]:
         with contextlib.suppress(ImportError):  # The first call meets it again, and reports it.
@@ -142,7 +155,7 @@ def _serve() -> None:
     served = None
     reply: tuple[str, object]
     while True:
-        method, arguments = requests.get()
+        method, arguments = _next(requests)
         try:
             served = served or getattr(importlib.import_module(module), name)(*factory_arguments)
             reply = "result", method and getattr(served, method)(*arguments, job=job)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Protocol
@@ -16,6 +17,7 @@ from backstory.index.words import file_name, joined, prose, stem
 
 _Row = Mapping[str, Any]
 
+_BESIDE = ThreadPoolExecutor(1)
 _CANDIDATES = 50
 # What each sign adds at most, beside 1 for the best BM25 score.
 _MEANING = 1.5
@@ -53,8 +55,13 @@ class Rows(Protocol):
 def candidates(table: Rows, query: Query, vector: Vectors, within: str | None, limit: int) -> list[_Row]:
     """Commits are fetched apart, or they would take all the places."""
     kinds, wide = [within] if within else [Within.CODE, Within.MEMORY], max(_CANDIDATES, limit * 3)
-    found = [*(table.by_vector(vector, kinds, wide) if vector.any() else ()), *table.by_words(query.words, kinds, wide)]
-    found += () if within else table.by_words(query.words, [Within.HISTORY], limit)
+    nearest = _BESIDE.submit(lambda: table.by_vector(vector, kinds, wide) if vector.any() else ())
+    try:
+        worded = [*table.by_words(query.words, kinds, wide)]
+        worded += () if within else table.by_words(query.words, [Within.HISTORY], limit)
+    finally:  # The table is ours only until this call ends.
+        found = [*nearest.result()]
+    found += worded
     return list({(row["kind"], row["id"], row["symbol"]): row for row in found}.values())
 
 

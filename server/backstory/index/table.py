@@ -30,7 +30,7 @@ _NAME = "entries"
 _SHOWN = ["kind", "id", "title", "path", "symbol", "line", "calls", "words", "vector"]
 _NUMBERS = ("line", "calls")
 _COUNTED = 2000
-_SPARE = 4
+_SPARE = 3
 _WEAR = "wear.json"
 _DAYS_UNUSED = 7
 _CACHE_BYTES = {"index_cache_size_bytes": 192 << 20, "metadata_cache_size_bytes": 16 << 20}
@@ -186,20 +186,22 @@ class Table:
         if (rows := self._counts.total()) >= _VECTOR_INDEX_FROM:
             return self._best(query().nprobes(math.ceil(_SHARE_PROBED * rows / _ROWS_A_PARTITION)), kinds, limit)
         # Filtering first makes a scan three times as slow. Filtering last finds the same, if enough rows are left.
-        nearest = self._best(query(), kinds, limit * _SPARE, filter_first=False)
-        return nearest[:limit] if len(nearest) >= limit else self._best(query(), kinds, limit)
+        nearest = query().limit(limit * _SPARE).to_arrow()
+        wanted = [at for at, kind in enumerate(nearest["kind"].to_pylist()) if kind in kinds][:limit]
+        return self._joined(nearest.take(wanted)) if len(wanted) == limit else self._best(query(), kinds, limit)
 
-    def _best(self, query: Any, kinds: Collection[str], limit: int, *, filter_first: bool = True) -> list[Row]:
-        wanted = f"kind IN ({', '.join(map(_quoted, kinds))})"
-        rows, vectors = self._unpack(query.where(wanted, prefilter=filter_first).limit(limit))
+    def _best(self, query: Any, kinds: Collection[str], limit: int) -> list[Row]:
+        return self._joined(query.where(f"kind IN ({', '.join(map(_quoted, kinds))})").limit(limit).to_arrow())
+
+    def _joined(self, found: pa.Table) -> list[Row]:
+        rows, vectors = self._unpack(found)
         return [row | {"vector": vector} for row, vector in zip(rows, vectors, strict=True)]
 
     def rows(self, column: str, value: str) -> tuple[list[Row], Vectors]:
         query = self._table.search().where(f"{column} = {_quoted(value)}").select(["id", "symbol", "words", "vector"])
-        return self._unpack(query.limit(None))
+        return self._unpack(query.limit(None).to_arrow())
 
-    def _unpack(self, query: Any) -> tuple[list[Row], Vectors]:
-        found = query.to_arrow()
+    def _unpack(self, found: pa.Table) -> tuple[list[Row], Vectors]:
         size = self._schema.field("vector").type.list_size
         vectors = found["vector"].combine_chunks().flatten().to_numpy().reshape(-1, size)
         return found.drop_columns("vector").to_pylist(), vectors

@@ -32,7 +32,7 @@ T = TypeVar("T")
 _PATIENCE_SECONDS = 1
 _TEXT, _LINE, _CITED = 300, 160, 8
 _CONFIDENT, _REUSABLE, _ANSWER = 0.7, 3, 3
-_joined = lru_cache(Path.joinpath)
+_joined: Callable[[Path, str, str], Path] = lru_cache(Path.joinpath)
 _LIKE_A_QUESTION = re.compile(r"\s.*\s|[?？]")
 
 
@@ -232,7 +232,7 @@ class Personal:
     def _change(self, change: Callable[[Working], Working]) -> Callable[[], None]:
         def step() -> None:
             file = self._path("working.json")
-            new = old = read_working(file)
+            new = old = self._now_working()
             for id, when in self._unsaved().items():
                 new = new.using([id], when, 0)
             if (new := change(new)) != old:

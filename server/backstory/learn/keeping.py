@@ -7,7 +7,7 @@ from functools import partial
 
 from backstory.code.symbols import Place
 from backstory.inquiry.sources import Sources
-from backstory.learn.notes import HISTORY_TAG, Note
+from backstory.learn.study.notes import HISTORY_TAG, Note
 from backstory.learn.subject import Subject
 from backstory.memory.keeper import Finding, finding_id
 from backstory.memory.record import Home, Link, Memory, Source, Status

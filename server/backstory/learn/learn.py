@@ -12,16 +12,16 @@ from backstory.inquiry.loop import Limits, Stopped, investigate
 from backstory.inquiry.reflection import reflect
 from backstory.inquiry.reports import save_log, save_report
 from backstory.inquiry.sources import Sources
-from backstory.learn.basics import BASIC_STEPS, gaps_of
-from backstory.learn.behaviour import Permit
 from backstory.learn.keeping import keep
-from backstory.learn.notes import Note, Tool, Topic
 from backstory.learn.questions.asking import understand
 from backstory.learn.questions.matching import stems
 from backstory.learn.questions.question import Question
+from backstory.learn.reading.basics import BASIC_STEPS, gaps_of
+from backstory.learn.reading.behaviour import Permit
 from backstory.learn.report import Report, log, page
 from backstory.learn.result import Fact, Learned
-from backstory.learn.study import Study
+from backstory.learn.study.notes import Note, Tool, Topic
+from backstory.learn.study.study import Study
 from backstory.learn.subject import Subject
 from backstory.memory.record import Memory
 from backstory.runner.consent import Level, has_consent

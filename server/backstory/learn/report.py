@@ -9,9 +9,9 @@ from backstory.inquiry.loop import Trail
 from backstory.inquiry.reflection import Reflection, reflection_section
 from backstory.inquiry.reports import code_link, diagram, steps_section
 from backstory.inquiry.sources import Sources
-from backstory.learn.hypotheses import Weighed
-from backstory.learn.notes import Note, Topic
-from backstory.learn.study import Study
+from backstory.learn.study.hypotheses import Weighed
+from backstory.learn.study.notes import Note, Topic
+from backstory.learn.study.study import Study
 from backstory.memory.record import Memory
 from backstory.system.markdown import cell, code, escape, link
 

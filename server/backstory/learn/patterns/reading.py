@@ -9,11 +9,11 @@ from backstory.code.language import is_python
 from backstory.code.module import Module
 from backstory.code.symbols import Place
 from backstory.inquiry.evidence import Evidence
-from backstory.learn.notes import Note, Reading, Topic, finding
 from backstory.learn.patterns.checking import cases_of
 from backstory.learn.patterns.finding import find_patterns
 from backstory.learn.patterns.rules import Kin, Pattern, Rule, folder_of
 from backstory.learn.patterns.wording import body, title
+from backstory.learn.study.notes import Note, Reading, Topic, finding
 from backstory.learn.subject import Subject
 from backstory.memory.record import Memory
 

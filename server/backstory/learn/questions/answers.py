@@ -11,10 +11,10 @@ from backstory.history.changes import Change
 from backstory.index.index import IndexUnavailable
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.sources import Sources
-from backstory.learn.notes import Note, Reading, Topic, at, at_use
-from backstory.learn.past import told
 from backstory.learn.questions.matching import Words
-from backstory.learn.study import remembered
+from backstory.learn.reading.past import told
+from backstory.learn.study.notes import Note, Reading, Topic, at, at_use
+from backstory.learn.study.study import remembered
 from backstory.learn.subject import Subject, Use
 from backstory.learn.wording import names, sentence
 from backstory.system.jobs import Job

@@ -11,14 +11,14 @@ from backstory.history.changes import Change
 from backstory.history.commits import Commit
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.sources import Sources
-from backstory.learn.notes import Gap, Hypothesis, Note, Reading, Sign, Tool, Topic
-from backstory.learn.past import told
 from backstory.learn.questions import answers, weighing
 from backstory.learn.questions.asking import Wants, names_in, understand
 from backstory.learn.questions.matching import stems
 from backstory.learn.questions.searching import Candidate, Search
 from backstory.learn.questions.weighing import claim
-from backstory.learn.study import Study, remembered
+from backstory.learn.reading.past import told
+from backstory.learn.study.notes import Gap, Hypothesis, Note, Reading, Sign, Tool, Topic
+from backstory.learn.study.study import Study, remembered
 from backstory.learn.subject import Subject
 from backstory.learn.wording import gist, names
 from backstory.system.jobs import Job

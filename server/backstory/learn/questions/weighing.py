@@ -6,10 +6,10 @@ from dataclasses import replace
 from backstory.code.symbols import Kind
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.sources import Sources
-from backstory.learn.notes import Hypothesis, Sign, at
 from backstory.learn.questions.answers import called_by
 from backstory.learn.questions.matching import Words
 from backstory.learn.questions.searching import Candidate, Search
+from backstory.learn.study.notes import Hypothesis, Sign, at
 from backstory.learn.wording import names
 
 _DROPPED = 0.3

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from backstory.code.customs import comments_in, is_other_language
 from backstory.code.symbols import Kind, Symbol
-from backstory.learn.notes import Gap, Note, Reading, Tool, Topic, at
-from backstory.learn.past import history_gap
+from backstory.learn.reading.past import history_gap
+from backstory.learn.reading.usage import callers_gap, inner_calls
+from backstory.learn.study.notes import Gap, Note, Reading, Tool, Topic, at
 from backstory.learn.subject import Subject
-from backstory.learn.usage import callers_gap, inner_calls
 from backstory.learn.wording import gist, names, raised, sentence, terms
 from backstory.system.markdown import shorten
 

@@ -9,9 +9,9 @@ from backstory.code.symbols import Kind, Symbol
 from backstory.history.changes import Change, reason_of
 from backstory.history.commits import Commit
 from backstory.inquiry.evidence import Evidence
-from backstory.learn.companions import SWEEPING_COMMIT, read_companions
-from backstory.learn.notes import HISTORY_TAG, Gap, Note, Reading, Tool, Topic, at, finding
-from backstory.learn.regressions import guarded_fixes
+from backstory.learn.reading.companions import SWEEPING_COMMIT, read_companions
+from backstory.learn.reading.regressions import guarded_fixes
+from backstory.learn.study.notes import HISTORY_TAG, Gap, Note, Reading, Tool, Topic, at, finding
 from backstory.learn.subject import Subject
 from backstory.learn.wording import count, quoted, sentence, terms
 from backstory.system.markdown import shorten

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from backstory.code.symbols import Symbol
-from backstory.learn.notes import Hypothesis, Reading, Sign
+from backstory.learn.study.notes import Hypothesis, Reading, Sign
 
 _DROPPED_UNDER, _HOLDS_FROM = 0.3, 0.8
 _DOUBT = 0.01

@@ -8,12 +8,12 @@ from backstory.code.customs import is_other_language, is_public, is_test_code
 from backstory.code.files import is_test
 from backstory.code.symbols import Kind, Place, Symbol
 from backstory.inquiry.evidence import Evidence
-from backstory.learn.debt import suspect_unused
-from backstory.learn.hypotheses import change_together, untested, way_in
-from backstory.learn.notes import Gap, Hypothesis, Note, Reading, Sign, Tool, Topic, at, at_use, finding
-from backstory.learn.outline import settings_read
+from backstory.learn.reading.debt import suspect_unused
+from backstory.learn.reading.outline import settings_read
+from backstory.learn.reading.ties import ties
+from backstory.learn.study.hypotheses import change_together, untested, way_in
+from backstory.learn.study.notes import Gap, Hypothesis, Note, Reading, Sign, Tool, Topic, at, at_use, finding
 from backstory.learn.subject import Subject, Use, is_support
-from backstory.learn.ties import ties
 from backstory.learn.wording import count, names
 
 _SHOWN = 5

@@ -7,8 +7,8 @@ from dataclasses import replace
 from backstory.code.customs import is_other_language, is_public
 from backstory.code.symbols import Kind, Symbol
 from backstory.inquiry.evidence import Evidence
-from backstory.learn.hypotheses import way_in
-from backstory.learn.notes import Gap, Hypothesis, Note, Reading, Topic, at
+from backstory.learn.study.hypotheses import way_in
+from backstory.learn.study.notes import Gap, Hypothesis, Note, Reading, Topic, at
 from backstory.learn.subject import Subject
 from backstory.learn.wording import count, gist, names
 

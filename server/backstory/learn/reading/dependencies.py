@@ -13,8 +13,8 @@ from backstory.code.language import is_python
 from backstory.code.module import Module
 from backstory.code.symbols import Place, Symbol
 from backstory.inquiry.evidence import Evidence
-from backstory.learn.hypotheses import change_together
-from backstory.learn.notes import Gap, Note, Reading, Sign, Tool, Topic, at
+from backstory.learn.study.hypotheses import change_together
+from backstory.learn.study.notes import Gap, Note, Reading, Sign, Tool, Topic, at
 from backstory.learn.subject import Subject, base_name
 from backstory.learn.wording import gist, names, raised
 from backstory.runner.libraries import Definition, Libraries

@@ -9,7 +9,7 @@ from backstory.code.symbols import Kind, Symbol
 from backstory.history.changes import Change
 from backstory.history.commits import Commit
 from backstory.inquiry.evidence import Evidence
-from backstory.learn.notes import HISTORY_TAG, Note, Topic, at, finding
+from backstory.learn.study.notes import HISTORY_TAG, Note, Topic, at, finding
 from backstory.learn.subject import Subject
 from backstory.learn.wording import names, quoted, terms
 

@@ -3,17 +3,17 @@
 from dataclasses import replace
 from functools import partial
 
-from backstory.learn.behaviour import Permit, with_a_run
-from backstory.learn.debt import read_debt
-from backstory.learn.dependencies import read_imports
-from backstory.learn.functions import central_gaps, focus_gaps
-from backstory.learn.notes import Gap, Reading, Tool, Topic
-from backstory.learn.outline import read_outline
-from backstory.learn.past import read_history
 from backstory.learn.patterns.reading import read_conventions
-from backstory.learn.study import remembered
+from backstory.learn.reading.behaviour import Permit, with_a_run
+from backstory.learn.reading.debt import read_debt
+from backstory.learn.reading.dependencies import read_imports
+from backstory.learn.reading.functions import central_gaps, focus_gaps
+from backstory.learn.reading.outline import read_outline
+from backstory.learn.reading.past import read_history
+from backstory.learn.reading.usage import read_callers, read_tests
+from backstory.learn.study.notes import Gap, Reading, Tool, Topic
+from backstory.learn.study.study import remembered
 from backstory.learn.subject import Subject
-from backstory.learn.usage import read_callers, read_tests
 from backstory.memory.anchors import State
 from backstory.memory.record import Source
 

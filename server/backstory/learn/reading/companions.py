@@ -10,8 +10,8 @@ from backstory.code.symbols import Kind, Place, Symbol
 from backstory.history.changes import Change
 from backstory.history.commits import Commit
 from backstory.inquiry.evidence import Evidence
-from backstory.learn.hypotheses import change_together
-from backstory.learn.notes import HISTORY_TAG, Hypothesis, Note, Reading, Sign, Topic, at, finding
+from backstory.learn.study.hypotheses import change_together
+from backstory.learn.study.notes import HISTORY_TAG, Hypothesis, Note, Reading, Sign, Topic, at, finding
 from backstory.learn.subject import Subject
 from backstory.learn.wording import quoted
 

@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 from backstory.code.language import is_python
 from backstory.code.symbols import Kind, Symbol
 from backstory.inquiry.evidence import Evidence
-from backstory.learn.hypotheses import untested, unused, way_in
-from backstory.learn.notes import Gap, Note, Reading, Sign, Tool, Topic, at
+from backstory.learn.study.hypotheses import untested, unused, way_in
+from backstory.learn.study.notes import Gap, Note, Reading, Sign, Tool, Topic, at
 from backstory.learn.subject import Subject, is_support
 from backstory.learn.wording import count, names
 from backstory.runner.interpreter import find_interpreter

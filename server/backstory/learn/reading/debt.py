@@ -9,8 +9,8 @@ from backstory.code.files import is_test
 from backstory.code.language import is_python
 from backstory.code.symbols import Kind, Place, Symbol
 from backstory.inquiry.evidence import Evidence
-from backstory.learn.hypotheses import unused
-from backstory.learn.notes import Gap, Hypothesis, Note, Reading, Sign, Tool, Topic, at
+from backstory.learn.study.hypotheses import unused
+from backstory.learn.study.notes import Gap, Hypothesis, Note, Reading, Sign, Tool, Topic, at
 from backstory.learn.subject import Subject, is_support
 from backstory.learn.wording import count, names, quoted
 from backstory.system.markdown import shorten

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from backstory.code.customs import is_test_code
 from backstory.code.files import is_test
 from backstory.code.symbols import Kind, Symbol
-from backstory.learn.notes import Note, Topic, at, at_use, finding
+from backstory.learn.study.notes import Note, Topic, at, at_use, finding
 from backstory.learn.subject import Subject, is_support
 from backstory.learn.wording import names
 

@@ -9,8 +9,8 @@ from backstory.code.symbols import Place
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.loop import Outcome, Step
 from backstory.inquiry.sources import Sources
-from backstory.learn.hypotheses import Weighed, weigh
-from backstory.learn.notes import Gap, Note, Reading, Tool, Topic
+from backstory.learn.study.hypotheses import Weighed, weigh
+from backstory.learn.study.notes import Gap, Note, Reading, Tool, Topic
 from backstory.learn.wording import count, sentence, terms
 from backstory.memory.record import Memory
 from backstory.system.markdown import shorten

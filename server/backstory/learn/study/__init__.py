@@ -1,0 +1,1 @@
+"""How learning goes: gaps are read, which gives notes, hypotheses and further gaps."""

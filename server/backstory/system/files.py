@@ -2,9 +2,14 @@
 
 import codecs
 import contextlib
+import errno
 import os
 import secrets
 import shutil
+import time
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from backstory.system.errors import BackstoryError
@@ -31,25 +36,121 @@ def unix_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+@dataclass(frozen=True)
+class Change:
+    """A file's bytes before and after. None is no file."""
+
+    file: Path
+    old: bytes | None
+    new: bytes | None
+
+    @property
+    def inverse(self) -> "Change":
+        return Change(self.file, self.new, self.old)
+
+
+def read_if_there(file: Path) -> bytes | None:
+    try:
+        return file.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise BackstoryError(f"Cannot read {file}: {error.strerror}. Check its permissions, or move it.") from error
+
+
 def write_atomically(path: Path, content: str | bytes) -> None:
-    """Afterwards the file is wholly old or wholly new, whenever the process dies."""
-    temporary = path.with_name(f".{secrets.token_hex(6)}.tmp")
+    """Afterwards the file is wholly old or wholly new, whenever the process dies.
+
+    For a file that a person may edit, there is `change_files`.
+    """
+    with writing_to(path), _staged(path, content) as temporary:
+        temporary.replace(path)
+
+
+def change_files(changes: Sequence[Change]) -> None:
+    """Make all of the changes, in order, or none. A file that no longer has its old bytes is never touched.
+
+    Only a kill leaves some made, so whoever makes several keeps a journal of them.
+    """
+    with contextlib.ExitStack() as stack:
+        staged = []
+        for change in changes:  # All that needs space comes first, for on a full disk nothing could be put back.
+            with writing_to(change.file):
+                if change.old is not None and os.path.lexists(change.file) and not os.access(change.file, os.W_OK):
+                    raise PermissionError(errno.EACCES, "it is read-only")
+                staged.append(None if change.new is None else stack.enter_context(_staged(change.file, change.new)))
+        made: list[Change] = []
+        try:
+            for change, temporary in zip(changes, staged, strict=True):
+                _swap(change, temporary)
+                made.append(change)
+        except BaseException:
+            for change in reversed(made):
+                with contextlib.suppress(BackstoryError):
+                    change_files([change.inverse])
+            raise
+
+
+def _swap(change: Change, temporary: Path | None) -> None:
+    if read_if_there(change.file) != change.old:
+        raise edited_meanwhile(change.file)
+    with writing_to(change.file):
+        if temporary:
+            temporary.replace(change.file)
+        else:
+            change.file.unlink(missing_ok=True)
+
+
+def edited_meanwhile(file: Path) -> BackstoryError:
+    return BackstoryError(f"{file} was edited just now, so nothing was changed. Try again.")
+
+
+@contextlib.contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Turns the system's refusal into a message."""
+    try:
+        yield
+    except OSError as error:
+        is_blocked = isinstance(error, FileExistsError | NotADirectoryError | IsADirectoryError)
+        cause = "a file and a folder want the same name" if is_blocked else error.strerror
+        advice = "move away what is in the way" if is_blocked else "check its permissions and the free space"
+        raise BackstoryError(f"Cannot write {path}: {cause}. It was not changed; {advice}.") from error
+
+
+@contextlib.contextmanager
+def _staged(path: Path, content: str | bytes) -> Iterator[Path]:
+    temporary = path.with_name(f"{_temporary_prefix(path)}{secrets.token_hex(4)}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with temporary.open("xb") as file:
+            if path.is_file():  # Before the content, which may be private.
+                shutil.copymode(path, temporary)
             file.write(content.encode(errors="replace") if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, temporary)
-        temporary.replace(path)
-    except OSError as error:
-        raise BackstoryError(
-            f"Cannot write {path}: {error.strerror}. Nothing was changed; check its permissions and the free space."
-        ) from error
+        yield temporary
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
+
+
+def _temporary_prefix(path: Path) -> str:
+    return f".backstory-{zlib.crc32(os.fsencode(path.name)):08x}"
+
+
+def remove_leftovers(path: Path) -> None:
+    """Delete what a killed write of this file left beside it. Hold the lock that its writers take."""
+    with contextlib.suppress(OSError):
+        for temporary in path.parent.glob(f"{_temporary_prefix(path)}*.tmp"):
+            temporary.unlink()
+
+
+def remove_old_leftovers(folder: Path) -> None:
+    """The same for a whole private folder, with no lock: no write takes an hour."""
+    for temporary in folder.rglob(".backstory-*.tmp"):
+        with contextlib.suppress(OSError):
+            if time.time() - temporary.stat().st_mtime > 3600:
+                temporary.unlink()
 
 
 def is_inside(root: Path, path: Path) -> bool:

@@ -1,7 +1,7 @@
 """Where the user's own data about a project lives, outside the workspace."""
 
+import contextlib
 import hashlib
-import json
 import os
 import re
 from functools import cached_property
@@ -9,11 +9,12 @@ from pathlib import Path
 
 import platformdirs
 
-from backstory.system.files import write_atomically
+from backstory.system.errors import BackstoryError
+from backstory.system.files import stamp
 from backstory.system.git import Git
+from backstory.system.stored import Stored
 
 _APP = "backstory"
-_IDENTITY = "project.json"
 
 
 def config_folder() -> Path:
@@ -62,7 +63,9 @@ class Folders:
         home = (common.parent if common.name == ".git" else common) if common else self._git.root
         place = home / self._git.prefix
         projects = state_folder() / "projects"
-        known = {file.parent: _identity(file) for file in sorted(projects.glob(f"*/{_IDENTITY}"))}
+        known: dict[Path, dict[str, str]] = {}
+        with contextlib.suppress(OSError):
+            known = {folder: _identity(folder).read() or {} for folder in sorted(projects.iterdir())}
         for folder, identity in known.items():
             if identity.get("place") == str(place):
                 return folder
@@ -74,19 +77,18 @@ class Folders:
             folder
             for folder, identity in known.items()
             if mark.items() <= identity.items()
-            and identity.get("first_commit") in (first, "")
-            and not Path(identity.get("place", "")).exists()
+            and identity["first_commit"] in (first, "")
+            and stamp(identity["place"]) is None
         )
         folder = next(moved, None) or projects / _label(place.name, f"{place}\0{mark['inode']}")
-        write_atomically(folder / _IDENTITY, json.dumps({"place": str(place), "first_commit": first, **mark}))
+        with contextlib.suppress(BackstoryError):  # Reading needs no state, and the next start comes to the same name.
+            _identity(folder).write({"place": str(place), "first_commit": first, **mark})
         return folder
 
 
-def _identity(file: Path) -> dict[str, str]:
-    try:
-        return dict(json.loads(file.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
+def _identity(folder: Path) -> Stored[dict[str, str]]:
+    keys = ("place", "first_commit", "inode", "prefix")
+    return Stored(folder / "project.json", lambda data: {key: str(data[key]) for key in keys})
 
 
 def _label(name: str, key: str) -> str:

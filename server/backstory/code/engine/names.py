@@ -1,7 +1,6 @@
 """What a name refers to, through scopes, imports, receivers, inheritance and declared types. Unsure means None."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING, ClassVar, cast
 from weakref import WeakKeyDictionary
@@ -15,19 +14,13 @@ from backstory.code.engine.scopes import Binding, Scopes
 from backstory.code.module import Module
 from backstory.code.nodes import holds, part, path_to, text
 from backstory.code.symbols import Import, Kind, Place
+from backstory.code.values import Budget, Role, Value
 
 if TYPE_CHECKING:
     from backstory.code.engine.language import Engine
 
 _MAX_STEPS = 120
-"""Imports and assignments can form cycles, so each question gets a budget. It also bounds the recursion."""
 _scopes: WeakKeyDictionary[Module, Scopes] = WeakKeyDictionary()
-
-
-class Role(Enum):
-    ITSELF = auto()
-    INSTANCE = auto()
-    SUPER = auto()
 
 
 class Usage(Enum):
@@ -36,13 +29,6 @@ class Usage(Enum):
     ANY = auto()
     CALLED = auto()
     NOT_CALLED = auto()
-
-
-@dataclass(frozen=True)
-class Value:
-    place: Place
-    """A symbol, a namespace within a file, a file, or a package's folder."""
-    role: Role = Role.ITSELF
 
 
 def _grammar(module: Module) -> Grammar:
@@ -69,7 +55,7 @@ class Names:
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self._steps = 0
+        self.budget = Budget(_MAX_STEPS)
         self._known_bases: dict[Place, list[Place]] = {}
 
     def follow(self, module: Module, brought: Brought) -> Value | None:
@@ -115,12 +101,8 @@ class Names:
                 return self.itself(value) or (Place(value.place.path) if value else None)
         return None
 
-    def is_spent(self) -> bool:
-        self._steps += 1
-        return self._steps > _MAX_STEPS
-
     def evaluate(self, module: Module, node: Node | None) -> Value | None:
-        if node is None or self.is_spent():
+        if node is None or self.budget.is_spent():
             return None
         node = _grammar(module).unwrapped(node)
         kind, grammar = node.type, _grammar(module)
@@ -169,7 +151,7 @@ class Names:
         return self.at_top(module, name, at, usage)
 
     def at_top(self, module: Module, name: str, at: Node, usage: Usage) -> Value | None:
-        if self.is_spent():
+        if self.budget.is_spent():
             return None
         if own := self.own(module, name, usage):
             return own
@@ -207,7 +189,7 @@ class Names:
         return value if value and value.role is Role.INSTANCE else None
 
     def member(self, value: Value | None, name: str, usage: Usage = Usage.ANY) -> Value | None:
-        if value is None or self.is_spent():
+        if value is None or self.budget.is_spent():
             return None
         if not value.place.symbol:
             return self.in_module(value.place.path, name, usage)

@@ -12,11 +12,12 @@ from tree_sitter import Node
 
 from backstory.code.engine.grammar import Brought, Grammar, Items, Site, Table, kinds
 from backstory.code.engine.language import Engine
-from backstory.code.engine.names import Names, Usage, Value, only
+from backstory.code.engine.names import Names, Usage, only
 from backstory.code.language import Language
 from backstory.code.module import Module
 from backstory.code.nodes import field, parts, text
 from backstory.code.symbols import Import, Place
+from backstory.code.values import Value
 
 _MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
 

@@ -10,12 +10,13 @@ from tree_sitter import Node
 
 from backstory.code.engine.grammar import Brought, Grammar, Items, Table, kinds
 from backstory.code.engine.language import Engine
-from backstory.code.engine.names import Names, Role, Usage, Value, only, scopes_of
+from backstory.code.engine.names import Names, Usage, only, scopes_of
 from backstory.code.engine.tokens import braced
 from backstory.code.language import Language
 from backstory.code.module import Module
 from backstory.code.nodes import field, holds, parts, path_to, text
 from backstory.code.symbols import Import, Place
+from backstory.code.values import Role, Value
 
 _FOR_THE_COMPILER = ("Override", "SuppressWarnings")
 

@@ -11,10 +11,11 @@ from typing import Any
 from tree_sitter import Node
 
 from backstory.code.engine.grammar import Brought, kinds
-from backstory.code.engine.names import Names, Usage, Value, only, scopes_of
+from backstory.code.engine.names import Names, Usage, only, scopes_of
 from backstory.code.module import Module
 from backstory.code.nodes import field, part, parts, text
 from backstory.code.symbols import Place
+from backstory.code.values import Value
 
 EXPORTED = re.compile(r"^(?:module\.)?exports\.")
 _WHOLE = "module.exports"
@@ -74,7 +75,7 @@ class JavaScriptNames(Names):
 
     def _whole(self, path: str | None) -> Value | None:
         """What `require` gives."""
-        module = self.layout.module(path) if path and not self.is_spent() else None
+        module = self.layout.module(path) if path and not self.budget.is_spent() else None
         if module is None:
             return None
         node = _exports(module).get(_WHOLE)
@@ -90,7 +91,7 @@ class JavaScriptNames(Names):
 
     def in_module(self, path: str, name: str, usage: Usage) -> Value | None:
         module = self.layout.module(path)
-        if module is None or self.is_spent():
+        if module is None or self.budget.is_spent():
             return None
         exports = _exports(module)
         if node := exports.get(name):

@@ -10,12 +10,13 @@ from tree_sitter import Node
 
 from backstory.code.engine.grammar import Brought, Grammar, Items, Table, kinds
 from backstory.code.engine.language import Engine
-from backstory.code.engine.names import Names, Usage, Value, only, scopes_of
+from backstory.code.engine.names import Names, Usage, only, scopes_of
 from backstory.code.engine.tokens import only_part
 from backstory.code.language import Language
 from backstory.code.module import Module
 from backstory.code.nodes import field, holds, parts, path_to, text
 from backstory.code.symbols import Import, Place
+from backstory.code.values import Value
 
 _FOR_TOOLS = re.compile(r"#\[\s*(?:cfg_attr\(.*?,\s*)?(?:doc|allow|expect|warn|deny|rustfmt)\b", re.DOTALL)
 _CRATE_NAME = re.compile(r'^\[(?:package|lib)\][^[]*?^name\s*=\s*"([\w-]+)"', re.MULTILINE)
@@ -190,7 +191,7 @@ class _Names(Names):
 
     def _item(self, module: Module, inline: str, name: str, usage: Usage, at: Node | None = None) -> Value | None:
         """What a module, or a block around `at`, declares or imports under a name."""
-        if self.is_spent():
+        if self.budget.is_spent():
             return None
         imports = [
             each

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from enum import Enum, auto
 from weakref import WeakKeyDictionary
 
 from tree_sitter import Node
@@ -15,23 +13,11 @@ from backstory.code.python.outline import read_import
 from backstory.code.python.packages import Packages
 from backstory.code.python.syntax import DEFINITIONS, ancestors, decorators, parts, undecorated
 from backstory.code.symbols import Import, Kind, Place
+from backstory.code.values import Budget, Role, Value
 
 _MAX_STEPS = 200
-"""Imports and assignments can form cycles, so each question gets a budget."""
 _ANNOTATION = re.compile(r"(?:(?:\w+\.)?Optional\[)?([\w.]+)\]?(?:\|None)?")
 _bindings: WeakKeyDictionary[Module, dict[int, scopes.Bindings]] = WeakKeyDictionary()
-
-
-class _As(Enum):
-    ITSELF = auto()
-    INSTANCE = auto()
-    SUPER = auto()
-
-
-@dataclass(frozen=True)
-class _Value:
-    place: Place
-    role: _As = _As.ITSELF
 
 
 class Resolver:
@@ -40,7 +26,7 @@ class Resolver:
     def __init__(self, load: Callable[[str], Module | None], packages: Packages) -> None:
         self._load = load
         self._packages = packages
-        self._steps = 0
+        self._budget = Budget(_MAX_STEPS)
 
     def place_of(self, module: Module, name: Node) -> Place | None:
         """The symbol or module that an identifier defines or uses."""
@@ -57,12 +43,8 @@ class Resolver:
     def imported(self, module: Module, entry: Import) -> Place | None:
         return _itself(self._import(module, entry))
 
-    def _spent(self) -> bool:
-        self._steps += 1
-        return self._steps > _MAX_STEPS
-
-    def _evaluate(self, module: Module, node: Node | None) -> _Value | None:
-        if node is None or self._spent():
+    def _evaluate(self, module: Module, node: Node | None) -> Value | None:
+        if node is None or self._budget.is_spent():
             return None
         match node.type:
             case "identifier":
@@ -71,14 +53,14 @@ class Resolver:
                 return self._member(self._evaluate(module, field(node, "object")), text(field(node, "attribute")))
             case "call" if text(field(node, "function")) == "super":
                 owner = next((parent for parent in ancestors(node) if parent.type == "class_definition"), None)
-                return _as(_defined_by(module, owner), _As.SUPER) if owner else None
+                return _as(_defined_by(module, owner), Role.SUPER) if owner else None
             case "call":
                 return self._result(self._evaluate(module, field(node, "function")))
             case "parenthesized_expression" | "await" if parts(node):
                 return self._evaluate(module, parts(node)[0])
         return None
 
-    def _lookup(self, module: Module, name: str, at: Node) -> _Value | None:
+    def _lookup(self, module: Module, name: str, at: Node) -> Value | None:
         for scope in scopes.visible_scopes(at):
             bound = _bindings_of(module, scope).get(name, [])
             declared = {binding.declared for binding in bound}
@@ -87,37 +69,37 @@ class Resolver:
             if bound and "nonlocal" not in declared:
                 owner = _defined_by(module, scope) if scope.type == "class_definition" else None
                 if owner and f"{owner.symbol}.{name}" in module.symbols:
-                    return _Value(Place(module.path, f"{owner.symbol}.{name}"))
+                    return Value(Place(module.path, f"{owner.symbol}.{name}"))
                 return self._agreed(module, bound)
         return None
 
-    def _global(self, module: Module, name: str) -> _Value | None:
+    def _global(self, module: Module, name: str) -> Value | None:
         if name in module.symbols:
-            return _Value(Place(module.path, name))
+            return Value(Place(module.path, name))
         bindings = _bindings_of(module, module.root)
         if name in bindings:
             return self._agreed(module, bindings[name])
         starred = (binding.imported.module for binding in bindings.get("*", ()) if binding.imported)
         return next(filter(None, (self._import(module, Import(source, name, "", 0)) for source in starred)), None)
 
-    def _agreed(self, module: Module, bound: list[scopes.Binding]) -> _Value | None:
+    def _agreed(self, module: Module, bound: list[scopes.Binding]) -> Value | None:
         """What all bindings of a name agree on. An annotation outweighs the assignments."""
         annotated = [binding for binding in bound if binding.annotation]
         useful = annotated or [binding for binding in bound if text(binding.value) != "None"]
         values = {self._bound_value(module, binding) for binding in useful}
         return values.pop() if len(values) == 1 else None
 
-    def _bound_value(self, module: Module, binding: scopes.Binding) -> _Value | None:
+    def _bound_value(self, module: Module, binding: scopes.Binding) -> Value | None:
         if binding.imported:
             return self._import(module, binding.imported)
         if binding.receiver_of:
-            return _as(_defined_by(module, binding.receiver_of), _As.INSTANCE)
+            return _as(_defined_by(module, binding.receiver_of), Role.INSTANCE)
         if binding.annotation:
             return self._annotated(module, binding.annotation)
         value = self._evaluate(module, binding.value)
-        return value if value and value.role is _As.INSTANCE else None
+        return value if value and value.role is Role.INSTANCE else None
 
-    def _annotated(self, module: Module, annotation: Node | None) -> _Value | None:
+    def _annotated(self, module: Module, annotation: Node | None) -> Value | None:
         written = _ANNOTATION.fullmatch(re.sub(r"""[\s"']""", "", text(annotation)))
         if annotation is None or written is None:
             return None
@@ -125,9 +107,9 @@ class Resolver:
         value = self._lookup(module, first, annotation)
         for name in rest:
             value = self._member(value, name)
-        return _as(value.place, _As.INSTANCE) if value and self._kind(value.place) is Kind.CLASS else None
+        return _as(value.place, Role.INSTANCE) if value and self._kind(value.place) is Kind.CLASS else None
 
-    def _in_import(self, module: Module, statement: Node, name: Node) -> _Value | None:
+    def _in_import(self, module: Module, statement: Node, name: Node) -> Value | None:
         source = field(statement, "module_name")
         for node, entry in read_import(statement):
             if node.start_byte <= name.start_byte < node.end_byte:
@@ -137,16 +119,16 @@ class Resolver:
         written = (source.text or b"")[: name.end_byte - source.start_byte].decode() if source else ""
         return self._import(module, Import(written, "", "", 0)) if written else None
 
-    def _import(self, module: Module, entry: Import) -> _Value | None:
+    def _import(self, module: Module, entry: Import) -> Value | None:
         path = self._packages.find(entry.module, module.path)
         if path is None or not entry.name:
-            return None if path is None else _Value(Place(path))
+            return None if path is None else Value(Place(path))
         if path == module.path:  # `from . import x` in a package's own __init__.
             return _as_file(self._packages.submodule(path, entry.name))
-        return self._member(_Value(Place(path)), entry.name)
+        return self._member(Value(Place(path)), entry.name)
 
-    def _member(self, value: _Value | None, name: str) -> _Value | None:
-        if value is None or self._spent():
+    def _member(self, value: Value | None, name: str) -> Value | None:
+        if value is None or self._budget.is_spent():
             return None
         if not value.place.symbol:
             module = self._load(value.place.path)
@@ -154,9 +136,9 @@ class Resolver:
             return own or _as_file(self._packages.submodule(value.place.path, name))
         if self._kind(value.place) is not Kind.CLASS:
             return self._member(self._content(value.place), name)
-        for module, place in list(self._lineage(value.place))[value.role is _As.SUPER :]:
+        for module, place in list(self._lineage(value.place))[value.role is Role.SUPER :]:
             if f"{place.symbol}.{name}" in module.symbols:
-                return _Value(Place(place.path, f"{place.symbol}.{name}"))
+                return Value(Place(place.path, f"{place.symbol}.{name}"))
             if bound := _attribute_bindings(module, place, name):
                 return self._agreed(module, bound)
         return None
@@ -165,7 +147,7 @@ class Resolver:
         """A class and its bases in the workspace. A shared base comes after all that inherit from it."""
         order: dict[Place, Module] = {}
         pending = [place]
-        while pending and not self._spent():
+        while pending and not self._budget.is_spent():
             current = pending.pop()
             module, node = self._definition(current)
             if module and node and node.type == "class_definition":
@@ -177,7 +159,7 @@ class Resolver:
                     pending += [found] if found and found != current else []
         return ((module, current) for current, module in order.items())
 
-    def _content(self, place: Place) -> _Value | None:
+    def _content(self, place: Place) -> Value | None:
         """What a constant holds, or a property gives."""
         module, node = self._definition(place)
         if module is None or node is None:
@@ -185,15 +167,15 @@ class Resolver:
         if node.type == "assignment":
             return self._agreed(module, _bindings_of(module, module.root).get(place.symbol, []))
         is_property = any(name.endswith("property") for name in decorators(node))
-        return self._result(_Value(place)) if is_property else None
+        return self._result(Value(place)) if is_property else None
 
-    def _result(self, callee: _Value | None) -> _Value | None:
+    def _result(self, callee: Value | None) -> Value | None:
         place = _itself(callee)
         module, node = self._definition(place) if place else (None, None)
         if module is None or node is None:
             return None
         if node.type == "class_definition":
-            return _as(place, _As.INSTANCE)
+            return _as(place, Role.INSTANCE)
         return self._annotated(module, field(node, "return_type"))
 
     def _definition(self, place: Place) -> tuple[Module | None, Node | None]:
@@ -237,13 +219,13 @@ def _defined_by(module: Module, definition: Node) -> Place | None:
     return Place(module.path, name) if name in module.symbols else None
 
 
-def _itself(value: _Value | None) -> Place | None:
-    return value.place if value and value.role is _As.ITSELF else None
+def _itself(value: Value | None) -> Place | None:
+    return value.place if value and value.role is Role.ITSELF else None
 
 
-def _as(place: Place | None, role: _As) -> _Value | None:
-    return _Value(place, role) if place else None
+def _as(place: Place | None, role: Role) -> Value | None:
+    return Value(place, role) if place else None
 
 
-def _as_file(path: str | None) -> _Value | None:
-    return _Value(Place(path)) if path else None
+def _as_file(path: str | None) -> Value | None:
+    return Value(Place(path)) if path else None

@@ -13,7 +13,7 @@ from backstory.code.symbols import Import
 
 _COMPREHENSIONS = ("list_comprehension", "set_comprehension", "dictionary_comprehension", "generator_expression")
 _SCOPES = (*DEFINITIONS, "lambda", *_COMPREHENSIONS)
-_TARGET_FIELD = {
+TARGET_FIELD = {
     "augmented_assignment": "left",
     "for_statement": "left",
     "for_in_clause": "left",
@@ -80,7 +80,7 @@ def _bound_by(node: Node) -> Iterator[tuple[str, Binding]]:
             yield text(target), Binding(value=field(node, "right"), annotation=field(node, "type"))
         else:
             yield from _unknown(target)
-    elif kind in _TARGET_FIELD and (target := field(node, _TARGET_FIELD[kind]) or node.named_children[-1]):
+    elif kind in TARGET_FIELD and (target := field(node, TARGET_FIELD[kind]) or node.named_children[-1]):
         yield from _unknown(target)
     elif kind in ("global_statement", "nonlocal_statement"):
         yield from ((text(name), Binding(declared=kind.partition("_")[0])) for name in parts(node))

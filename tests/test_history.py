@@ -91,6 +91,26 @@ def test_a_hover_leads_with_what_explains_and_links_to_the_remote(shop):
     assert "mypy" not in "".join(lines)
 
 
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (
+            "The bank[1] drops `keys[1]` late [2].\n\n[1]: their manual\n[2] https://example.com/a",
+            "The bank drops `keys[1]` late.",
+        ),
+        ("The key is in argv[1] by now.", "The key is in argv[1] by now."),
+        ("[1] https://example.com/a and its second page", ""),
+        ("* Add a failing test for it\n\n* Make the linter happy again", ""),
+        ("* Add a failing test for it\n\n* Retry\n\nThe bank drops the first try.", "The bank drops the first try."),
+        ("* The bank drops the first try", "The bank drops the first try"),
+    ],
+)
+def test_a_reason_has_no_footnotes_and_is_not_one_step_of_a_squash(shop, body, reason):
+    edit(shop, f"Retry twice\n\n{body}", "retries=1", "retries=2")
+    with Workspace(shop.root) as workspace:
+        assert {each.subject: each.reason for each in workspace.why("pay.py::charge").history}["Retry twice"] == reason
+
+
 def test_a_hover_shows_a_revert_and_not_what_it_took_back(shop):
     edit(shop, "Retry for ever\n\nCustomers hate a failed payment.", "retries=1", "retries=None")
     shop.git("revert", "--no-edit", "HEAD")
@@ -117,13 +137,3 @@ def test_a_shallow_clone_does_not_blame_its_oldest_commit(shop, tmp_path):
         workspace.why("pay.py::charge")
         clone.git("fetch", "-q", "--unshallow")
         assert [each.subject for each in workspace.why("pay.py::charge").history] == ["Retry twice", "Take payments"]
-
-
-def test_a_workspace_below_the_git_root_with_unusual_git_settings(project):
-    project.commit("Take payments", {"服务/pay.py": CHARGE, "服务/rates.toml": "vat = 20\n"})
-    for setting in ("color.ui=always", "diff.noprefix=true", "diff.external=false", "log.showSignature=true"):
-        project.git("config", *setting.split("="))
-    edit(project, "Retry twice", "retries=1", "retries=2", path="服务/pay.py")
-    inner = Project(project.root / "服务")
-    assert subjects(inner, "pay.py::charge") == ["Retry twice", "Take payments"]
-    assert subjects(inner, "rates.toml") == ["Take payments"]

@@ -43,6 +43,7 @@ _NOT_A_REASON = re.compile(
     r"(?:[ ,]*(?:issue )?(?:\S*#\d+|http\S+))+\W*$)",
     re.IGNORECASE,
 )
+_FOOTNOTE = re.compile(r"^[ \t]*(\[\^?\d{1,2}\])(?::|[ \t-]*(?=\w+://)).*$", re.MULTILINE)
 _SWEEP = 600
 """Symbols times files. A commit this broad has a message that is not about any one symbol."""
 
@@ -82,8 +83,11 @@ class Change:
 
 
 def reason_of(commit: Commit) -> str:
-    """The first paragraph of the body that says something, without trailers and bare references."""
-    for paragraph in re.split(r"\n\s*\n", commit.body):
+    """The first paragraph of the body that says something, without trailers, footnotes and bare references."""
+    paragraphs = re.split(r"\n\s*\n", _without_footnotes(commit.body))
+    # A squash merge lists the subjects of its steps, and one step is not the reason for the whole.
+    steps = [paragraph for paragraph in paragraphs if paragraph.startswith("* ")]
+    for paragraph in (paragraph for paragraph in paragraphs if len(steps) < 2 or paragraph not in steps):
         lines = (line.strip().removeprefix("* ").removeprefix("- ") for line in paragraph.splitlines())
         text = " ".join(line for line in lines if line and not _NOT_A_REASON.match(line))
         is_substantial = len(text.split()) >= 4 or (not text.isascii() and len(text) >= 8)
@@ -94,6 +98,14 @@ def reason_of(commit: Commit) -> str:
         ):
             return text
     return ""
+
+
+def _without_footnotes(body: str) -> str:
+    """Only a mark that has a note goes, and none from between backticks."""
+    marks = "|".join(map(re.escape, _FOOTNOTE.findall(body)))
+    if not marks:
+        return body
+    return re.sub(rf"(`[^`]*`)| ?(?:{marks})", lambda found: found[1] or "", _FOOTNOTE.sub("", body))
 
 
 def _is_fix(commit: Commit) -> bool:

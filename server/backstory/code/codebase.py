@@ -58,6 +58,13 @@ class Codebase:
         files = tuple(list_files(self._git, self.exclude))
         if self._listing is None or files != self._listing.files:
             self._listing = _Listing(files, tuple(filter(is_source, files)))
+            self._keep_only({*files, *list(self._buffers)})
+
+    def _keep_only(self, paths: set[str]) -> None:
+        with self._lock:
+            for known in (self._parsed, self._refused, self._defined):
+                for path in [path for path in list(known) if path not in paths]:
+                    known.pop(path, None)
 
     def _listed(self) -> _Listing:
         if self._listing is None:
@@ -157,6 +164,10 @@ class Codebase:
         full = self.root / path
         return path in self._buffers or (is_inside(self.root, full) and os.path.exists(full))  # noqa: PTH110
 
+    def is_outside_checkout(self, path: str) -> bool:
+        """Such a file or folder is not on the disk, but is not gone."""
+        return not self.exists(path) and self._git.is_outside_checkout(path)
+
     def find(self, written: str) -> Place:
         """The place that a user means by `PATH`, `PATH::SYMBOL` or `PATH:LINE`, or an error with the nearest one."""
         if not written.strip():
@@ -189,6 +200,8 @@ class Codebase:
     def nearest(self, missing: Place) -> str:
         """A sentence, after a space, on why a place is not found or what may have been meant; or nothing."""
         if not self.exists(missing.path):
+            if flaw := self.flaw(missing.path):
+                return flaw
             bare = suggestion(missing.path, self._defining(missing.path), exactly=True)
             return bare or suggestion(missing.path, self.files())
         if not is_source(missing.path):
@@ -197,7 +210,9 @@ class Codebase:
         return self.flaw(missing.path) or suggestion(missing.symbol, module.symbols if module else ())
 
     def flaw(self, path: str) -> str:
-        """A sentence, after a space, on what keeps a source file from being read in full; or nothing."""
+        """A sentence, after a space, on what keeps a file from being read in full; or nothing."""
+        if self.is_outside_checkout(path):
+            return f" {path} is outside the sparse checkout; `git sparse-checkout add` brings it."
         if not is_source(path) or not self.exists(path):
             return ""
         try:

@@ -1,9 +1,11 @@
 """Which files belong to the workspace."""
 
+import contextlib
 import os
 import re
 import stat
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import filterfalse
 from pathlib import Path
 
@@ -17,6 +19,7 @@ FOREIGN_FOLDERS = frozenset(
     {".git", ".hg", ".svn", "node_modules", "__pycache__", "site-packages", ".tox", ".nox"}
     | {".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis"}
 )
+_MAX_LIST_BYTES = 5_000_000
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _TEST_PATH = re.compile(
     r"(^|/)(tests?/|test_[^/]*$|[^/]*_tests?\.\w+$|conftest\.py$|tests?\.(py|rs)$|__tests__/|testdata/.*\.go$)"
@@ -44,7 +47,7 @@ def list_files(git: Git, exclude: Sequence[str] = ()) -> list[str]:
         files = set(_walk(git.root, "", ()))
     else:
         # Git names a new folder without entering it, which leaves us the choice to stay out of an environment.
-        files = {path for path in (*tracked, *untracked) if _is_plain_file(f"{git.root}/{path}")}
+        files = _on_disk(git.root, (*tracked, *untracked))
         inside = [
             path
             for folder in untracked
@@ -54,6 +57,17 @@ def list_files(git: Git, exclude: Sequence[str] = ()) -> list[str]:
         files |= set(inside) - _ignored(git, inside)
     own = (path for path in files if FOREIGN_FOLDERS.isdisjoint(path.split("/")))
     return sorted(filterfalse(GitIgnoreSpec.from_lines(exclude).match_file, own) if exclude else own)
+
+
+def _on_disk(root: Path, paths: Sequence[str]) -> set[str]:
+    """Git still lists the files of a folder that has become a link."""
+
+    @cache
+    def is_own(folder: str) -> bool:
+        above, _, name = folder.rpartition("/")
+        return not folder or (name != ".." and is_own(above) and not os.path.islink(f"{root}/{folder}"))  # noqa: PTH114
+
+    return {path for path in paths if _is_plain_file(f"{root}/{path}") and is_own(path.rpartition("/")[0])}
 
 
 def _is_plain_file(file: str) -> bool:
@@ -66,9 +80,9 @@ def _is_plain_file(file: str) -> bool:
 
 def _ignored(git: Git, paths: list[str]) -> set[str]:
     """Git has the last word, as it also knows the user's and the repository's own exclude files."""
-    asked = b"".join(os.fsencode(path) + b"\0" for path in paths)
+    asked = b"".join(os.fsencode(f"./{path}\0") for path in paths)  # A leading ":" would be magic.
     answer = git.output("--no-literal-pathspecs", "check-ignore", "-z", "--stdin", stdin=asked) if paths else None
-    return {os.fsdecode(path) for path in (answer or b"").split(b"\0")}
+    return {os.fsdecode(path).removeprefix("./") for path in (answer or b"").split(b"\0")}
 
 
 def _rules_above(root: Path, folder: str) -> _Rules:
@@ -77,11 +91,18 @@ def _rules_above(root: Path, folder: str) -> _Rules:
 
 
 def _rules(root: Path, folder: str) -> _Rules:
-    try:
-        lines = (root / folder / ".gitignore").read_text("utf-8-sig", errors="replace").splitlines()
-    except (OSError, ValueError):
-        return ()
-    return ((folder, GitIgnoreSpec.from_lines(filter(is_pattern, lines))),)  # Git, too, passes over a bad line.
+    """Git, too, passes over a link and a bad line."""
+    file = root / folder / ".gitignore"
+    lines = read_list(file).split("\n") if _is_plain_file(str(file)) else []
+    return ((folder, GitIgnoreSpec.from_lines(filter(is_pattern, lines))),) if lines else ()
+
+
+def read_list(file: Path) -> str:
+    """The text of one of git's lists. "" for what is absent or could hang a reader: a pipe, a device, a huge file."""
+    with contextlib.suppress(OSError, ValueError):
+        if file.is_file() and file.stat().st_size <= _MAX_LIST_BYTES:
+            return file.read_text("utf-8-sig", "replace")
+    return ""
 
 
 def _is_ignored(path: str, rules: _Rules) -> bool:

@@ -14,7 +14,7 @@ from backstory.system.git import Git
 from backstory.system.jobs import Job
 
 _BATCH = 3000
-_RAW = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--no-ext-diff")
+_RAW = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames")
 _PULL_REQUEST = re.compile(r"^Merge pull request (#\d+)|\((#\d+)\)$|^See merge request \S*(!\d+)", re.MULTILINE)
 
 
@@ -66,7 +66,7 @@ class Log:
 
 
 def read_log(git: Git, cache: Cache, head: str, job: Job) -> Log:
-    """All commits. Git is asked only about those that the cache lacks."""
+    """All commits whose trees are here. Git is asked only about those that the cache lacks."""
     lines = (git.output("rev-list", "--parents", head, "--", job=job) or b"").decode().splitlines()
     # The parents are part of the key, since deepening a shallow clone gives its oldest commits some.
     records = cache.get_all(lines)
@@ -100,11 +100,15 @@ def edits_between(git: Git, *sides: str) -> list[Edit]:
 def _ask_git(git: Git, ids: Sequence[str], job: Job) -> Iterator[tuple[str, dict[str, Any]]]:
     fields = "--format=%x00%x01%H%x00%P%x00%aI%x00%an%x00%s%x00%b"
     asked = "".join(f"{id}\n" for id in ids).encode()
-    output = git.output("diff-tree", "--stdin", "--root", "--always", "-c", *_RAW, fields, stdin=asked, job=job)
-    for chunk in (output or b"").split(b"\0\x01")[1:]:
+    finished = git.run("diff-tree", "--stdin", "--root", "--always", "-c", *_RAW, fields, stdin=asked, job=job)
+    chunks = finished.stdout.split(b"\0\x01")[1:] if finished else []
+    for chunk in chunks:
         words = iter(chunk.split(b"\0"))
         id, parents, date, author, subject, body = (next(words, b"").decode(errors="replace") for _ in range(6))
-        edits = [_edit(word, os.fsdecode(next(words))) for word in words if word.lstrip().startswith(b":")]
+        edits = [_edit(word, os.fsdecode(next(words, b""))) for word in words if word.lstrip().startswith(b":")]
+        # Git stops at the first tree that a partial clone lacks, and prints a merge's message before it looks.
+        if chunk is chunks[-1] and finished and finished.status and " " in parents:
+            return
         record = {
             "parents": parents.split(),
             "head": [date, author, subject, body.strip()[:4000]],

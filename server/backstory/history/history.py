@@ -1,7 +1,6 @@
 """Which commits changed a symbol's behaviour, the most telling first."""
 
 import contextlib
-import os
 import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from backstory.code.codebase import Codebase
+from backstory.code.files import read_list
 from backstory.code.language import family_of
 from backstory.code.matching import Shape
 from backstory.code.module import Module
@@ -19,7 +19,7 @@ from backstory.history.commits import Commit, Edit, Log, edits_between, read_log
 from backstory.history.lineage import Touch, Walk
 from backstory.history.remote import Remote
 from backstory.history.versions import Origin, Versions
-from backstory.system.files import stamp
+from backstory.system.files import is_inside, stamp
 from backstory.system.folders import Folders
 from backstory.system.git import Git
 from backstory.system.jobs import Job
@@ -55,10 +55,13 @@ class History:
         return (self._git.folder(common=True) or self._git.root / ".git") / "shallow"
 
     @cached_property
-    def _lists_of_left_out(self) -> set[Path]:
-        top = Path(self._git.text("rev-parse", "--show-toplevel") or self._git.root)
-        configured = self._git.text("config", "--path", "--get", "blame.ignoreRevsFile") or ".git-blame-ignore-revs"
-        return {top / ".git-blame-ignore-revs", top / configured, self._shallow_file}
+    def _top(self) -> Path:
+        return Path(*self._git.root.parts[: len(self._git.root.parts) - self._git.prefix.count("/")])
+
+    @cached_property
+    def _lists_of_noise(self) -> set[Path]:
+        configured = self._git.paths("config", "-z", "--path", "--get-all", "blame.ignoreRevsFile") or ()
+        return {self._top / name for name in (".git-blame-ignore-revs", *configured)}
 
     @contextlib.contextmanager
     def _turn(self, job: Job) -> Iterator[None]:
@@ -163,8 +166,8 @@ class History:
 
     def _left_out(self) -> tuple[str, ...]:
         """Commits that the project marks as noise, and the cut-off ends of a shallow clone, which seem to add all."""
-        files = self._lists_of_left_out
-        listed = "\n".join(file.read_text("utf-8-sig", "replace") for file in files if os.path.isfile(file))  # noqa: PTH113
+        files = [self._shallow_file, *(file for file in self._lists_of_noise if is_inside(self._top, file))]
+        listed = "\n".join(map(read_list, files))
         return tuple(re.findall(r"^[ \t]*([0-9a-f]{7,64})\b", listed.lower(), re.MULTILINE))
 
     def close(self) -> None:

@@ -68,6 +68,8 @@ class Walk:
             return
         arrived = {pair for pair in names if pair[1] in difference.appeared}
         origins = self._versions.origins(commit.id, edit, difference.appeared, lambda: commit.edits) if arrived else {}
+        if origins is None:  # It cannot be told whether they are new or have moved here.
+            origins, names, arrived = {}, names - arrived, set()
         moved = sum(origin.gained is None for origin in origins.values())
         neighbours = len(difference.changed) + len(difference.appeared) - moved
         for today, name in names:
@@ -97,7 +99,7 @@ class Walk:
                 origins = self._versions.origins(
                     f"{commit.id} {parent}", Edit(edit.path, edit.blob, (blob,)), appeared, edits
                 )
-                self._follow(sought, origins)
+                self._follow(sought, origins or {})
 
     def _follow(self, arrived: Names, origins: Mapping[str, Origin]) -> None:
         for today, name in arrived:

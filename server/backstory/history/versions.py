@@ -36,6 +36,10 @@ class Origin:
     """None where it only moved."""
 
 
+class _Absent(Exception):
+    """A partial clone lacks a blob. It may come later, so nothing that rests on it is cached."""
+
+
 class Versions:
     def __init__(self, git: Git, cache: Cache) -> None:
         self._git = git
@@ -46,15 +50,21 @@ class Versions:
 
     def module(self, blob: str, path: str) -> Module | None:
         """None where the blob is absent, as in a partial clone, or cannot be parsed. `path` tells its language."""
-        return self._parsed(blob, suffix_of(path))
+        with contextlib.suppress(_Absent):
+            return self._parsed(blob, suffix_of(path))
+        return None
 
     def _parse(self, blob: str, suffix: str) -> Module | None:
-        data = self._git.read(blob) if blob else None
         with contextlib.suppress(Unparsable):
-            if data is not None:
-                self._last = Module(suffix, decode_source(data), similar=self._last)
+            if blob:
+                self._last = Module(suffix, decode_source(self._read(blob)), similar=self._last)
                 return self._last
         return None
+
+    def _read(self, blob: str) -> bytes:
+        if (data := self._git.read(blob) if blob else b"") is None:
+            raise _Absent
+        return data
 
     def fingerprint(self, module: Module, name: str) -> Fingerprint:
         key = (name, module.spelling(name))
@@ -84,8 +94,11 @@ class Versions:
 
     def origins(
         self, key: str, edit: Edit, appeared: Iterable[str], edits: Callable[[], Sequence[Edit]]
-    ) -> dict[str, Origin]:
-        """Match symbols that appeared in one file to those that vanished from any of `edits`, one parent's."""
+    ) -> dict[str, Origin] | None:
+        """Match symbols that appeared in one file to those that vanished from any of `edits`, one parent's.
+
+        None where a file that they may have come from is absent.
+        """
         key = f"origins {key} {edit.blob}"
         if (known := self._cache.get(key)) is not None:
             return {name: Origin(*origin) for name, origin in known.items()}
@@ -93,8 +106,11 @@ class Versions:
         if new is None:
             return {}
         arrived = self._shapes(edit.path, new, appeared)
-        sides = [(other, self.module(other.blob, other.path)) for other in self._worth_reading(edit, arrived, edits())]
-        found = self.match(arrived, sides)
+        try:
+            others = self._worth_reading(edit, arrived, edits())
+        except _Absent:
+            return None
+        found = self.match(arrived, [(other, self.module(other.blob, other.path)) for other in others])
         self._cache.put(key, {name: [origin.blob, origin.name, origin.gained] for name, origin in found.items()})
         return found
 
@@ -131,10 +147,10 @@ class Versions:
         return [other for other in older if other.path == edit.path or self._lost_a_definition(other, leaves)]
 
     def _lost_a_definition(self, edit: Edit, named: set[bytes] | None) -> bool:
-        old = Counter(defined_names(edit.path, self._git.read(edit.parent_blobs[0]) or b""))
+        old = Counter(defined_names(edit.path, self._read(edit.parent_blobs[0])))
         if named is not None and named.isdisjoint(old):
             return False
-        lost = old - Counter(defined_names(edit.path, (self._git.read(edit.blob) if edit.blob else None) or b""))
+        lost = old - Counter(defined_names(edit.path, self._read(edit.blob)))
         return bool(lost) if named is None else not named.isdisjoint(lost)
 
 

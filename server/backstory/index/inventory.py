@@ -24,6 +24,9 @@ class Inventory:
         self._reasons: dict[str, str] = {}
 
     def note(self, changes: Changes) -> None:
+        for path in set(self.paths).difference(changes.paths) if self.paths != changes.paths else ():
+            self._saved.pop(path, None)
+            self._refused.pop(key_of(Within.CODE, path), None)
         self.paths, self.buffers = changes.paths, changes.buffers
         if changes.touched is None:
             self.doubt()

@@ -1,6 +1,6 @@
 """What hovers need from git and the index, worked out ahead so that a hover waits for neither."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from backstory.code.codebase import Codebase
@@ -46,7 +46,14 @@ class Hovers:
         return path in self._mined
 
     def has_history(self, path: str) -> bool:
-        return path in self._mined and self._mined[path].is_complete
+        mined = self._mined.get(path)
+        return mined is not None and mined.is_complete
+
+    def keep_only(self, paths: Collection[str]) -> None:
+        """Forget what was prepared for all other files. Other threads may be preparing meanwhile."""
+        for prepared in (self._mined, self._names, self._related):
+            for path in [path for path in list(prepared) if path not in paths]:
+                prepared.pop(path, None)
 
     def prepare_recent(self, path: str, job: Job) -> None:
         """A first sight of a file's history, for while the whole is being mined."""

@@ -1,8 +1,12 @@
-"""Running git so that it only reads, stays offline, and ignores the user's taste in output."""
+"""Running git so that it only reads, stays offline, starts no other program, and ignores the user's taste in output.
+
+A repository's own configuration is not trusted: a folder that came as an archive brings its `.git/config` along.
+"""
 
 import contextlib
 import os
 import threading
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -11,22 +15,48 @@ from backstory.system.jobs import Job
 
 _CONFIG = (
     "color.ui=never",
-    "core.fsmonitor=false",
+    "core.fsmonitor=",  # Before 2.36, "false" would be the name of a program.
+    "core.hooksPath=/dev/null",
     "core.quotePath=false",
+    "diff.algorithm=myers",
     "diff.autoRefreshIndex=false",
+    "diff.indentHeuristic=true",
+    "diff.orderFile=/dev/null",
     "diff.relative=false",
+    "diff.renameLimit=1000",
+    "diff.renames=true",
     "i18n.logOutputEncoding=UTF-8",
     "log.follow=false",
+    "log.mailmap=false",
+    "log.showRoot=true",
     "log.showSignature=false",
-    "protocol.allow=never",
+    "safe.bareRepository=explicit",  # A clone can hold one as an ordinary folder, with its configuration.
+    "submodule.recurse=false",
 )
-_ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
-# A hook sets these for the repository that it runs in, relative to a folder that may not be ours.
-_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
+# To see whether a submodule is dirty, git would run in it, under filters that only its configuration names.
+_PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
+_OPTIONS = {
+    **dict.fromkeys(("diff", "diff-index", "diff-tree", "log"), _PLAIN_DIFF),
+    "blame": ("--no-textconv", "--no-ignore-revs-file"),  # A file that is configured and absent is fatal.
+}
+"""For the settings that no other setting can undo."""
+_NEVER_FILTERING = frozenset(
+    {"cat-file", "check-ignore", "config", "diff-tree", "log", "ls-files", "ls-tree", "remote", "rev-list", "rev-parse"}
+)
+"""As we use them, these never pass a file of the working tree through a filter."""
+_ENVIRONMENT = {
+    "GIT_ALLOW_PROTOCOL": "none",  # Unlike protocol.allow, no configuration outweighs it.
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
+}
+_INHERITED = ("GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_CEILING_", "GIT_DISCOVERY_", "GIT_ALTERNATE_")
+"""Git's other variables change its output, or were set by a hook for a repository that may not be ours."""
 
 
 def enclosing_repository(folder: Path) -> Path | None:
-    return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
+    return next((parent for parent in (folder, *folder.parents) if os.path.exists(parent / ".git")), None)  # noqa: PTH110
 
 
 class Git:
@@ -37,21 +67,51 @@ class Git:
         self._reader: processes.Process | None = None
         self._reader_lock = threading.Lock()
 
-    def output(self, *arguments: str, stdin: bytes | None = None, job: Job | None = None) -> bytes | None:
+    def run(self, *arguments: str, stdin: bytes | None = None, job: Job | None = None) -> processes.Finished | None:
+        """For a caller that has a use for what a failing command prints."""
+        at = next((at for at, word in enumerate(arguments) if not word.startswith("-")), None)
+        command = "" if at is None else arguments[at]
+        settings = self._without_filters() if command and command not in _NEVER_FILTERING else []
+        if settings is None:
+            return None
+        words = arguments if at is None else (*arguments[: at + 1], *_OPTIONS.get(command, ()), *arguments[at + 1 :])
         try:
-            finished = processes.run(_argv(*arguments), cwd=self.root, env=_environment(), stdin=stdin, job=job)
+            return processes.run(_argv(words, settings), cwd=self.root, env=_environment(), stdin=stdin, job=job)
         except processes.ProgramMissing:
             return None
-        return finished.stdout if finished.status == 0 else None
+
+    def _without_filters(self) -> list[str] | None:
+        """Settings that turn off every clean and smudge filter. None if that cannot be done."""
+        listed = self.paths("config", "-z", "--name-only", "--list")
+        drivers = sorted({key.rpartition(".")[0] for key in listed or () if key.startswith("filter.")})
+        if listed is None or any("=" in driver for driver in drivers):  # `-c` would cut the name there.
+            return None
+        return [f"{driver}.{key}=" for driver in drivers for key in ("clean", "smudge", "process", "required")]
+
+    def output(self, *arguments: str, stdin: bytes | None = None, job: Job | None = None) -> bytes | None:
+        finished = self.run(*arguments, stdin=stdin, job=job)
+        return finished.stdout if finished and finished.status == 0 else None
 
     def text(self, *arguments: str) -> str | None:
         output = self.output(*arguments)
         return None if output is None else output.decode(errors="replace").strip()
 
+    def path(self, *arguments: str) -> str:
+        """The one path that a command prints, which may start with a space or be in any encoding; or ""."""
+        return os.fsdecode(self.output(*arguments) or b"").removesuffix("\n")
+
     def paths(self, *arguments: str) -> list[str] | None:
         """The paths that a command given `-z` prints."""
         output = self.output(*arguments)
         return None if output is None else [os.fsdecode(path) for path in output.split(b"\0") if path]
+
+    def differing(self, commit: str) -> list[str]:
+        """The workspace's tracked files that are not as in a commit. `--name-only` would add those only touched."""
+        compare = ("diff-index", "-z", "--no-renames", "--relative")
+        counted = self.paths(*compare, "--numstat", commit, "--")
+        if counted is None:  # A partial clone lacks the old text.
+            return self.paths(*compare, "--name-only", commit, "--") or []
+        return [line.split("\t", 2)[2] for line in counted]
 
     def head(self) -> str | None:
         return self.text("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
@@ -59,14 +119,43 @@ class Git:
     def is_shallow(self) -> bool:
         return self.text("rev-parse", "--is-shallow-repository") == "true"
 
+    def gap(self, path: str = "") -> str:
+        """Why history is missing, in whole or in part, and what brings it. "" if it is all there, or none exists."""
+        finished = self.run("rev-parse", "--is-shallow-repository")
+        if finished is None or finished.status:
+            return self._refusal(finished) if enclosing_repository(self.root) else ""
+        inner = enclosing_repository(self.root / path)
+        if inner and self.root in inner.parents:
+            name = inner.relative_to(self.root).as_posix()
+            return f"{name} is a repository of its own. For its history, make it the root."
+        if finished.stdout.strip() == b"true":
+            return "the clone is shallow, so older commits are missing. `git fetch --unshallow` brings them."
+        if self.text("config", "--get-regexp", r"^(extensions\.partialclone|remote\..*\.partialclonefilter)$"):
+            return (
+                "the clone is partial, so history ends where its files do. "
+                "Remove its remote's `partialclonefilter` setting, and `git fetch --refetch` brings the rest."
+            )
+        return ""
+
+    @staticmethod
+    def _refusal(finished: processes.Finished | None) -> str:
+        if finished is None:
+            return "git is not installed, so there is no history. Install git."
+        said = finished.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
+        return f"git does not read this repository, so there is no history: {said}. `git status` tells more."
+
+    def is_outside_checkout(self, path: str) -> bool:
+        """Whether a sparse checkout is why a file or folder is not on the disk."""
+        return any(entry.startswith("S ") for entry in self.paths("ls-files", "-z", "-t", "--", path) or ())
+
     @cached_property
     def prefix(self) -> str:
         """The workspace's place in the repository: "" or "folder/"."""
-        return self.text("rev-parse", "--show-prefix") or ""
+        return self.path("rev-parse", "--show-prefix")
 
     def folder(self, *, common: bool = False) -> Path | None:
         """This worktree's git folder, or the one that all worktrees share."""
-        found = self.text("rev-parse", "--git-common-dir" if common else "--git-dir")
+        found = self.path("rev-parse", "--git-common-dir" if common else "--git-dir")
         return (self.root / found).resolve() if found else None
 
     def read(self, name: str) -> bytes | None:
@@ -82,7 +171,7 @@ class Git:
 
     def _read(self, name: str) -> bytes | None:
         if self._reader is None:
-            self._reader = processes.start(_argv("cat-file", "--batch"), cwd=self.root, env=_environment(), feed=True)
+            self._reader = processes.start(_argv(["cat-file", "--batch"]), cwd=self.root, env=_environment(), feed=True)
         assert self._reader.stdin
         assert self._reader.stdout
         self._reader.stdin.write(os.fsencode(name) + b"\n")
@@ -108,11 +197,12 @@ class Git:
             self._end_reader()
 
 
-def _argv(*arguments: str) -> list[str]:
-    options = [word for setting in _CONFIG for word in ("-c", setting)]
+def _argv(arguments: Sequence[str], settings: Sequence[str] = ()) -> list[str]:
+    options = [word for setting in (*_CONFIG, *settings) for word in ("-c", setting)]
     return ["git", "--no-pager", "--literal-pathspecs", *options, *arguments]
 
 
 def _environment() -> dict[str, str]:
-    inherited = processes.child_environment()
-    return {name: value for name, value in inherited.items() if name not in _HOOK_VARIABLES} | _ENVIRONMENT
+    inherited = processes.child_environment().items()
+    kept = {name: value for name, value in inherited if not name.startswith("GIT_") or name.startswith(_INHERITED)}
+    return kept | _ENVIRONMENT

@@ -46,6 +46,16 @@ def test_learning_again_or_on_another_clone_writes_the_same_bytes(ws, project, t
     assert stored(project) == stored(Project(tmp_path / "clone")) != {}
 
 
+def test_calls_on_one_line_are_told_in_their_order_and_overrides_in_tests_are_not_named(ws, project):
+    source = "def net(x):\n    return x\n\n\ndef tax(x):\n    return x\n\n\n"
+    source += "class Till:\n    def total(self, x):\n        y = x + 1\n        return tax(y) + net(y)\n"
+    fake = "from till import Till\n\n\nclass Fake(Till):\n    def total(self, x):\n        return 0\n"
+    project.write({"till.py": source, "test_till.py": fake})
+    texts = [fact.text for fact in ws.learn("till.py", max_steps=20, min_confidence=1).facts]
+    assert "`Till.total` works through `tax` and `net`, in that order in its source." in texts
+    assert "Subclasses may override `Till.total`; only tests here do." in texts
+
+
 def test_no_git_is_needed(tmp_path):
     (tmp_path / "views.py").write_text(VIEWS)
     with Workspace(tmp_path) as ws:

@@ -1,10 +1,12 @@
 """What learning a module keeps, links and supersedes."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
 from backstory import Workspace
+from projects import Project
 
 BILL = "def charge(x):\n    return x + 0\n\n\ndef refund(x):\n    return x - 0\n"
 
@@ -43,6 +45,20 @@ def test_functions_that_change_together(ws, project):
     learned = ws.learn("bill.py")
     assert titles(ws, "bill.py::refund") == ["`charge` and `refund` change together, though neither calls the other"]
     assert 0.7 < next(fact.confidence for fact in learned.facts if "change together" in fact.text) < 1
+
+
+@pytest.mark.parametrize("option", ["--depth=1", "--filter=blob:none"])
+def test_a_clone_with_part_of_the_history_retires_nothing_and_says_so(ws, project, tmp_path, option):
+    raise_fees(project, ("bill.py", "+"), ("bill.py", "-"))
+    ws.learn("bill.py")
+    project.commit("Keep what was learned")
+    project.git("config", "uploadpack.allowFilter", "true")
+    project.git("clone", "-q", option, project.root.as_uri(), str(tmp_path / "clone"))
+    clone = Project(tmp_path / "clone")
+    with Workspace(clone.root) as other:
+        report = Path(other.learn("bill.py").report).read_text(encoding="utf-8")
+    assert stored(clone) == stored(project) != {}
+    assert "Commits are missing: the clone is" in report
 
 
 def test_a_twin_in_another_file_survives_learning_that_file(ws, project):

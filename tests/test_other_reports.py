@@ -44,7 +44,7 @@ def test_learn_calls_only_a_private_name_unused_and_says_what_it_left_out(ws):
     rows = [line for line in report.splitlines() if line.startswith("|") and "no call of it" in line]
     assert len(rows) == 1
     assert "forgotten" in rows[0]
-    for words in ("Pay takes the money", "give change", "`Discount` from `shop/cart.go`", "only in Python"):
+    for words in ("`Pay` takes the money", "give change", "`Discount` from `shop/cart.go`", "only in Python"):
         assert words in report
 
 
@@ -61,6 +61,19 @@ def test_explore_follows_uses_that_need_no_import(ws):
     }
     assert [(it.name, it.imported_at) for it in found.dependencies] == [("example.com/lib", "cmd/main.go:3")]
     assert {"cmd/main.go", "src/main.rs", "java/com/acme/shop/Cart.java"} <= {it.path for it in found.entry_points}
+
+
+def test_no_cycle_is_denied_where_none_was_looked_for(project):
+    project.write(
+        {
+            "go.mod": "module shop\n",
+            "a.go": "package shop\n\nfunc A() { B() }\n",
+            "b.go": "package shop\n\nfunc B() { A() }\n",
+        }
+    )
+    shown = project.run("explore").stdout
+    assert "Central modules" in shown
+    assert "None." not in shown
 
 
 def test_a_plan_names_callers_and_tests_but_no_pytest_command(ws):

@@ -108,7 +108,7 @@ def test_history_and_decisions_give_companions_and_risks(project, shop):
     plan = shop.plan("Change the rounding of cents", at=CHARGE)
     assert "`entry`, which changed with it in 3 of" in plan.tasks[0].subtasks[-1].text
     assert plan.tasks[-1].path == "CHANGES.md"
-    assert plan.past[0].source == decision
+    assert plan.past[0].memory == decision
     assert "Fix rounding of cents" in plan.past[1].text
     risks = " ".join(it.text for it in plan.risks)
     assert all(words in risks for words in ("will go stale", "Take a fee", "fixed 3 times"))

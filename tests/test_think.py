@@ -54,6 +54,9 @@ def test_memories_take_sides_and_bugs_speak_against_a_place(ws):
     (place,) = ws.think("Where should request throttling go?").options
     assert place.title == "In `shop/views.py::dispatch_request`"
     assert "stalled all traffic" in place.cons[0].text
+    ws.remember("It lost the query string", at="shop/views.py::dispatch_request", type="error")
+    (place,) = ws.think("Where should request throttling go?").options
+    assert any("lost the query string" in point.text for point in place.cons)
 
 
 def test_a_decision_that_was_superseded_settles_nothing(ws):
@@ -70,7 +73,7 @@ def test_a_model_adds_only_prose_that_checks_out(ws, monkeypatch):
         monkeypatch.setenv("BACKSTORY_MODEL", "m")
         monkeypatch.setenv("BACKSTORY_BASE_URL", url)
         thought = ws.think("MongoDB or PostgreSQL for orders?")
-    assert [(point.text, point.path) for point in thought.summary] == [
+    assert [(point.text, point.path) for point in thought.explanation] == [
         ("Orders need transactions.", "docs/decisions/0001-orders.md")
     ]
     assert thought.notices[0].startswith("Left out 1")

@@ -14,12 +14,12 @@ _MODULES = {
     "mcp": ("mcp",),
     "memories": ("remember", "show", "edit", "confirm", "supersede", "link", "archive", "forget", "keep", "check"),
     "personal": ("diary", "profile"),
+    "probe": ("probe",),
     "queries": ("query", "timeline", "counts", "import"),
     "reflection": ("reflect", "agenda"),
     "setup": ("serve", "doctor", "allow", "trust"),
     "survey": ("explore", "plan"),
     "think": ("think",),
-    "tools": ("probe",),
     "upkeep": ("upkeep", "audit", "queue"),
     "warnings": ("warnings", "dismiss"),
 }
@@ -27,6 +27,16 @@ _MODULES = {
 
 
 def main() -> None:
+    try:
+        _run()
+    except KeyboardInterrupt:  # Typer does the same, once it is loaded.
+        sys.exit(130)
+    except Exception:  # noqa: BLE001 (Python's own status would be 1, which says that `check` found something.)
+        sys.excepthook(*sys.exc_info())
+        sys.exit(2)
+
+
+def _run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -44,5 +54,7 @@ def main() -> None:
         for module in [module for module, commands in _MODULES.items() if command in commands] or _MODULES:
             importlib.import_module(f"{__name__}.{module}")
     from backstory.cli.app import app
+    from backstory.cli.parsing import with_help_spelled_out
 
-    app(prog_name="backstory")
+    # Given no arguments, Typer would on Windows expand a question's `?` and a query's `*` as file names.
+    app(with_help_spelled_out(sys.argv[1:]), prog_name="backstory")

@@ -2,7 +2,9 @@
 
 import contextlib
 import dataclasses
+import errno
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,6 +13,7 @@ from typing import Annotated, TypeVar
 
 import typer
 
+from backstory.cli.parsing import Commands, is_like_an_option
 from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
 from backstory.system.markdown import printable
@@ -18,15 +21,27 @@ from backstory.workspace import Workspace
 
 T = TypeVar("T")
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    cls=Commands,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    epilog="Every command takes --help, --root DIR and --json after its name.",
+)
 
 Root = Annotated[
     Path | None,
     typer.Option("--root", metavar="DIR", help="The project. Default: the enclosing repository, else here."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-FREE_TEXT = {"ignore_unknown_options": True}
-"""For a command whose argument is prose, which may start with a dash."""
+
+
+def not_an_option(text: str) -> str:
+    """For the argument of a `FreeText` command, which would otherwise be a mistyped option."""
+    if is_like_an_option(text):
+        raise typer.BadParameter(f"{text} is neither an option of this command nor a text for it.")
+    return text
 
 
 def _print_version(wanted: bool) -> None:
@@ -38,7 +53,11 @@ def _print_version(wanted: bool) -> None:
 
 
 @app.callback()
-def _backstory(_: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True)] = False) -> None:
+def _backstory(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
     """Backstory remembers why code is the way it is."""
 
 
@@ -101,7 +120,14 @@ def warn(message: str) -> None:
 
 def show(result: T, as_json: bool, lines: Callable[[T], Iterable[str]]) -> None:
     if as_json:
-        print(json.dumps(result, default=dataclasses.asdict, ensure_ascii=False, indent=2))
+        text = json.dumps(result, default=dataclasses.asdict, ensure_ascii=False, indent=2) + "\n"
     else:
-        for line in lines(result):
-            print(printable(line))
+        text = "".join(f"{printable(line)}\n" for line in lines(result))
+    try:
+        print(text, end="", flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python would try again on its way out.
+        # A reader such as `head` has had enough. Windows calls that an invalid argument.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
+            warn(f"The result cannot be printed: {error.strerror}.")
+            raise typer.Exit(2) from error

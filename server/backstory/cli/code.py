@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from backstory.cli.app import FREE_TEXT, Json, Root, app, from_here, show, warn, workspace
+from backstory.cli.app import Json, Root, app, from_here, show, warn, workspace
+from backstory.cli.parsing import FreeText
 from backstory.code.symbols import Place
 from backstory.index.entries import Hit, Indexed, Within
 from backstory.recall.answers import Why
@@ -19,13 +20,14 @@ def why(
     root: Root = None,
     as_json: Json = False,
 ) -> None:
-    """Show the memories of some code, and the commits that changed its behaviour."""
+    """Show the memories and commits behind a file or a function."""
     with workspace(root) as opened:
-        result = opened.why(from_here(opened, place))
+        place = from_here(opened, place)
+        result = opened.why(place)
         for problem in opened._sources.store.problems():
             warn(str(problem))
-        if opened._sources.git.is_shallow():
-            warn("the clone is shallow, so older commits are missing. `git fetch --unshallow` brings them.")
+        if gap := opened._sources.git.gap(opened._sources.code.find(place).path):
+            warn(gap)
     show(result, as_json, _why_lines)
 
 
@@ -42,17 +44,19 @@ def _why_lines(result: Why) -> Iterator[str]:
         yield "Nothing is known of it yet."
 
 
-@app.command(context_settings=FREE_TEXT)
+@app.command(cls=FreeText)
 def search(
-    text: str,
+    text: Annotated[str, typer.Argument(help="Words or a description, in quotes.")],
     within: Annotated[Within | None, typer.Option("--in", case_sensitive=False, help="Default: all three.")] = None,
-    limit: int = 10,
+    limit: Annotated[int, typer.Option(help="At most this many results.")] = 10,
     root: Root = None,
     as_json: Json = False,
 ) -> None:
-    """Search code, memories and commit messages, by words and by meaning."""
+    """Search code, memories and commits, by words and by meaning."""
     with workspace(root) as opened:
         hits = opened.search(text, within=within, limit=limit)
+        if within is Within.HISTORY and (gap := opened._sources.git.gap()):
+            warn(gap)
     show(hits, as_json, lambda hits: [_hit_line(hit) for hit in hits] or ["Nothing found."])
 
 

@@ -6,17 +6,18 @@ from typing import Annotated
 
 import typer
 
-from backstory.cli.app import FREE_TEXT, Json, Root, app, show, workspace
+from backstory.cli.app import Json, Root, app, not_an_option, show, workspace
+from backstory.cli.parsing import FreeText
 from backstory.inquiry.conversation.result import Answer, Listed
 
 _ID = "Any part of a session's id. Default: the latest that has not ended."
-Id = Annotated[str, typer.Argument(help=_ID)]
+Session = Annotated[str, typer.Option(metavar="ID", help=_ID)]
 
 
-@app.command(context_settings=FREE_TEXT)
+@app.command(cls=FreeText)
 def ask(
-    question: str,
-    session: Annotated[str, typer.Option(metavar="ID", help=_ID)] = "",
+    question: Annotated[str, typer.Argument(help="In quotes.", callback=not_an_option)],
+    session: Session = "",
     yes: Annotated[bool, typer.Option("--yes", help="Consent to the model's running tests.")] = False,
     root: Root = None,
     as_json: Json = False,
@@ -55,8 +56,8 @@ def _session_lines(found: Sequence[Listed]) -> Iterator[str]:
 
 @app.command("export-session")
 def export_session(
-    file: Path,
-    session: Annotated[str, typer.Option(metavar="ID", help=_ID)] = "",
+    file: Annotated[Path, typer.Argument(help="The file to write.")],
+    session: Session = "",
     root: Root = None,
     as_json: Json = False,
 ) -> None:
@@ -67,7 +68,11 @@ def export_session(
 
 
 @app.command("load-session")
-def load_session(file: Path, root: Root = None, as_json: Json = False) -> None:
+def load_session(
+    file: Annotated[Path, typer.Argument(help="As `export-session` wrote it.")],
+    root: Root = None,
+    as_json: Json = False,
+) -> None:
     """Take in a teammate's session, to continue it with `ask`."""
     with workspace(root) as opened:
         filed = opened.load_session(file.absolute())
@@ -75,7 +80,9 @@ def load_session(file: Path, root: Root = None, as_json: Json = False) -> None:
 
 
 @app.command("end-session")
-def end_session(session: Id = "", root: Root = None, as_json: Json = False) -> None:
+def end_session(
+    session: Annotated[str, typer.Argument(help=_ID)] = "", root: Root = None, as_json: Json = False
+) -> None:
     """End a session, and free the model server's cache where that is turned on."""
     with workspace(root) as opened:
         ended = opened.end_session(session)

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from backstory.cli.app import Json, Root, app, from_here, show, workspace
+from backstory.cli.app import Json, Root, app, from_here, not_an_option, show, workspace
+from backstory.cli.parsing import FreeText
 from backstory.code.symbols import Place
 from backstory.debug.panel.wording import dissent
 from backstory.debug.request import Request
@@ -18,20 +19,24 @@ _SHOWN_FACTS = 12
 _SHOWN_SUSPECTS = 5
 
 
-@app.command()
+@app.command(cls=FreeText)
 def learn(
-    target: Annotated[str, typer.Argument(help="PATH, PATH::SYMBOL, or a question in quotes.")],
-    max_steps: int = 10,
-    min_confidence: float = 0.9,
+    target: Annotated[str, typer.Argument(help="PATH, PATH::SYMBOL, or a question in quotes.", callback=not_an_option)],
+    max_steps: Annotated[int, typer.Option(help="Stop after this many steps.")] = Limits.max_steps,
+    min_confidence: Annotated[
+        float, typer.Option(help="Stop at this confidence, from 0 to 1.")
+    ] = Limits.min_confidence,
     focus: Annotated[str, typer.Option(help="Words for what matters most.")] = "",
-    strategy: Annotated[str, typer.Option(metavar="depth|breadth")] = "breadth",
+    strategy: Annotated[
+        str, typer.Option(metavar="depth|breadth", help="Follow the newest lead, or one of each kind.")
+    ] = "breadth",
     budget: Annotated[float, typer.Option(metavar="SECONDS", help="For the whole investigation.")] = Limits.seconds,
     max_tokens: Annotated[int, typer.Option(help="What a model may read and write.")] = Limits.tokens,
     yes: Annotated[bool, typer.Option("--yes", help="Consent to running the module's tests.")] = False,
     root: Root = None,
     as_json: Json = False,
 ) -> None:
-    """Learn about a module or answer a question, and remember what is worth keeping."""
+    """Study a module, or answer a question about the code. What is worth keeping is remembered."""
     with workspace(root) as opened:
         result = opened.learn(
             from_here(opened, target),
@@ -48,6 +53,8 @@ def learn(
 
 def _learned_lines(result: Learned) -> Iterator[str]:
     yield from (f"- {fact.text}  ({fact.path}:{fact.line})" for fact in result.facts[:_SHOWN_FACTS])
+    if more := result.facts[_SHOWN_FACTS:]:
+        yield f"  and {len(more)} more in the report"
     yield from _closing_lines(result)
 
 
@@ -67,7 +74,7 @@ def explain(
     root: Root = None,
     as_json: Json = False,
 ) -> None:
-    """Find the root cause of a failure."""
+    """Find the root cause of a failing test, script or log."""
     with workspace(root) as opened:
         log = Path(from_here(opened, str(log))) if log else None
         result = opened.explain(

@@ -1,13 +1,13 @@
 """Commands for the life of a memory."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
-from backstory.cli.app import FREE_TEXT, Json, Root, app, from_here, show, workspace
+from backstory.cli.app import Json, Root, app, from_here, not_an_option, show, workspace
+from backstory.cli.parsing import FreeText
 from backstory.code.symbols import Place
 from backstory.memory.anchors import State
 from backstory.memory.checking import Checked
@@ -27,15 +27,9 @@ def _done(verb: str, saved: Saved, as_json: bool) -> None:
     show(saved, as_json, lambda saved: [f"{verb} {saved.id}", f"  {saved.path}"])
 
 
-def _not_an_option(text: str) -> str:
-    if re.fullmatch(r"--?[a-zA-Z][\w-]*(=\S*)?", text):
-        raise typer.BadParameter(f"{text} is neither an option of this command nor a text to remember.")
-    return text
-
-
-@app.command(context_settings=FREE_TEXT)
+@app.command(cls=FreeText)
 def remember(
-    text: Annotated[str, typer.Argument(callback=_not_an_option)],
+    text: Annotated[str, typer.Argument(help="In quotes. Its first line is the title.", callback=not_an_option)],
     at: At = None,
     type: Type = None,
     tag: Tag = None,
@@ -43,7 +37,7 @@ def remember(
     root: Root = None,
     as_json: Json = False,
 ) -> None:
-    """Write a memory. Its first line is its title, and its type is `insight` unless given."""
+    """Write a memory, such as a decision and its reason. Its type is `insight` unless given."""
     with workspace(root) as opened:
         saved = opened.remember(
             text, at=[from_here(opened, place) for place in at or ()], type=type or "", tag=tag or (), short=short
@@ -91,7 +85,7 @@ def edit(
     with workspace(root) as opened:
         places = [from_here(opened, place) for place in at] if at else None
         saved = opened.edit(id, text=text, at=places, type=type, tag=tag or None)
-    _done("Edited" if text is not None or at or type or tag else "Open its file to edit", saved, as_json)
+    _done("Edited" if text is not None or at or type or tag else "Edit the file of", saved, as_json)
 
 
 @app.command()
@@ -102,10 +96,10 @@ def confirm(id: Id, root: Root = None, as_json: Json = False) -> None:
     _done("Confirmed", saved, as_json)
 
 
-@app.command(context_settings=FREE_TEXT)
+@app.command(cls=FreeText)
 def supersede(
     id: Id,
-    text: Annotated[str, typer.Argument(help="What holds now.", callback=_not_an_option)] = "",
+    text: Annotated[str, typer.Argument(help="What holds now.", callback=not_an_option)] = "",
     by: Annotated[str, typer.Option(metavar="ID", help="A memory that exists, in place of new text.")] = "",
     root: Root = None,
     as_json: Json = False,
@@ -119,7 +113,7 @@ def supersede(
 @app.command()
 def link(
     id: Id,
-    to: Annotated[str, typer.Option(metavar="ID")],
+    to: Annotated[str, typer.Option(metavar="ID", help="The other memory.")],
     kind: Annotated[str, typer.Option(help=", ".join(LINK_KINDS))] = "related",
     root: Root = None,
     as_json: Json = False,
@@ -132,7 +126,10 @@ def link(
 
 @app.command()
 def archive(
-    id: Id, undo: Annotated[bool, typer.Option("--undo")] = False, root: Root = None, as_json: Json = False
+    id: Id,
+    undo: Annotated[bool, typer.Option("--undo", help="Show it again.")] = False,
+    root: Root = None,
+    as_json: Json = False,
 ) -> None:
     """Stop showing a memory, and keep its file."""
     with workspace(root) as opened:
@@ -162,7 +159,7 @@ def check(
     root: Root = None,
     as_json: Json = False,
 ) -> None:
-    """Check memory files and anchors. Status 1 means that a person must look."""
+    """Find broken memories, and those whose code has changed or gone. Status 1 means that a person must look."""
     with workspace(root) as opened:
         result = opened.check(fix=fix)
     show(result, as_json, _check_lines)

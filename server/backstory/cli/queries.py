@@ -47,7 +47,7 @@ def query(
     order_by: Annotated[str, typer.Option(help='Such as "date desc, timestamp asc". Default: newest first.')] = "",
     limit: Limit = None,
     offset: Annotated[int, typer.Option(help="Leave out this many first.")] = 0,
-    format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.TABLE,
+    format: Annotated[Format, typer.Option(case_sensitive=False, help="json is the same as --json.")] = Format.TABLE,
     root: Root = None,
     as_json: Json = False,
 ) -> None:

@@ -20,6 +20,9 @@ def serve(
     """Run the language server."""
     from backstory.lsp.server import serve
 
+    if root is not None:
+        with workspace(root) as opened:  # A bad root is told now, and not to the editor later.
+            root = opened.root
     serve(root)
 
 

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from backstory.cli.app import FREE_TEXT, Json, Root, app, from_here, show, workspace
+from backstory.cli.app import Json, Root, app, from_here, not_an_option, show, workspace
+from backstory.cli.parsing import FreeText
 from backstory.learn.planning.result import Plan, Point
 from backstory.learn.survey.result import Dependency, Explored
 
@@ -21,10 +22,10 @@ def explore(root: Root = None, as_json: Json = False) -> None:
     show(result, as_json, _explored_lines)
 
 
-@app.command(context_settings=FREE_TEXT)
+@app.command(cls=FreeText)
 def plan(
-    change: Annotated[str, typer.Argument(help="The change that you have in mind, in quotes.")],
-    at: Annotated[list[str] | None, typer.Option(metavar="PLACE", help="What it changes. May be repeated.")] = None,
+    change: Annotated[str, typer.Argument(help="The change that you have in mind, in quotes.", callback=not_an_option)],
+    at: Annotated[list[str] | None, typer.Option(metavar="PLACE", help="What it changes. Repeatable.")] = None,
     root: Root = None,
     as_json: Json = False,
 ) -> None:
@@ -43,7 +44,7 @@ def _section(title: str, items: Iterable[str], limit: int | None = None) -> Iter
 
 
 def _explored_lines(found: Explored) -> Iterator[str]:
-    from backstory.learn.survey.report import LINK_KINDS, cycle_title
+    from backstory.learn.survey.report import LINK_KINDS, cycle_title, has_python_imports
 
     yield from _section("Stack", _stack_lines(found))
     entries = (f"{it.name}  {it.text}".strip() + f"  ({it.path}:{it.line})" for it in found.entry_points)
@@ -54,7 +55,7 @@ def _explored_lines(found: Explored) -> Iterator[str]:
         + "".join(f"\n    {it.path}:{it.line} imports {it.target}{LINK_KINDS[it.when]}" for it in cycle.shortest)
         for cycle in found.cycles
     ]
-    yield from _section("Import cycles", cycles or (["None."] if found.imports else []), _SHOWN)
+    yield from _section("Import cycles", cycles or (["None."] if has_python_imports(found) else []), _SHOWN)
     order = (f"{number}. {it.path}:{it.line}  {it.text}" for number, it in enumerate(found.reading_order, 1))
     yield from _section("Reading order", order)
     yield from _section("Left out", found.notices, _SHOWN)

@@ -5,13 +5,16 @@ from typing import Annotated
 
 import typer
 
-from backstory.cli.app import FREE_TEXT, Json, Root, app, show, workspace
+from backstory.cli.app import Json, Root, app, not_an_option, show, workspace
+from backstory.cli.parsing import FreeText
 from backstory.learn.questions.result import Point, Thought
 
 
-@app.command(context_settings=FREE_TEXT)
+@app.command(cls=FreeText)
 def think(
-    question: Annotated[str, typer.Argument(help='In quotes: "should we…?", "where should… go?" or "A or B?".')],
+    question: Annotated[
+        str, typer.Argument(help='In quotes: "should we…?", "where should… go?" or "A or B?".', callback=not_an_option)
+    ],
     root: Root = None,
     as_json: Json = False,
 ) -> None:
@@ -23,7 +26,7 @@ def think(
 
 def _lines(thought: Thought) -> Iterator[str]:
     yield thought.answer
-    yield from _points(thought.summary, "Model:")
+    yield from _points(thought.explanation, "Model:")
     for number, option in enumerate(thought.options, 1):
         yield f"\n{number}. {option.title}"
         yield from _points(option.pros, "   For:")

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 def warnings(root: Root = None, as_json: Json = False) -> None:
     """List the code that repeats a past bug or departs from a learned pattern."""
     with workspace(root) as opened:
-        show(opened.warnings(), as_json, _lines)
+        found = opened.warnings()
+    show(found, as_json, _lines)
 
 
 @app.command()
@@ -26,7 +27,8 @@ def dismiss(
 ) -> None:
     """Silence one warning for good."""
     with workspace(root) as opened:
-        show(opened.dismiss(key), as_json, lambda done: [f"Dismissed for good in {done.symbol or done.path}."])
+        dismissed = opened.dismiss(key)
+    show(dismissed, as_json, lambda done: [f"Dismissed for good in {done.symbol or done.path}."])
 
 
 def _lines(found: Sequence["Warned"]) -> Iterator[str]:

@@ -41,9 +41,8 @@ def keep(subject: Subject, notes: Sequence[Note]) -> tuple[list[Memory], list[Me
             _revive(sources, known)
         memory = sources.keeper.record(found if known else replace(found, links=_related(found, neighbours)))
         for old in retired if is_back or not known else ():
-            if (old.type, set(found.tags) - set(old.tags)) == (found.type, set()) and outdated[old.id] & {
-                *found.places
-            }:
+            is_alike = old.type == found.type and set(found.tags) <= set(old.tags)
+            if is_alike and not outdated[old.id].isdisjoint(found.places):
                 memory = sources.store.change(memory.id, partial(_linked, Link("supersedes", old.id)))
         if memory.is_current:
             kept.append(memory)
@@ -89,7 +88,7 @@ def _outdated(subject: Subject, holding: set[str]) -> dict[str, set[Place]]:
     git, recall = subject.sources.git, subject.sources.recall
     paths = {module.path for module in subject.modules}
     # Without history, or with only part of it, what was learned from history cannot be judged.
-    has_history = bool(git.head()) and not git.is_shallow()
+    has_history = bool(git.head()) and not git.gap(subject.place.path)
     return {
         memory.id: {found.place for found in recall.located(memory)}
         for memory in sorted((each.memory for each in recall.within(subject.place)), key=lambda memory: memory.id)

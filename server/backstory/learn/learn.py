@@ -3,6 +3,7 @@
 import re
 import time
 
+from backstory.code.language import SUFFIXES
 from backstory.code.symbols import Place
 from backstory.inquiry.conversation.conversation import Found, begin
 from backstory.inquiry.guide import guide_for
@@ -33,7 +34,7 @@ _PATIENCE = 15.0
 """Seconds to wait for an answer, at most."""
 _IN_A_SESSION = 8
 _IT = re.compile(r"\b(?:its?|this|that)\b|它|这个|那个", re.IGNORECASE)
-_LIKE_A_PATH = re.compile(r"\S*(?:[/\\]|::|\.pyw?\b)\S*")
+_LIKE_A_PATH = re.compile(rf"\S*(?:[/\\]|::|(?:{'|'.join(map(re.escape, SUFFIXES))})\b)\S*")
 
 
 def learn(
@@ -41,8 +42,8 @@ def learn(
     target: str,
     job: Job,
     *,
-    max_steps: int = 10,
-    min_confidence: float = 0.9,
+    max_steps: int = Limits.max_steps,
+    min_confidence: float = Limits.min_confidence,
     focus: str = "",
     strategy: str = "breadth",
     budget: float = Limits.seconds,
@@ -50,13 +51,12 @@ def learn(
     yes: bool = False,
 ) -> Learned:
     target = target.strip()
-    if max_steps < 1 or not 0 <= min_confidence <= 1:
-        raise BackstoryError("Give at least 1 step, and a confidence from 0 to 1.")
+    limits = Limits(max_steps, min_confidence, budget, max_tokens)
     if strategy not in ("breadth", "depth"):
         raise BackstoryError(f"There is no strategy {strategy}. Choose breadth or depth.")
     if not target:
         raise BackstoryError("There is nothing to learn about. Give a path, PATH::SYMBOL or a question.")
-    limits, subject = Limits(max_steps, min_confidence, budget, max_tokens), None
+    subject = None
     meant: list[Place] = []
     job = job.impatient(min(_PATIENCE, budget / 4))
     if _LIKE_A_PATH.fullmatch(target) or sources.code.exists(target.partition("::")[0]):
@@ -72,9 +72,9 @@ def learn(
         meant = _meant(sources, target)
         study = Question(sources, f"{target} {focus}".strip(), max_steps, job, meant)
 
-    guide = guide_for(sources, job)
+    guide = guide_for(sources, job, budget)
     # A question's steps form a chain, in which none can be moved or left out.
-    now = Condition("learn", str(subject.place), state_of(sources, sources.git.is_shallow())) if subject else None
+    now = Condition("learn", str(subject.place), state_of(sources, sources.git.gap())) if subject else None
     lessons = Lessons(sources, lambda: now) if now else None
     trail = investigate(study, limits, job, guide, lambda: guide.tokens if guide else 0, lessons)
     found = [note for note in study.notes if _is_about(subject, note) and _checks_out(sources, note)]

@@ -9,11 +9,12 @@ from backstory.inquiry.loop import Trail
 from backstory.inquiry.reflection import Reflection, reflection_section
 from backstory.inquiry.reports import code_link, diagram, steps_section
 from backstory.inquiry.sources import Sources
+from backstory.learn.pages import commit_link, joined, section
 from backstory.learn.study.hypotheses import Weighed
 from backstory.learn.study.notes import Note, Topic
 from backstory.learn.study.study import Study
 from backstory.memory.record import Memory
-from backstory.system.markdown import cell, code, escape, link
+from backstory.system.markdown import cell, escape, link
 
 _IN_FOCUS, _EDGES, _NOT_DONE = 8, 10, 4
 _ROWS = {"holds": 5, "open": 4, "dropped": 4}
@@ -45,7 +46,7 @@ def page(sources: Sources, report: Report) -> str:
         more = f"; and {len(left) - _NOT_DONE} more" * (len(left) > _NOT_DONE)
         unknown.append(f"Not done: {'; '.join(gap.purpose for gap in left[:_NOT_DONE])}{more}.")
     edges = [edge for _, reading in sorted(study.readings.items()) for edge in reading.edges][:_EDGES]
-    parts = [
+    return joined(
         f"# {escape(study.goal)}",
         f"Confidence: {study.confidence():.2f}. Each fact ends with its sources, and its confidence if under 1.",
         *(f"> {escape(notice)}" for notice in report.notices),
@@ -58,8 +59,7 @@ def page(sources: Sources, report: Report) -> str:
         _section("Remembered", [link(escape(memory.title), memory.file.as_uri()) for memory in report.kept]),
         steps_section(report.trail),
         reflection_section(report.trail, report.reflection),
-    ]
-    return "\n\n".join(filter(None, parts))
+    )
 
 
 def log(report: Report) -> dict[str, object]:
@@ -87,8 +87,8 @@ def log(report: Report) -> dict[str, object]:
     }
 
 
-def _section(title: str, lines: Sequence[str]) -> str:
-    return f"## {title}\n\n" + "\n".join(f"- {line}" for line in lines) if lines else ""
+def _section(title: str, lines: Iterable[str]) -> str:
+    return section(title, (f"- {line}" for line in lines))
 
 
 def _whys(weighed: Weighed) -> list[str]:
@@ -123,7 +123,5 @@ def _fact(sources: Sources, note: Note) -> str:
 
 def _cited(sources: Sources, text: str, cites: Sequence[Evidence]) -> str:
     links = [code_link(sources.root, cite.path, cite.line) for cite in cites]
-    for commit in (cite.commit for cite in cites if cite.commit):
-        url = sources.history.remote.commit_url(commit)
-        links.append(link(code(commit[:8]), url) if url else code(commit[:8]))
+    links += [commit_link(sources, cite.commit) for cite in cites if cite.commit]
     return f"{escape(text)} {' '.join(dict.fromkeys(links))}".strip()

@@ -1,9 +1,10 @@
 """The file, folder or symbol being learned, and where the rest of the workspace uses it."""
 
+import contextlib
 import io
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +22,9 @@ from backstory.learn.wording import terms
 from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
 
+BY_NAME = " (matched by method name)"
+BY_NAME_CONFIDENCE = 0.7
+"""What is said of a use that is not sure, and how far it is believed."""
 _FILES_READ = 12
 _BUILT_IN = frozenset(
     name for kind in (dict, list, set, str, io.StringIO, re.Match, re.Pattern, Path, Future) for name in dir(kind)
@@ -143,22 +147,20 @@ class Subject:
 
     def mentioning(self, words: set[str]) -> Iterator[Module]:
         """The workspace's files in its languages that hold one of some words. The others are not parsed."""
-        families = {family_of(module.path) for module in self.modules}
-        for path in sorted(self.sources.code.sources()) if words else ():
+        code, families = self.sources.code, {family_of(module.path) for module in self.modules}
+        for path in sorted(code.sources()) if words else ():
             self.job.check()
-            try:
-                if family_of(path) in families and not words.isdisjoint(
-                    re.findall(r"\w+", self.sources.code.text(path))
-                ):
-                    yield self.sources.code.parse(path)
-            except Unparsable:
-                continue
+            with contextlib.suppress(Unparsable):
+                if family_of(path) in families and not words.isdisjoint(re.findall(r"\w+", code.text(path))):
+                    yield code.parse(path)
 
     @cached_property
     def _uses(self) -> dict[Place, list[Use]]:
         code = self.sources.code
         found = {
-            place: [Use(u.within, u.line, u.text, False) for u in uses if _runs(code.module(u.within.path), u, place)]
+            place: [
+                Use(u.within, u.line, u.text, u.is_import) for u in uses if _runs(code.module(u.within.path), u, place)
+            ]
             for place, uses in code.references([p for p in self.all_symbols if not p.leaf.startswith("__")]).items()
         }
         for place, use in self._calls_by_name():
@@ -178,23 +180,24 @@ class Subject:
             for name in module.found:
                 homes[name.rpartition(".")[2]].add(module.path)
         for module in modules:
-            for number, line in enumerate(module.lines, 1):
-                for call in _METHOD_CALL.finditer(line):
-                    receiver, leaf = call.groups()
-                    if (
-                        leaf not in methods
-                        or receiver in ("self", "cls", "this")
-                        or not module.name_at(number, call.start(2))
-                    ):
-                        continue
-                    if self.sources.code.use_at(module.path, number, call.start(2)):
-                        continue
+            for receiver, leaf, use in self.unresolved_calls(module, methods):
+                is_unique = _is_telling(leaf, module.path) and len(homes[leaf]) == 1
+                fitting = [p for p in methods[leaf] if is_unique or _is_named_after(receiver, p)]
+                public = [p for p in fitting if not p.owner.startswith("_")]
+                yield from ((p, use) for p in (fitting if is_unique else public or fitting))
+
+    def unresolved_calls(self, module: Module, methods: Container[str]) -> Iterator[tuple[str, str, Use]]:
+        """A file's calls of some methods on objects of unknown type, each with the object's and the method's name."""
+        for number, line in enumerate(module.lines, 1):
+            for call in _METHOD_CALL.finditer(line):
+                receiver, leaf = call.groups()
+                if leaf not in methods or receiver in ("self", "cls", "this"):
+                    continue
+                column = call.start(2)
+                if module.name_at(number, column) and not self.sources.code.use_at(module.path, number, column):
                     holder = module.symbol_at(number)
-                    use = Use(holder.place if holder else Place(module.path), number, line.strip(), False, False)
-                    is_unique = _is_telling(leaf, module.path) and len(homes[leaf]) == 1
-                    fitting = [p for p in methods[leaf] if is_unique or _is_named_after(receiver, p)]
-                    public = [p for p in fitting if not p.owner.startswith("_")]
-                    yield from ((p, use) for p in (fitting if is_unique else public or fitting))
+                    within = holder.place if holder else Place(module.path)
+                    yield receiver, leaf, Use(within, number, line.strip(), is_import=False, is_sure=False)
 
 
 def is_support(path: str) -> bool:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 
 from backstory.index.words import prose
+from backstory.memory.record import Memory
+from backstory.recall.story import title_and_detail
 from backstory.system.markdown import plain, shorten
 
 _ROLE = re.compile(r"(?::\w+)+:`([^`]+)`")
@@ -42,8 +44,20 @@ def sentence(text: str) -> str:
     return text if not text or text.endswith((".", "…", "!", "?", "。")) else f"{text}."
 
 
+def introduced(name: str, summary: str) -> str:
+    """A name with its doc's gist. Go's doc comments start with the name themselves."""
+    first, _, rest = summary.partition(" ")
+    is_named = first == name.rpartition(".")[2] and re.match(r"(?:will|[a-z]+s)\b", rest)
+    return f"`{name}` {rest}" if is_named else f"`{name}`: {summary}"
+
+
 def quoted(text: str, limit: int = 90) -> str:
     return f"“{shorten(text, limit).rstrip('.')}”"
+
+
+def retold(memory: Memory, limit: int) -> str:
+    """A memory's title and summary, with nothing said twice."""
+    return " ".join(map(sentence, filter(None, title_and_detail(memory.title, memory.summary, limit))))
 
 
 def raised(lines: Iterable[str]) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from backstory.code.module import is_source
+from backstory.code.language import is_source
 from backstory.learn.patterns.rules import Kin, Member, Pattern, Rule, Way
 from backstory.learn.wording import names
 

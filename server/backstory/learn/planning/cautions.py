@@ -9,7 +9,7 @@ from backstory.history.changes import Change
 from backstory.inquiry.sources import Sources
 from backstory.learn.planning.impact import Impact
 from backstory.learn.planning.result import Point
-from backstory.learn.wording import count, names, sentence, terms
+from backstory.learn.wording import count, names, quoted, retold, sentence, terms
 from backstory.recall.recall import Recalled, Relation
 from backstory.system.markdown import shorten
 
@@ -19,12 +19,12 @@ _MEMORIES = 4
 _COMMITS = 2
 
 
-def _point(impact: Impact, text: str, source: str = "") -> Point:
-    return Point(text.strip(), impact.place.path, impact.symbol.name, impact.symbol.line, source)
+def _point(impact: Impact, text: str, *, commit: str = "", memory: str = "") -> Point:
+    return Point(text.strip(), impact.place.path, impact.symbol.name, impact.symbol.line, commit, memory)
 
 
 def _quoted(change: Change) -> str:
-    return f"“{shorten(change.commit.subject, 100).rstrip('.')}” ({change.commit.short}, {change.commit.day})"
+    return f"{quoted(change.commit.subject, 100)} ({change.commit.short}, {change.commit.day})"
 
 
 def _memories(sources: Sources, impact: Impact) -> list[Recalled]:
@@ -41,17 +41,16 @@ def past(sources: Sources, impacts: Sequence[Impact], change: str) -> list[Point
         for each in _memories(sources, impact)[:_MEMORIES]:
             memory = each.memory
             kind = "Past bug" if memory.type == "error" else memory.type.capitalize()
-            more = "" if memory.summary.startswith(memory.title.rstrip("….")) else shorten(memory.summary, 200)
             stale = " (the code has changed since)" if each.needs_review else ""
-            text = f"{kind} on `{each.place.symbol or each.place.path}`{stale}: {sentence(memory.title)} {more}"
-            remembered.setdefault(memory.id, _point(impact, text, memory.id))
+            text = f"{kind} on `{each.place.symbol or each.place.path}`{stale}: {retold(memory, 200)}"
+            remembered.setdefault(memory.id, _point(impact, text, memory=memory.id))
         about = wanted - terms(impact.symbol.name).keys()
         shared = {c: len(about & terms(f"{c.commit.subject} {c.reason}").keys()) for c in _standing(impact)}
         worth = [c for c in shared if c.is_fix or (c.reason and shared[c])]
         for found in sorted(worth, key=lambda c: -c.score - 2 * shared[c])[: _COMMITS if len(impacts) < 3 else 1]:
             kind = "Fixed in" if found.is_fix else "Changed in"
             text = f"{kind} `{impact.symbol.name}`: {_quoted(found)}. {sentence(shorten(found.reason, 200))}"
-            committed.setdefault(found.commit.id, _point(impact, text, found.commit.id))
+            committed.setdefault(found.commit.id, _point(impact, text, commit=found.commit.id))
     return [*remembered.values(), *committed.values()]
 
 
@@ -63,8 +62,10 @@ def _standing(impact: Impact) -> list[Change]:
 def risks(sources: Sources, impacts: Sequence[Impact]) -> list[Point]:
     found = [point for impact in impacts for point in _risks(sources, impact)]
     found += _exported(impacts)
-    once = {point.source or point.text: point for point in reversed(found)}
-    return [point for point in found if once[point.source or point.text] is point]
+    once: dict[str, Point] = {}
+    for point in found:
+        once.setdefault(point.commit or point.memory or point.text, point)
+    return list(once.values())
 
 
 def _exported(impacts: Sequence[Impact]) -> Iterator[Point]:
@@ -81,10 +82,10 @@ def _risks(sources: Sources, impact: Impact) -> Iterator[Point]:
         is_own = each.relation is Relation.OWN and each.place == impact.place
         if is_own and each.memory.is_long_term and not each.memory.is_machine_written and not each.needs_review:
             text = f"The {each.memory.type} “{each.memory.title}” is anchored to `{name}` and will go stale."
-            yield _point(impact, f"{text} Confirm or supersede {each.memory.id} afterwards.", each.memory.id)
+            yield _point(impact, f"{text} Confirm or supersede {each.memory.id} afterwards.", memory=each.memory.id)
     for revert in [change for change in impact.changes if change.is_revert][:2]:
         text = f"A change to `{name}` was taken back: {_quoted(revert)}. {sentence(shorten(revert.reason, 200))}"
-        yield _point(impact, text, revert.commit.id)
+        yield _point(impact, text, commit=revert.commit.id)
     fixes = [change for change in impact.changes if change.is_fix and not change.introduced]
     if len(fixes) >= _OFTEN_FIXED:
         last = max(fixes, key=lambda change: change.commit.date)

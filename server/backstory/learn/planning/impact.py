@@ -1,9 +1,9 @@
 """All that is tied to one symbol: its kin, its callers, its tests and its past."""
 
 import posixpath
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from backstory.code.customs import is_other_language, is_public, is_test_code
@@ -13,12 +13,12 @@ from backstory.history.changes import Change
 from backstory.history.commits import Commit
 from backstory.inquiry.sources import Sources
 from backstory.learn.planning.targets import Finder, Target
+from backstory.learn.reading.companions import is_focused
+from backstory.learn.reading.past import telling
 from backstory.learn.subject import Subject, Use, base_name
 from backstory.learn.survey.scanning import exports
 from backstory.system.jobs import Job
 
-_FOCUSED = 12
-"""A commit of more files than this says nothing about which belong together."""
 _RECENT = 20
 
 
@@ -62,7 +62,7 @@ class Impact:
             uses += [use for use in self._subject.uses(self._owner) if f"{self._owner.place.leaf}(" in use.text]
         if base := self.overridden:
             inherited = self._subject_of(base.place).uses(base)
-            uses += [Use(u.within, u.line, u.text, False, False) for u in inherited if "super()" not in u.text]
+            uses += [replace(use, is_sure=False) for use in inherited if "super()" not in use.text]
         return [use for use in uses if not self.place.contains(use.within)]
 
     @cached_property
@@ -72,16 +72,9 @@ class Impact:
         if not self._owner or leaf.startswith("__") or any(hasattr(kind, leaf) for kind in (dict, list, set, str)):
             return []
         known = {(use.within.path, use.line) for use in self._uses}
-        call = re.compile(rf"(?<!\bself)(?<!super\(\))\.({re.escape(leaf)})\(")
-        found = []
-        for module in (module for module in self._subject.mentioning({leaf}) if not is_aside(module.path)):
-            for number, line in enumerate(module.lines, 1):
-                match = call.search(line) if (module.path, number) not in known else None
-                is_code = match and module.name_at(number, match.start(1))
-                if match and is_code and not self._code.use_at(module.path, number, match.start(1)):
-                    holder = module.symbol_at(number)
-                    found.append(Use(holder.place if holder else Place(module.path), number, line, False, False))
-        return found
+        modules = (module for module in self._subject.mentioning({leaf}) if not is_aside(module.path))
+        calls = dict.fromkeys(use for module in modules for *_, use in self._subject.unresolved_calls(module, {leaf}))
+        return [use for use in calls if (use.within.path, use.line) not in known and "super()" not in use.text]
 
     @cached_property
     def callers(self) -> list[Use]:
@@ -127,15 +120,13 @@ class Impact:
 
     @cached_property
     def changes(self) -> list[Change]:
-        """The most telling first. A fix picked onto two branches counts once."""
-        found = reversed(self._history(self.place.path).get(self.symbol.name, []))
-        once = {change.commit.subject.lower(): change for change in found if change.is_telling}
-        return sorted(once.values(), key=lambda change: -change.score)
+        """The most telling first."""
+        return telling(self._history(self.place.path).get(self.symbol.name, []))
 
     @cached_property
     def commits(self) -> list[Commit]:
         """The focused ones that changed it, newest first."""
-        focused = (change.commit for change in self.changes if len(change.commit.paths) <= _FOCUSED)
+        focused = (change.commit for change in self.changes if is_focused(change.commit))
         return sorted(focused, key=lambda commit: commit.date, reverse=True)[:_RECENT]
 
     def companion_files(self) -> list[tuple[str, list[Commit]]]:

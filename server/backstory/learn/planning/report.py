@@ -2,9 +2,11 @@
 
 import shlex
 from collections.abc import Iterable
+from itertools import starmap
 from pathlib import Path
 
 from backstory.inquiry.reports import code_link
+from backstory.learn.pages import joined, section
 from backstory.learn.planning.result import Plan, Point
 from backstory.system.markdown import escape, fence, shorten
 
@@ -24,6 +26,4 @@ def page(root: Path, plan: Plan) -> str:
         "Risks": (f"- {cited(point)}" for point in plan.risks),
         "Not known": (f"- {escape(notice)}" for notice in plan.notices),
     }
-    bodies = {title: "\n".join(lines) for title, lines in sections.items()}
-    heading = f"# Plan: {escape(shorten(plan.change, 200))}"
-    return "\n\n".join([heading, *(f"## {title}\n\n{body}" for title, body in bodies.items() if body)])
+    return joined(f"# Plan: {escape(shorten(plan.change, 200))}", *starmap(section, sections.items()))

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Point:
-    """A claim and the line that it rests on. `source` is the id of a commit or a memory, or ""."""
+    """A claim and the line that it rests on. `commit` and `memory` are the id of what is behind it, or ""."""
 
     text: str
     path: str
     symbol: str
     line: int
-    source: str = ""
+    commit: str = ""
+    memory: str = ""
 
 
 @dataclass(frozen=True)

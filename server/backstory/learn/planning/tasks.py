@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from backstory.code.customs import is_other_language, is_test_code
 from backstory.code.files import is_test
-from backstory.code.language import is_python
-from backstory.code.module import is_source
+from backstory.code.language import is_python, is_source
 from backstory.code.symbols import Kind, Place, Reference, Symbol
 from backstory.learn.planning.impact import Impact
 from backstory.learn.planning.result import Task
@@ -39,11 +38,11 @@ def changes(impacts: Sequence[Impact]) -> Iterator[Task]:
         ]
         text = f"Change `{impact.symbol.name}`: {impact.target.why}." + (f" It needs {names(first)}." if first else "")
         subtasks = (*_parts(impact, seen), *_kin(impact, seen), *_callers(impact, seen), *_companions(impact, seen))
-        yield Task(text, impact.place.path, impact.symbol.name, impact.target.line, "", subtasks)
+        yield Task(text, impact.place.path, impact.symbol.name, impact.target.line, subtasks=subtasks)
 
 
-def _at(symbol: Symbol, text: str, source: str = "") -> Task:
-    return Task(text, symbol.place.path, symbol.name, symbol.line, source)
+def _at(symbol: Symbol, text: str, commit: str = "") -> Task:
+    return Task(text, symbol.place.path, symbol.name, symbol.line, commit)
 
 
 def _parts(impact: Impact, seen: set[Place]) -> Iterator[Task]:
@@ -117,7 +116,7 @@ def testing(impacts: Sequence[Impact]) -> tuple[list[Task], tuple[str, ...]]:
                 runs.append(task)
             arguments += ids
         if not impact.tests and not is_test_code(impact.place) and impact.symbol.kind is not Kind.CONSTANT:
-            has_home = found and (impact.named_tests or found[0][0].source)
+            has_home = found and (impact.named_tests or found[0][0].commit)
             additions.append((impact, found[0][0].path if has_home else ""))
     tasks = []
     for home in dict.fromkeys(home for _, home in additions):
@@ -126,18 +125,9 @@ def testing(impacts: Sequence[Impact]) -> tuple[list[Task], tuple[str, ...]]:
         tasks.append(
             _at(symbols[0], f"Add a test{where}: none calls {names(symbol.name for symbol in symbols)} directly.")
         )
-    if listed := tuple(runs):
-        first = listed[0]
-        tasks.append(
-            Task(
-                f"Run the tests in {count(len({task.path for task in runs}), 'file')}.",
-                first.path,
-                "",
-                first.line,
-                "",
-                listed,
-            )
-        )
+    if runs:
+        text = f"Run the tests in {count(len({task.path for task in runs}), 'file')}."
+        tasks.append(Task(text, runs[0].path, "", runs[0].line, subtasks=tuple(runs)))
     whole = {id for id in arguments if "::" not in id}
     needed = (id for id in arguments if id in whole or id.partition("::")[0] not in whole)
     return tasks, tuple(dict.fromkeys(id for id in needed if is_python(id.partition("::")[0])))

@@ -15,7 +15,7 @@ from backstory.learn.questions.matching import Words
 from backstory.learn.reading.past import told
 from backstory.learn.study.notes import Note, Reading, Topic, at, at_use
 from backstory.learn.study.study import remembered
-from backstory.learn.subject import Subject, Use
+from backstory.learn.subject import BY_NAME, BY_NAME_CONFIDENCE, Subject, Use
 from backstory.learn.wording import names, sentence
 from backstory.system.jobs import Job
 from backstory.system.markdown import shorten
@@ -24,7 +24,6 @@ _SHOWN = 8
 _WORTH = 0.97
 _NONE_FOUND = 0.4
 """Python can reach code in ways that no reading sees, so finding nothing proves little."""
-_BY_NAME = 0.7
 _MENTIONS = 0.5
 
 
@@ -174,7 +173,7 @@ def _is_in_a_test(use: Reference) -> bool:
 def _used(use: Use, text: str) -> Note:
     if use.is_sure:
         return Note(Topic.ANSWERS, f"{text}.", (at_use(use),), _WORTH)
-    return Note(Topic.ANSWERS, f"{text} (matched by method name).", (at_use(use),), _WORTH, confidence=_BY_NAME)
+    return Note(Topic.ANSWERS, f"{text}{BY_NAME}.", (at_use(use),), _WORTH, confidence=BY_NAME_CONFIDENCE)
 
 
 def _listing(notes: Sequence[Note], otherwise: str) -> Reading:

@@ -15,7 +15,7 @@ from backstory.learn.questions.considered import Considered, considered
 from backstory.learn.questions.matching import stems
 from backstory.learn.questions.result import Point
 from backstory.learn.questions.searching import Candidate, Search
-from backstory.learn.wording import gist, sentence
+from backstory.learn.wording import gist, quoted, retold, sentence
 from backstory.memory.record import Home, Memory, Status
 from backstory.system.jobs import Job
 from backstory.system.markdown import shorten
@@ -136,9 +136,7 @@ class Gathering:
     def _remembered(self, memory: Memory) -> Point:
         written = memory.extra.get("written_status") if memory.home is Home.RECORD else None
         kind = memory.type if memory.status is Status.ACTIVE else f"{written or memory.status} {memory.type}"
-        title, detail = memory.title.removesuffix("…"), shorten(memory.summary, 280)
-        text = sentence(detail) if detail.startswith(title) else f"{sentence(memory.title)} {sentence(detail)}"
-        return Point(f"{kind.capitalize()}: {text}".strip(), self._sources.store.label(memory.file), 1, "")
+        return Point(f"{kind.capitalize()}: {retold(memory, 280)}", self._sources.store.label(memory.file), 1, "")
 
     def _tried(self, search: Search, thing: str, case: Case) -> None:
         commits = [commit for _, commit in search.commits(_COMMIT_BEARS) if mentions(commit.subject, affirmed(thing))]
@@ -217,7 +215,7 @@ class Gathering:
         for each in self._sources.recall.memories(symbol.place):
             if each.place == symbol.place:
                 point = self._remembered(each.memory)
-                if each.memory.type in ("bug", "lesson"):
+                if each.memory.type in ("error", "bug", "lesson"):
                     case.add(point, False)
                 else:
                     self.background.append(point)
@@ -238,5 +236,5 @@ def _reinstates(later: Commit, revert: Commit) -> bool:
 
 
 def _committed(commit: Commit, lead: str) -> Point:
-    text = f"{lead}, {commit.day}: “{shorten(commit.subject, 120).rstrip('.')}”."
+    text = f"{lead}, {commit.day}: {quoted(commit.subject, 120)}."
     return Point(f"{text} {sentence(shorten(reason_of(commit), 240))}".strip(), "", 0, commit.id)

@@ -209,7 +209,7 @@ class Question(Study):
         notes, signs, support = [], [], 0.0
         is_needless = self._is_settled or (self._search.named and self._asked.wants is not Wants.WHERE)
         for share, commit in () if is_needless else list(self._search.commits(_A_COMMIT_ANSWERS))[:3]:
-            if changed := list(changed_by(self._sources, commit, self._job)):
+            if changed := list(_changed_by(self._sources, commit, self._job)):
                 symbol, change = max(changed, key=lambda pair: pair[1].score)
                 worth = share * (0.55 if self._asked.wants is Wants.WHERE else 0.9)
                 notes.append(replace(told(symbol, change, Topic.ANSWERS, worth), confidence=0.7 * share))
@@ -222,7 +222,7 @@ class Question(Study):
         return [Sign(claim(found), ratio, why, cites) for found in filter(None, map(self._search.candidate, places))]
 
 
-def changed_by(sources: Sources, commit: Commit, job: Job) -> Iterator[tuple[Symbol, Change]]:
+def _changed_by(sources: Sources, commit: Commit, job: Job) -> Iterator[tuple[Symbol, Change]]:
     """The functions that a commit changed and that still stand, in the first of its files."""
     modules = (sources.code.module(path) for path in commit.paths if not is_aside(path))
     for module in [module for module in modules if module][:2]:

@@ -27,7 +27,7 @@ class Thought:
     options: tuple[Option, ...]
     background: tuple[Point, ...]
     """What bears on the question without taking a side."""
-    summary: tuple[Point, ...]
+    explanation: tuple[Point, ...]
     """A model's claims that check out. Empty without a model."""
     confidence: float
     report: str

@@ -188,7 +188,7 @@ class Search:
         """Those that hold enough of the question, whatever their status, the best first."""
         store, hits = self._sources.store, self._memory_hits
         found = store.all() if hits is None else filter(None, (store.get(hit.id) for hit in hits))
-        shares = [(self._memory_share(memory), memory) for memory in found]
+        shares = [(self._memory_share(memory), memory) for memory in found if not memory.only_steers]
         return sorted((pair for pair in shares if pair[0] >= at_least), key=lambda pair: -pair[0])
 
     def _memory_share(self, memory: Memory) -> float:

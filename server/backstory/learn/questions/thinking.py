@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import starmap
 
 from backstory.inquiry.evidence import Claim, Evidence
 from backstory.inquiry.guide import guide_for
 from backstory.inquiry.reports import code_link, save_report
 from backstory.inquiry.sources import Sources
+from backstory.learn.pages import commit_link, joined, section
 from backstory.learn.questions.choices import choice_in
 from backstory.learn.questions.matching import stems
 from backstory.learn.questions.options import DECIDED, WITNESSED, Case, Gathering
@@ -14,7 +16,7 @@ from backstory.learn.questions.result import Option, Point, Thought
 from backstory.learn.wording import names
 from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
-from backstory.system.markdown import code, escape, link
+from backstory.system.markdown import escape
 from backstory.system.redaction import redact
 
 _OPTIONS = 6
@@ -88,18 +90,15 @@ def _page(sources: Sources, question: str, thought: Thought) -> str:
     def listed(points: Iterable[Point], lead: str = "") -> list[str]:
         return [f"- {lead}{escape(point.text)} {_source(sources, point)}" for point in points]
 
-    sections = [("The model's summary", listed(thought.summary))]
+    sections = [("The model's summary", listed(thought.explanation))]
     for option in thought.options:
         lines = [*listed(option.pros, "**For:** "), *listed(option.cons, "**Against:** ")]
         sections.append((escape(option.title), lines or ["Nothing was found for or against it."]))
     sections.append(("Also bears on it", listed(thought.background)))
     parts = [f"# {escape(question)}", escape(thought.answer), f"Confidence: {thought.confidence:.2f}"]
     parts += [f"> {escape(notice)}" for notice in thought.notices]
-    return "\n\n".join([*parts, *(f"## {title}\n\n" + "\n".join(lines) for title, lines in sections if lines)])
+    return joined(*parts, *starmap(section, sections))
 
 
 def _source(sources: Sources, point: Point) -> str:
-    if not point.commit:
-        return code_link(sources.root, point.path, point.line)
-    url = sources.history.remote.commit_url(point.commit)
-    return link(code(point.commit[:8]), url) if url else code(point.commit[:8])
+    return commit_link(sources, point.commit) if point.commit else code_link(sources.root, point.path, point.line)

@@ -9,16 +9,16 @@ from backstory.inquiry.sources import Sources
 from backstory.learn.questions.answers import called_by
 from backstory.learn.questions.matching import Words
 from backstory.learn.questions.searching import Candidate, Search
+from backstory.learn.study.hypotheses import DROPPED_UNDER
 from backstory.learn.study.notes import Hypothesis, Sign, at
 from backstory.learn.wording import names
 
-_DROPPED = 0.3
 _WITHOUT_THE_POINT = 0.4
 """The most at the start where the leaders all lack what the question turns on."""
 _NAMED = 0.9
 _RIVALS = 8
 _FAR_BEHIND = 0.6
-"""A candidate with less than this of the best score starts under `_DROPPED`."""
+"""A candidate with less than this of the best score starts under `DROPPED_UNDER`."""
 _PASSAGE = 5
 
 
@@ -37,13 +37,13 @@ def guesses(search: Search) -> dict[Candidate, Hypothesis]:
     held = max((shares[found] for found in rivals[:3]), default=0.0)
     if held < 0.2:
         return {}
-    ceiling = _DROPPED + 0.5 * held**2
+    ceiling = DROPPED_UNDER + 0.5 * held**2
     if not any(map(search.goes_to_the_point, rivals[:3])):
         ceiling = min(ceiling, _WITHOUT_THE_POINT)
     formed = {}
     for found in rivals:
         lead = (found.score / rivals[0].score - _FAR_BEHIND) / (1 - _FAR_BEHIND)
-        confidence = _DROPPED + (ceiling - _DROPPED) * lead if shares[found] else 0.0
+        confidence = DROPPED_UNDER + (ceiling - DROPPED_UNDER) * lead if shares[found] else 0.0
         confidence = min(confidence, _WITHOUT_THE_POINT) if search.lacking(found) else confidence
         why = f"Search found it, and it holds {shares[found]:.0%} of the question's words by weight."
         formed[found] = Hypothesis(claim(found), max(0.05, confidence), (at(found.symbol),), why)

@@ -10,7 +10,8 @@ from backstory.learn.reading.dependencies import read_imports
 from backstory.learn.reading.functions import central_gaps, focus_gaps
 from backstory.learn.reading.outline import read_outline
 from backstory.learn.reading.past import read_history
-from backstory.learn.reading.usage import read_callers, read_tests
+from backstory.learn.reading.tested import read_tests
+from backstory.learn.reading.usage import read_callers
 from backstory.learn.study.notes import Gap, Reading, Tool, Topic
 from backstory.learn.study.study import remembered
 from backstory.learn.subject import Subject

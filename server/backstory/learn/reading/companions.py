@@ -15,12 +15,16 @@ from backstory.learn.study.notes import HISTORY_TAG, Hypothesis, Note, Reading, 
 from backstory.learn.subject import Subject
 from backstory.learn.wording import quoted
 
-SWEEPING_COMMIT = 12
-"""A commit of more files than this says nothing about which belong together."""
+_FILES_IN_A_COMMIT = 12
 _SYMBOLS_IN_A_COMMIT = 5
 _TIMES = 3
 
 _Edits = Mapping[Symbol, set[Commit]]
+
+
+def is_focused(commit: Commit) -> bool:
+    """A commit of many files says nothing about which belong together."""
+    return len(commit.paths) <= _FILES_IN_A_COMMIT
 
 
 def read_companions(subject: Subject, changes: Mapping[Symbol, Sequence[Change]]) -> Reading:
@@ -39,9 +43,7 @@ def read_companions(subject: Subject, changes: Mapping[Symbol, Sequence[Change]]
 def _edits(changes: Mapping[Symbol, Sequence[Change]]) -> _Edits:
     """Of one file: the focused commits to each function that has had a few."""
     edits = {
-        symbol: {
-            c.commit for c in found if c.is_telling and not c.introduced and len(c.commit.paths) <= SWEEPING_COMMIT
-        }
+        symbol: {c.commit for c in found if c.is_telling and not c.introduced and is_focused(c.commit)}
         for symbol, found in changes.items()
         if symbol.kind is not Kind.CLASS
     }
@@ -89,7 +91,7 @@ def _twins(one: Symbol, other: Symbol, edits: _Edits) -> Iterator[Note]:
 def _files(subject: Subject) -> Reading:
     here = Place(subject.place.path)
     commits = subject.sources.history.commits(subject.job)
-    focused = [commit for commit in commits if len(commit.parents) == 1 and len(commit.paths) <= SWEEPING_COMMIT]
+    focused = [commit for commit in commits if len(commit.parents) == 1 and is_focused(commit)]
     own = [commit for commit in focused if any(here.contains(Place(path)) for path in commit.paths)]
     others = {path for path in subject.sources.code.sources() if not here.contains(Place(path))}
     # Only commits to code since the file has had this name are a fair comparison.

@@ -73,7 +73,7 @@ def _date_todos(subject: Subject, todos: Sequence[_Todo]) -> Reading:
     git, history, signs = subject.sources.git, subject.sources.history, []
     commits = {commit.id: commit for commit in history.commits(subject.job)}
     for todo in todos:
-        arguments = ("log", "--follow", "--format=%H", "--no-textconv", f"-S{todo.words}", "--", todo.cite.path)
+        arguments = ("log", "--follow", "--format=%H", f"-S{todo.words}", "--", todo.cite.path)
         ids = (git.output(*arguments, job=subject.job) or b"").decode().split()
         if not (written := commits.get(ids[-1]) if ids else None):
             continue

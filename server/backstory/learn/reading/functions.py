@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from backstory.code.customs import comments_in, is_other_language
+from backstory.code.customs import comments_in, is_other_language, is_test_code
 from backstory.code.symbols import Kind, Symbol
 from backstory.learn.reading.past import history_gap
-from backstory.learn.reading.usage import callers_gap, inner_calls
-from backstory.learn.study.notes import Gap, Note, Reading, Tool, Topic, at
-from backstory.learn.subject import Subject
-from backstory.learn.wording import gist, names, raised, sentence, terms
+from backstory.learn.reading.usage import position
+from backstory.learn.study.notes import Gap, Note, Reading, Tool, Topic, at, at_use
+from backstory.learn.subject import BY_NAME, BY_NAME_CONFIDENCE, Subject
+from backstory.learn.wording import gist, introduced, names, raised, sentence, terms
 from backstory.system.markdown import shorten
 
 _GIVES_A_REASON = re.compile(
@@ -23,10 +23,10 @@ _IN_FOCUS = 2
 
 def function_gap(subject: Subject, symbol: Symbol, weight: float) -> Gap:
     def read() -> Reading:
-        notes = [*callers_gap(subject, symbol).read().notes, *_failures(subject, symbol), *_reasons(subject, symbol)]
+        notes = [*_calls(subject, symbol), *_failures(subject, symbol), *_reasons(subject, symbol)]
         if summary := gist(symbol.details.doc):
-            notes.append(Note(Topic.INSIDE, f"`{symbol.name}`: {summary}", (at(symbol),), 0.6))
-        below = sorted((s for s in inner_calls(subject, symbol) if subject.place.contains(s.place)), key=_size)[-1:]
+            notes.append(Note(Topic.INSIDE, introduced(symbol.name, summary), (at(symbol),), 0.6))
+        below = sorted((s for s in _inner_calls(subject, symbol) if subject.place.contains(s.place)), key=_size)[-1:]
         opens = [function_gap(subject, callee, _DEEPER) for callee in below]
         return Reading(notes, 1.0, [*opens, replace(history_gap(subject, symbol), weight=_DEEPER)])
 
@@ -39,7 +39,7 @@ def central_gaps(subject: Subject) -> list[Gap]:
 
     def weight(symbol: Symbol) -> float:
         steps = sum(1 for _ in subject.lines(symbol))
-        return float(min(steps, 60) ** 0.5 * (1 + len(inner_calls(subject, symbol)) + bool(subject.callers(symbol))))
+        return float(min(steps, 60) ** 0.5 * (1 + len(_inner_calls(subject, symbol)) + bool(subject.callers(symbol))))
 
     return [function_gap(subject, symbol, 0.6) for symbol in sorted(functions, key=weight)[-1:]]
 
@@ -59,6 +59,32 @@ def focus_gaps(subject: Subject, focus: str) -> list[Gap]:
 
 def _size(symbol: Symbol) -> int:
     return symbol.definitions[-1].last - symbol.definitions[-1].line
+
+
+def _inner_calls(subject: Subject, symbol: Symbol) -> list[Symbol]:
+    first = {
+        other: position(use, other)
+        for other in subject.all_symbols.values()
+        for use in reversed(subject.uses(other))
+        if use.within == symbol.place and use.line > symbol.line and other.kind is Kind.FUNCTION and other is not symbol
+    }
+    return sorted(first, key=first.__getitem__)
+
+
+def _calls(subject: Subject, symbol: Symbol) -> Iterator[Note]:
+    callers = [use for use in subject.uses(symbol) if not is_test_code(use.within) and use.within != symbol.place][:3]
+    above = subject.sources.code.references([use.within for use in callers if use.within.symbol])
+    for caller in dict.fromkeys(use.within for use in callers):
+        use = next(use for use in callers if use.within == caller)
+        outer = [u for u in above.get(caller, ()) if not u.is_import and not is_test_code(u.within)]
+        if outer := [u for u in outer if u.within.symbol and u.within != caller and f"{caller.leaf}(" in u.text]:
+            text = f"`{symbol.name}` is reached from {names(u.within.symbol for u in outer)}"
+            text += f" through `{caller.symbol}`{'' if use.is_sure else BY_NAME}."
+            sureness = 1 if use.is_sure else BY_NAME_CONFIDENCE
+            yield Note(Topic.USERS, text, (at_use(use), at_use(outer[0])), 0.65, confidence=sureness)
+    if len(inner := _inner_calls(subject, symbol)) > 1:
+        text = f"`{symbol.name}` works through {names((s.place.leaf for s in inner), 9)}, in that order in its source."
+        yield Note(Topic.INSIDE, text, (at(symbol),), 0.55)
 
 
 def _failures(subject: Subject, symbol: Symbol) -> Iterator[Note]:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from backstory.code.customs import is_other_language, is_public
+from backstory.code.customs import is_other_language, is_public, is_test_code
 from backstory.code.symbols import Kind, Symbol
 from backstory.inquiry.evidence import Evidence
 from backstory.learn.study.hypotheses import way_in
 from backstory.learn.study.notes import Gap, Hypothesis, Note, Reading, Topic, at
 from backstory.learn.subject import Subject
-from backstory.learn.wording import count, gist, names
+from backstory.learn.wording import count, gist, introduced, names
 
 _SHOWN = 5
 _INHERITING = {"go": "embeds", "rust": "implements", "java": "is a", "typescript": "is a"}
@@ -84,7 +84,7 @@ def _described(subject: Subject, symbol: Symbol, worth: float) -> Note:
     text = f"`{symbol.name}`" + (f" ({verb} {names(details.bases)})" if details.bases else "")
     methods = [member.place.leaf for member in subject.module(symbol).members(symbol)]
     if summary := gist(details.doc):
-        text += f": {summary}"
+        text = f"{text}: {summary}" if details.bases else introduced(symbol.name, summary)
     elif methods:
         text += f" has {names(methods, 5)}."
     else:
@@ -103,10 +103,14 @@ def _overriders_gap(subject: Subject, base: Symbol) -> Gap:
     def read() -> Reading:
         notes, duties = [], _duties(subject, base)
         for method in duties[:3]:
-            others = subject.overrides(method)
+            every = subject.overrides(method)
+            others = [other for other in every if not is_test_code(other.place)]
             text = f"Subclasses {'must supply' if subject.is_abstract(method) else 'may override'} `{method.name}`"
-            text += f"; it is done in {names(o.place.owner for o in others)}." if others else "; none here does."
-            notes.append(Note(Topic.USERS, text, (at(method), *map(at, others[:2])), 0.6))
+            if others:
+                text += f"; it is done in {names(other.place.owner for other in others)}."
+            else:
+                text += "; only tests here do." if every else "; none here does."
+            notes.append(Note(Topic.USERS, text, (at(method), *map(at, (others or every)[:2])), 0.6))
         return Reading(notes, 1.0 if subject.overrides(duties[0]) else 0.5)
 
     return Gap(f"Find what overrides the methods of {base.name}", read, 0.45)

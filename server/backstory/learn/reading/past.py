@@ -9,7 +9,7 @@ from backstory.code.symbols import Kind, Symbol
 from backstory.history.changes import Change, reason_of
 from backstory.history.commits import Commit
 from backstory.inquiry.evidence import Evidence
-from backstory.learn.reading.companions import SWEEPING_COMMIT, read_companions
+from backstory.learn.reading.companions import is_focused, read_companions
 from backstory.learn.reading.regressions import guarded_fixes
 from backstory.learn.study.notes import HISTORY_TAG, Gap, Note, Reading, Tool, Topic, at, finding
 from backstory.learn.subject import Subject
@@ -34,11 +34,14 @@ def read_history(subject: Subject) -> Reading:
     for module in subject.modules:
         for name, found in subject.sources.history.of_file(module.path, subject.job).items():
             if name and module.symbols[name].kind is not Kind.CLASS:
-                changes[module.symbols[name]] = _telling(found)
+                changes[module.symbols[name]] = telling(found)
     changes = dict(sorted(changes.items(), key=lambda pair: pair[0].place))
     own = {symbol: found for symbol, found in changes.items() if subject.place.contains(symbol.place) and found}
+    gap = subject.sources.git.gap(subject.place.path)
+    spot = f"Commits are missing: {gap}" if gap else ""
     if not own:
-        return Reading([], 0.0, unknown="No commit says why it is as it is: there is no telling history.")
+        unknown = "No commit says why it is as it is: there is no telling history."
+        return Reading([], 0.0, unknown=unknown, blind_spot=spot)
     notes = [
         note
         for symbol, found in own.items()
@@ -56,7 +59,6 @@ def read_history(subject: Subject) -> Reading:
     opens = [history_gap(subject, symbol) for symbol in hot[:2]]
     opens[1:1] = [_revert_gap(subject, symbol, change) for symbol, change in list(reverts.values())[:1]]
     explained = sum(1.0 if any(c.reason or c.is_fix for c in found) else 0.7 for found in own.values())
-    spot = "The clone is shallow, so older commits are not seen." * subject.sources.git.is_shallow()
     reading = Reading(notes, explained / len(own), opens, blind_spot=spot)
     return reading.plus(read_companions(subject, changes))
 
@@ -72,7 +74,7 @@ def _hot_spot(subject: Subject, symbol: Symbol, changes: Sequence[Change]) -> No
     return Note(Topic.DEBT, text, (at(symbol),), 0.52 + min(0.1, (len(later) + fixes) / 400))
 
 
-def _telling(changes: Sequence[Change]) -> list[Change]:
+def telling(changes: Sequence[Change]) -> list[Change]:
     """A fix picked onto two branches counts once."""
     once: dict[str, Change] = {}
     for change in changes:
@@ -85,13 +87,9 @@ def _cited(symbol: Symbol, commit: Commit, line: int = 0) -> Evidence:
     return Evidence(commit.subject, symbol.place.path, symbol.name, line or symbol.line, commit.id)
 
 
-def _quoted(commit: Commit, limit: int = 90) -> str:
-    return quoted(commit.subject, limit)
-
-
 def told(symbol: Symbol, change: Change, topic: Topic, worth: float) -> Note:
     commit = change.commit
-    text = f"`{symbol.name}`, {commit.day}: {_quoted(commit, 120)}. {sentence(shorten(change.reason, 320))}"
+    text = f"`{symbol.name}`, {commit.day}: {quoted(commit.subject, 120)}. {sentence(shorten(change.reason, 320))}"
     return Note(topic, text.strip(), (_cited(symbol, commit),), worth)
 
 
@@ -121,7 +119,7 @@ def _themes(subject: Subject, symbol: Symbol, changes: Sequence[Change]) -> Iter
     lines = [(number, _nouns(text)) for number, text in subject.lines(symbol)]
     by_term: dict[str, list[Change]] = defaultdict(list)
     for change in changes:
-        if not change.introduced and len(change.commit.paths) <= SWEEPING_COMMIT:
+        if not change.introduced and is_focused(change.commit):
             for term in terms(change.commit.subject).keys() - own_name - _NO_THEME:
                 by_term[term].append(change)
     # A word on many of its lines is what the function is about, not one concern in it.
@@ -142,7 +140,7 @@ def _themes(subject: Subject, symbol: Symbol, changes: Sequence[Change]) -> Iter
     title = f"“{word}” took repeated work in `{symbol.name}`: {len(found)} commits"
     title += f" from {first} to {last}" if first != last else f" in {last}"
     unseen = sorted((c for c in found if c not in changes[:_IN_A_HOVER]), key=lambda change: not change.is_fix)
-    body = f"Check a change against {' and '.join(_quoted(c.commit, 80) for c in (unseen or found)[:2])}."
+    body = f"Check a change against {' and '.join(quoted(c.commit.subject, 80) for c in (unseen or found)[:2])}."
     listed = "\n".join(f"- {c.commit.short} {c.commit.day} {c.commit.subject}" for c in found)
     kept = finding(
         f"rework of {symbol.name} in {symbol.place.path}",
@@ -185,9 +183,9 @@ def _buried(subject: Subject, symbol: Symbol, changes: Sequence[Change]) -> Iter
     """A commit that is too far down for the hover, though it gives a reason and the lines that it wrote still stand."""
     for change in sorted(changes[_IN_A_HOVER:], key=lambda change: not change.is_fix):
         commit = change.commit
-        is_focused = sum(not is_test(edit.path) for edit in commit.edits) <= 2 and not change.introduced
+        is_narrow = sum(not is_test(edit.path) for edit in commit.edits) <= 2 and not change.introduced
         is_undone = any(other.is_revert and other.takes_back(change) for other in changes)
-        if not is_focused or is_undone or not _explains(change.reason):
+        if not is_narrow or is_undone or not _explains(change.reason):
             continue
         written, removed = _changed_lines(subject, commit)
         said = terms(f"{commit.subject} {change.reason}").keys() - terms(symbol.name).keys()
@@ -197,7 +195,7 @@ def _buried(subject: Subject, symbol: Symbol, changes: Sequence[Change]) -> Iter
         if len(written) <= _SMALL_COMMIT and max(standing.values(), default=0) >= (1 if change.is_fix else 2):
             number, text = max(standing, key=standing.__getitem__)
             title = f"Why `{symbol.name}` has `{shorten(text, 60)}`"
-            body = f"{_quoted(commit)} ({commit.short}): {sentence(shorten(change.reason, 240))}"
+            body = f"{quoted(commit.subject)} ({commit.short}): {sentence(shorten(change.reason, 240))}"
             key = f"reason {commit.short} in {symbol.name}"
             kept = finding(key, "lesson", title, body, [symbol.place], 0.8, "buried-reason", HISTORY_TAG)
             worth = 0.79 if change.is_fix else 0.7
@@ -216,7 +214,7 @@ def _undone(subject: Subject, symbol: Symbol, changes: Sequence[Change]) -> Iter
     latest = max(changes, key=lambda change: change.commit.date)
     tried = _reverted(subject, latest.commit) if latest.is_revert else None
     if tried and latest.reason and reason_of(tried):
-        title = f"Tried and taken back: {_quoted(tried)}"
+        title = f"Tried and taken back: {quoted(tried.subject)}"
         body = f"The aim was “{shorten(reason_of(tried), 80)}”, but: {sentence(shorten(latest.reason, 200))}"
         kept = finding(
             f"revert {tried.short} of {symbol.name}", "lesson", title, body, [symbol.place], 0.9, "revert", HISTORY_TAG
@@ -233,7 +231,7 @@ def _revert_gap(subject: Subject, symbol: Symbol, revert: Change) -> Gap:
             unknown = f"Commit {revert.commit.short} does not name the change that it took back."
             return Reading([told(symbol, revert, Topic.HISTORY, 0.5)], 0.5, unknown=unknown)
         days = count((revert.commit.date - tried.date).days, "day")
-        text = f"In `{symbol.name}`, {_quoted(tried)} was taken back after {days}. {shorten(revert.reason, 240)}"
+        text = f"In `{symbol.name}`, {quoted(tried.subject)} was taken back after {days}. {shorten(revert.reason, 240)}"
         note = Note(Topic.HISTORY, text.strip(), (_cited(symbol, tried), _cited(symbol, revert.commit)), 0.6)
         unknown = "" if revert.reason else f"Commit {revert.commit.short} gives no reason for its revert."
         return Reading([note], 1.0 if revert.reason else 0.6, unknown=unknown)
@@ -243,7 +241,7 @@ def _revert_gap(subject: Subject, symbol: Symbol, revert: Change) -> Gap:
 
 def history_gap(subject: Subject, symbol: Symbol) -> Gap:
     def read() -> Reading:
-        changes = _telling(subject.sources.history.of(symbol.place, subject.job))
+        changes = telling(subject.sources.history.of(symbol.place, subject.job))
         if not changes:
             return Reading([], 0.0, unknown=f"No commit says why `{symbol.name}` is as it is.")
         notes = [told(symbol, change, Topic.HISTORY, 0.45) for change in changes[:2]]

@@ -1,25 +1,19 @@
-"""Who drives the subject, in what order, and which tests reach it."""
+"""Who drives the subject, and in what order."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from backstory.code.customs import is_other_language, is_public, is_test_code
-from backstory.code.files import is_test
 from backstory.code.symbols import Kind, Place, Symbol
-from backstory.inquiry.evidence import Evidence
 from backstory.learn.reading.debt import suspect_unused
-from backstory.learn.reading.outline import settings_read
 from backstory.learn.reading.ties import ties
-from backstory.learn.study.hypotheses import change_together, untested, way_in
-from backstory.learn.study.notes import Gap, Hypothesis, Note, Reading, Sign, Tool, Topic, at, at_use, finding
-from backstory.learn.subject import Subject, Use, is_support
-from backstory.learn.wording import count, names
+from backstory.learn.study.hypotheses import change_together, way_in
+from backstory.learn.study.notes import Hypothesis, Note, Reading, Sign, Topic, at, at_use, finding
+from backstory.learn.subject import BY_NAME, BY_NAME_CONFIDENCE, Subject, Use, is_support
+from backstory.learn.wording import names
 
 _SHOWN = 5
-_GUESSED = 0.7
-"""The confidence of a use that is matched by name."""
-_BY_NAME = " (matched by method name)"
 
 
 def read_callers(subject: Subject) -> Reading:
@@ -98,8 +92,14 @@ def _inherits_use(subject: Subject, symbol: Symbol) -> bool:
     return any(subject.uses(base) and symbol.place in [o.place for o in subject.overrides(base)] for base in kin)
 
 
+def position(use: Use, used: Symbol) -> tuple[int, int]:
+    """For the order of the source, also within a line."""
+    word = re.search(rf"\b{re.escape(used.place.leaf)}\b", use.text)
+    return use.line, word.start() if word else 0
+
+
 def _driver(place: Place, uses: list[tuple[Use, Symbol]], worth: float) -> Note:
-    uses = sorted(uses, key=lambda pair: pair[0].line)
+    uses = sorted(uses, key=lambda pair: position(*pair))
     used = list(dict.fromkeys(symbol.name if use.is_sure else symbol.place.leaf for use, symbol in uses))
     who = f"`{place.symbol}` in `{place.path}`" if place.symbol else f"`{place.path}`"
     if len(used) > 1:
@@ -108,7 +108,9 @@ def _driver(place: Place, uses: list[tuple[Use, Symbol]], worth: float) -> Note:
         text, worth = f"{who} uses `{used[0]}`: `{uses[0][0].text[:100]}`", worth - 0.2
     is_sure = all(use.is_sure for use, _ in uses)
     cites = tuple(dict.fromkeys(at_use(use) for use, _ in uses))[:3]
-    return Note(Topic.USERS, f"{text}{_BY_NAME * (not is_sure)}.", cites, worth, confidence=1 if is_sure else _GUESSED)
+    return Note(
+        Topic.USERS, f"{text}{BY_NAME * (not is_sure)}.", cites, worth, confidence=1 if is_sure else BY_NAME_CONFIDENCE
+    )
 
 
 def _entry_points(subject: Subject) -> Iterator[Note]:
@@ -159,105 +161,3 @@ def _preconditions(subject: Subject) -> Iterator[Note]:
                 cites = tuple(at_use(earlier[place]) for place in kept[:3])
                 yield Note(Topic.CONVENTIONS, f"{title}. {body}", cites, 0.8, found)
                 break
-
-
-def inner_calls(subject: Subject, symbol: Symbol) -> list[Symbol]:
-    lines = {
-        other: use.line
-        for other in subject.all_symbols.values()
-        for use in reversed(subject.uses(other))
-        if use.within == symbol.place and use.line > symbol.line and other.kind is Kind.FUNCTION and other is not symbol
-    }
-    return sorted(lines, key=lambda other: lines[other])
-
-
-def callers_gap(subject: Subject, symbol: Symbol) -> Gap:
-    def read() -> Reading:
-        callers = [use for use in subject.uses(symbol) if not is_test_code(use.within) and use.within != symbol.place]
-        above = subject.sources.code.references([use.within for use in callers[:3] if use.within.symbol])
-        notes = []
-        for use in list({use.within: use for use in reversed(callers[:3])}.values())[::-1]:
-            outer = [u for u in above.get(use.within, ()) if not u.is_import and not is_test_code(u.within)]
-            if outer := [
-                u for u in outer if u.within.symbol and u.within != use.within and f"{use.within.leaf}(" in u.text
-            ]:
-                text = f"`{symbol.name}` is reached from {names(u.within.symbol for u in outer)}"
-                text += f" through `{use.within.symbol}`{_BY_NAME * (not use.is_sure)}."
-                sureness = 1 if use.is_sure else _GUESSED
-                notes.append(Note(Topic.USERS, text, (at_use(use), at_use(outer[0])), 0.65, confidence=sureness))
-        if len(inner := inner_calls(subject, symbol)) > 1:
-            text = (
-                f"`{symbol.name}` works through {names((s.place.leaf for s in inner), 9)}, in that order in its source."
-            )
-            notes.append(Note(Topic.INSIDE, text, (at(symbol),), 0.55))
-        return Reading(notes, 1.0 if notes or callers else 0.5)
-
-    return Gap(f"Follow the calls to and from {symbol.name}", read, 0.5, tool=Tool.FUNCTION)
-
-
-def read_tests(subject: Subject) -> Reading:
-    keys = {key: symbol for symbol in subject.symbols for key in settings_read(subject, symbol)}
-    by_file: dict[str, list[tuple[Symbol, Evidence]]] = defaultdict(list)
-    for symbol in subject.symbols:
-        for use in subject.tests(symbol):
-            by_file[use.within.path].append((symbol, at_use(use)))
-    ranked = sorted(by_file, key=lambda path: -len({_test_of(cite) for _, cite in by_file[path]}))
-    notes = []
-    for path in ranked[:3]:
-        cites = tuple({_test_of(cite): cite for _, cite in by_file[path]}.values())
-        named = list(dict.fromkeys(symbol for symbol, _ in by_file[path]))
-        sure = [s for s in named if any(u.is_sure and u.within.path == path for u in subject.tests(s))]
-        text = f"`{path}` names {names(s.name for s in (*sure, *named))} in {count(len(cites), 'place')}"
-        text += f"{_BY_NAME * (not sure)}."
-        notes.append(Note(Topic.TESTS, text, cites[:3], 0.45, confidence=1 if sure == named else _GUESSED))
-    settings: dict[str, dict[str, Evidence]] = defaultdict(dict)
-    for module in (module for module in subject.mentioning(set(keys)) if is_test(module.path)):
-        for number, line in enumerate(module.lines, 1):
-            for key in (key for key in keys if key in line and re.search(rf"\b{key}\b", line)):
-                if holder := module.symbol_at(number):
-                    by_file[module.path].append((keys[key], at(holder, number)))
-                    settings[module.path].setdefault(key, at(holder, number))
-    for path in sorted(settings, key=lambda path: -len(settings[path]))[:1]:
-        text = f"`{path}` names {len(settings[path])} of its {count(len(keys), 'setting')}: {names(settings[path])}."
-        notes.append(Note(Topic.TESTS, text, tuple(settings[path].values())[:3], 0.44))
-    reached = _reached(subject, {symbol.place for uses in by_file.values() for symbol, _ in uses})
-    missed = [symbol for symbol in subject.api if not any(symbol.place.contains(place) for place in reached)]
-    missed = [s for s in missed if s.kind is Kind.FUNCTION and not (is_test_code(s.place) or subject.is_abstract(s))]
-    why = "no test names it, or anything here that uses it"
-    guesses = [Hypothesis(untested(symbol), 0.6, (at(symbol),), why) for symbol in missed]
-    # What other files call is often tested through them.
-    driven = {
-        s.place.leaf: u.within for s in subject.symbols for u in subject.callers(s) if not is_support(u.within.path)
-    }
-    signs = [
-        Sign(untested(symbol), 0.4, f"`{driver.symbol or driver.path}` may bring tests to it")
-        for symbol in missed
-        if (driver := driven.get(symbol.place.leaf))
-    ]
-    if not by_file and not any(map(is_test, subject.sources.code.sources())):
-        return Reading([], 0.5, unknown="The workspace has no tests.")
-    return Reading(
-        notes, 1 - 0.3 * len(missed) / len(subject.api) if subject.api else 0.0, hypotheses=guesses, signs=signs
-    )
-
-
-def _test_of(cite: Evidence) -> object:
-    """In JavaScript a test is a callback, and has only its line."""
-    return cite.symbol or (is_other_language(cite.path) and cite.line)
-
-
-def _reached(subject: Subject, named: set[Place]) -> set[Place]:
-    """What those symbols use in the subject, and so on. A class that is reached brings its overriding methods."""
-    reached = set(named)
-    while more := {
-        place
-        for place, symbol in subject.all_symbols.items()
-        if place not in reached
-        and (
-            any(use.within in reached for use in subject.uses(symbol))
-            or (place.leaf.startswith("__") and Place(place.path, place.owner) in reached)
-            or (Place(place.path, place.owner) in reached and any(p.leaf == place.leaf for p in reached))
-        )
-    }:
-        reached |= more
-    return reached

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from backstory.code.symbols import Symbol
 from backstory.learn.study.notes import Hypothesis, Reading, Sign
 
-_DROPPED_UNDER, _HOLDS_FROM = 0.3, 0.8
+DROPPED_UNDER, _HOLDS_FROM = 0.3, 0.8
 _DOUBT = 0.01
 """No sign is proof."""
 
@@ -32,7 +32,7 @@ class Weighed:
 
     @property
     def is_dropped(self) -> bool:
-        return self.confidence < _DROPPED_UNDER
+        return self.confidence < DROPPED_UNDER
 
     @property
     def holds(self) -> bool:

@@ -11,9 +11,8 @@ from backstory.inquiry.loop import Outcome, Step
 from backstory.inquiry.sources import Sources
 from backstory.learn.study.hypotheses import Weighed, weigh
 from backstory.learn.study.notes import Gap, Note, Reading, Tool, Topic
-from backstory.learn.wording import count, sentence, terms
+from backstory.learn.wording import count, retold, terms
 from backstory.memory.record import Memory
-from backstory.system.markdown import shorten
 
 _UNSETTLED = 0.1
 """The share of confidence that is lost if no hypothesis is settled."""
@@ -48,8 +47,8 @@ class Study:
             once.setdefault(_identity(note), note)
         # A commit's line adds nothing to a finding that cites it, unless it has a reason that the finding lacks.
         cited = {cite.commit for note in once.values() if note.finding and note.is_shown for cite in note.cites}
-        retold = {note.cites[0].commit for note in once.values() if note.finding and len(note.cites) == 1}
-        return [note for key, note in once.items() if key not in cited or (note.worth > 0.5 and key not in retold)]
+        quoting = {note.cites[0].commit for note in once.values() if note.finding and len(note.cites) == 1}
+        return [note for key, note in once.items() if key not in cited or (note.worth > 0.5 and key not in quoting)]
 
     @property
     def hypotheses(self) -> list[Weighed]:
@@ -160,8 +159,5 @@ def remembered(sources: Sources, memory: Memory, place: Place | None, topic: Top
     cites: tuple[Evidence, ...] = (file,)
     if place and (sources.root / place.path).is_file():
         cites = (Evidence("", place.path, symbol.name if symbol else "", symbol.line if symbol else 1), file)
-    title, detail = memory.title.removesuffix("…"), shorten(memory.summary, 240)
-    text = sentence(detail) if detail.startswith(title) else f"{sentence(memory.title)} {sentence(detail)}"
-    return Note(
-        topic, f"{memory.type.capitalize()}{', by an agent' * memory.is_an_agents}: {text}".strip(), cites, worth
-    )
+    kind = memory.type.capitalize() + (", by an agent" if memory.is_an_agents else "")
+    return Note(topic, f"{kind}: {retold(memory, 240)}", cites, worth)

@@ -16,7 +16,7 @@ from backstory.learn.survey.manifests import Declared
 from backstory.learn.survey.ordering import groups_in_order
 from backstory.learn.survey.result import Cited, When
 from backstory.learn.survey.scanning import exports
-from backstory.learn.wording import count, gist, names
+from backstory.learn.wording import count, gist, introduced, names
 
 _BASES = 6
 _HUBS = 3
@@ -41,14 +41,8 @@ def entry_points(code: Codebase, graph: Graph, declared: Declared) -> list[Cited
         if posixpath.basename(path) == "__main__.py" and _is_package(graph, posixpath.dirname(path)):
             found.append(Cited(f"python -m {_dotted(graph, path)}", gist(file.doc, 100), path, file.main_guard or 1))
         elif file.main_guard and all(entry.path != path for entry in found):
-            found.append(
-                Cited(
-                    path,
-                    f"{'Script' if is_python(path) else 'Program'}. {gist(file.doc, 100)}".strip(),
-                    path,
-                    file.main_guard,
-                )
-            )
+            text = f"{'Script' if is_python(path) else 'Program'}. {gist(file.doc, 100)}".strip()
+            found.append(Cited(path, text, path, file.main_guard))
     found += [
         Cited(path, f"What the package offers. {gist(graph.files[path].doc, 100)}".strip(), path, 1)
         for path in graph.own
@@ -113,7 +107,7 @@ def _described(code: Codebase, graph: Graph, path: str) -> Cited:
     symbols.sort(key=lambda s: -(0.5 + wanted[s.name]) * (s.definitions[0].last - s.line + 1))
     main = symbols[0]
     if (purpose := gist(main.details.doc, 160)) and (main.kind is Kind.CLASS or main.name in taken[:1]):
-        return Cited(path, f"`{main.name}`: {purpose} {use}", path, main.line)
+        return Cited(path, f"{introduced(main.name, purpose)} {use}", path, main.line)
     return Cited(path, f"Defines {names(symbol.name for symbol in symbols)}. {use}", path, main.line)
 
 

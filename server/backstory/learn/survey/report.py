@@ -1,11 +1,12 @@
-"""A survey in words, for the terminal and as a page."""
+"""A survey as a page, and the wording that the terminal shares with it."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, starmap
 from pathlib import Path
 
 from backstory.code.language import is_python
 from backstory.inquiry.reports import code_link, diagram
+from backstory.learn.pages import joined, section
 from backstory.learn.survey.folding import Map
 from backstory.learn.survey.result import Cited, Cycle, Dependency, Explored, When
 from backstory.learn.wording import count
@@ -24,6 +25,11 @@ def cycle_title(cycle: Cycle) -> str:
     return _CYCLE_KINDS[cycle.when] + tangle
 
 
+def has_python_imports(found: Explored) -> bool:
+    """Without any, no cycle was looked for."""
+    return any(is_python(it.path) for it in found.imports)
+
+
 def page(root: Path, found: Explored, folded: Map) -> str:
     def link(each: Cited, label: str = "") -> str:
         return code_link(root, each.path, each.line, label)
@@ -39,15 +45,11 @@ def page(root: Path, found: Explored, folded: Map) -> str:
         "Entry points": (f"- {link(it, it.name)} {escape(it.text)}" for it in found.entry_points),
         "Map": _map(folded, all(is_python(it.path) for it in found.imports)),
         "Central modules": (f"- {link(it)} {escape(it.text)}" for it in found.central),
-        "Import cycles": list(_cycles(root, found.cycles))
-        or (["None."] if any(is_python(it.path) for it in found.imports) else []),
+        "Import cycles": list(_cycles(root, found.cycles)) or (["None."] if has_python_imports(found) else []),
         "Reading order": (f"{n}. {link(it)} {escape(it.text)}" for n, it in enumerate(found.reading_order, 1)),
         "Left out": (f"- {escape(notice)}" for notice in found.notices),
     }
-    bodies = {title: "\n".join(lines) for title, lines in sections.items()}
-    return "\n\n".join(
-        [f"# A tour of {escape(root.name)}", *(f"## {title}\n\n{body}" for title, body in bodies.items() if body)]
-    )
+    return joined(f"# A tour of {escape(root.name)}", *starmap(section, sections.items()))
 
 
 def _dependencies(root: Path, dependencies: tuple[Dependency, ...]) -> Iterator[str]:

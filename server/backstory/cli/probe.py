@@ -30,7 +30,7 @@ def snapshot(
     target: Target = "",
     args: Args = None,
     snippet: Snippet = "",
-    watch: Annotated[list[str] | None, typer.Option(metavar="EXPR", help="Show this too. May be repeated.")] = None,
+    watch: Annotated[list[str] | None, typer.Option(metavar="EXPR", help="Show this too. Repeatable.")] = None,
     when: Annotated[str, typer.Option(metavar="EXPR", help="Only where this is true.")] = "",
     limit: Annotated[int, typer.Option(help="How many hits to show: the first and the last.")] = HITS,
     python: Python = "",
@@ -90,7 +90,7 @@ def trace(
     root: Root = None,
     as_json: Json = False,
 ) -> None:
-    """Draw the calls of the project's functions, with their arguments and results."""
+    """Draw the project's calls, with their arguments and results."""
     with workspace(root) as opened:
         result = opened.probe.trace(
             target and from_here(opened, target),
@@ -157,7 +157,7 @@ def memory(
     root: Root = None,
     as_json: Json = False,
 ) -> None:
-    """Run something many times, and show the lines whose memory piles up."""
+    """Run something many times, and show where memory piles up."""
     with workspace(root) as opened:
         target = target and from_here(opened, target)
         result = opened.probe.memory(
@@ -214,7 +214,7 @@ def run(
     root: Root = None,
     as_json: Json = False,
 ) -> None:
-    """Run a snippet, a script or a test in the project's interpreter."""
+    """Run a snippet, script or test in the project's interpreter."""
     with workspace(root) as opened:
         target = target and from_here(opened, target)
         result = opened.probe.run(target, args=args or (), snippet=snippet, python=python, yes=yes, timeout=timeout)

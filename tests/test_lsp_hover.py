@@ -116,3 +116,24 @@ async def test_each_folder_has_its_own_memory(project, tmp_path):
         assert await editor.hover(theirs, "charge") is None
         change([folder_of(other)], [])
         await editor.sees(theirs, "charge", CENTS)
+
+
+async def test_an_open_file_goes_with_the_innermost_folder_as_folders_come_and_go(project):
+    stock(project).commit("Add a till", {"inner/till.py": "from billing import charge\n"})
+    inner = types.WorkspaceFolder((project.root / "inner").as_uri(), "inner")
+    async with editing(project) as editor:
+
+        def change(added, removed):
+            event = types.WorkspaceFoldersChangeEvent(added, removed)
+            editor.client.workspace_did_change_workspace_folders(types.DidChangeWorkspaceFoldersParams(event))
+
+        editor.open("inner/till.py")
+        change([inner], [])
+        editor.type("inner/till.py", "from", "\n\nfrom")
+        change([], [inner])
+        await editor.sees("inner/till.py", "charge", RETRY)
+
+        change([inner], [])
+        editor.close("inner/till.py")
+        change([], [inner])
+        await editor.sees("inner/till.py", "charge", RETRY)

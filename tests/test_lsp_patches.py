@@ -4,6 +4,8 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+import backstory
+from backstory.upkeep import agenda
 from lsp_editor import editing, eventually
 from lsp_shop import note
 
@@ -81,6 +83,18 @@ async def test_tests_only_gives_no_patch_and_the_failure_stands_beside_a_hint(pr
         assert "Ages are from the law" in hint.message
         editor.configure(hints=False)
         assert await editor.marks("test_people.py", 1) == [failure]
+
+
+async def test_a_question_of_the_agenda_offers_its_patch_too(project):
+    project.commit("Add people", {"people.py": CODE, "test_people.py": TESTS})
+    with backstory.Workspace(project.root) as ws:
+        item = agenda.add(ws._recalling(), "explain", "Why does it fail?", "test_people.py::test_birthday")
+    async with editing(project) as editor:
+        editor.answer = "Run"
+        await editor.execute("runQuestion", "people.py", id=item.id)
+        await editor.marks("test_people.py", 1)
+        await editor.choose(*ASSERTION, "Apply the verified patch")
+    assert "age >= 18" in project.read("people.py")
 
 
 async def test_memories_can_be_queried(project):

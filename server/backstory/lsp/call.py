@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 from lsprotocol import types
@@ -15,6 +16,14 @@ from backstory.system.errors import BackstoryError
 from backstory.workspace import Workspace
 
 T = TypeVar("T")
+_JSON_NAMES = {
+    str: "a string",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    list: "a list of strings",
+    dict: "an object",
+}
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,7 @@ class Call:
         if isinstance(default, list) and isinstance(value, str):
             value = [value]
         if value is not None and not isinstance(value, (int, float) if isinstance(default, float) else type(default)):
-            raise BackstoryError(f"`{name}` is {value!r}, but must be a {type(default).__name__}.")
+            raise BackstoryError(f"`{name}` is {value!r}, but must be {_JSON_NAMES[type(default)]}.")
         if isinstance(value, list) and not all(isinstance(item, str) for item in value):
             raise BackstoryError(f"`{name}` is {value!r}, but must be a list of strings.")
         return default if value is None else value  # type: ignore[return-value]
@@ -45,6 +54,9 @@ class Call:
     @property
     def client(self) -> Client:
         return self.session.client
+
+    def show(self, file: Path) -> None:
+        self.client.open(file, self.session.uri_of(file))
 
     @property
     def range(self) -> types.Range | None:

@@ -27,10 +27,10 @@ _CANNOT_ASK = (
 
 
 class Client:
-    def __init__(self, server: LanguageServer, name: str) -> None:
+    def __init__(self, server: LanguageServer, can: Abilities) -> None:
         self._server = server
         self._loop = asyncio.get_running_loop()
-        self.can = Abilities.of(server.client_capabilities, name)
+        self.can = can
         if not self.can.markdown_hovers:
             markdown_parser()  # Ahead of the first hover.
         self._is_closed = False
@@ -61,9 +61,9 @@ class Client:
         else:
             details = types.LogMessageParams(types.MessageType.Error, "".join(traceback.format_exception(error)))
             self.soon(lambda: self._server.window_log_message(details))
-            self.warn_once(f"a background task failed with {type(error).__name__}. The log has the details.")
+            self.warn_once(f"something failed with {type(error).__name__}. The log has the details.")
 
-    def open(self, file: Path) -> None:
+    def open(self, file: Path, uri: str) -> None:
         """Show a file, or else say where it is."""
 
         def opened(reply: concurrent.futures.Future[Any]) -> None:
@@ -71,7 +71,7 @@ class Client:
                 self.say(f"see {file}")
 
         if self.can.show_document:
-            params = types.ShowDocumentParams(file.as_uri(), take_focus=True)
+            params = types.ShowDocumentParams(uri, take_focus=True)
             self.soon(lambda: self._server.window_show_document(params).add_done_callback(opened))
         else:
             self.say(f"see {file}")
@@ -198,7 +198,11 @@ class _Bar:
     def _begin(self, created: concurrent.futures.Future[Any]) -> None:
         if not created.cancelled() and not created.exception():
             self._is_shown = True
-            self._send(types.WorkDoneProgressBegin(self._title, cancellable=True, message=self._message, percentage=0))
+            self._send(
+                types.WorkDoneProgressBegin(
+                    self._title, cancellable=True, message=self._message, percentage=self._percentage
+                )
+            )
             if self._is_over:
                 self.end()
 

@@ -48,7 +48,7 @@ def _learn(call: Call) -> object:
 
 
 def _opening(call: Call, result: _Reported) -> object:
-    call.client.open(Path(result.report))
+    call.show(Path(result.report))
     return result
 
 
@@ -90,7 +90,7 @@ def _remember(call: Call) -> object:
     at, type = call.get("at", list[str]()) or [call.place], call.get("type", "")
     if "text" not in call.argument:
         file = call.workspace._fresh().keeper.start(call.workspace._places(at), type)
-        call.client.open(file)
+        call.show(file)
         call.client.say("write the memory below the second --- and save the file.")
         return {"id": file.stem, "path": call.workspace._sources.store.label(file)}
     tags, short = call.get("tags", list[str]()), call.get("short", False)
@@ -102,13 +102,13 @@ def _remember(call: Call) -> object:
 
 def _show_backstory(call: Call) -> object:
     story = call.workspace._story(call.place)
-    call.client.open(save_report(call.workspace._sources.folders, "why", str(story.place), page_text(story)))
+    call.show(save_report(call.workspace._sources.folders, "why", str(story.place), page_text(story)))
     return Why.of(story)
 
 
 def _edit(call: Call) -> object:
     shown = call.workspace.show(call.get("id", ""))
-    call.client.open(call.workspace.root / shown.path)
+    call.show(call.workspace.root / shown.path)
     return shown
 
 

@@ -38,7 +38,7 @@ def _hint(opened: Opened, each: Recalled) -> types.Diagnostic:
     else:
         message = f'{name} has changed. Is this still true? "{title}"'
     start = types.Range(types.Position(0, 0), types.Position(0, 0))
-    related = types.DiagnosticRelatedInformation(types.Location(each.memory.file.as_uri(), start), "The memory")
+    related = types.DiagnosticRelatedInformation(types.Location(opened.uri_of(each.memory.file), start), "The memory")
     return types.Diagnostic(
         opened.name_range(opened.sources.code.symbol(each.place)),
         unlinked(message),

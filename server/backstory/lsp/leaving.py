@@ -21,7 +21,7 @@ def leave_with(pid: int) -> None:
     """For an editor that dies while something else holds its pipe open. Linux can say so; elsewhere we must look."""
     try:
         editor = psutil.Process(pid)
-    except psutil.Error:  # An editor outside our container has an id that means nothing here.
+    except (psutil.Error, ValueError):  # An editor outside our container has an id that means nothing here.
         return
     if sys.platform == "linux":
         with contextlib.suppress(OSError, AttributeError):  # Old kernels and some builds of Python lack it.

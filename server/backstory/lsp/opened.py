@@ -1,5 +1,6 @@
 """A file of a folder, as the editor has it at one moment."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,7 @@ class Opened:
     folder: Folder
     document: Document
     can: Abilities
+    uri_of: Callable[[Path], str]
     home: Home | None
     """Of a memory file."""
 

@@ -13,59 +13,48 @@ from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+from pygls.exceptions import FeatureRequestError, JsonRpcException
 from pygls.lsp.server import LanguageServer
-from pygls.protocol import LanguageServerProtocol, lsp_method
 
-from backstory.code.module import is_source
+from backstory.code.language import is_source
 from backstory.lsp import features
+from backstory.lsp.abilities import Abilities
 from backstory.lsp.client import Client
 from backstory.lsp.commands import COMMANDS
 from backstory.lsp.executing import execute
 from backstory.lsp.leaving import leave, leave_with
 from backstory.lsp.positions import Document
-from backstory.lsp.session import Session, file_of
+from backstory.lsp.protocol import Protocol
+from backstory.lsp.session import Session
 from backstory.lsp.stdio import listen
-from backstory.system.errors import suggestion
+from backstory.lsp.uris import file_of
+from backstory.system.errors import BackstoryError
 
 
 class _Server(LanguageServer):
+    protocol: Protocol
     root: Path | None = None
     greeting: types.InitializeParams
-    was_shut_down = False
 
     @cached_property
     def session(self) -> Session:
         encoding = self.workspace.position_encoding or "utf-16"
-        client = Client(self, self.greeting.client_info.name if self.greeting.client_info else "")
+        name = self.greeting.client_info.name if self.greeting.client_info else ""
+        client = Client(self, Abilities.of(self.protocol.advertised or {}, name))
         return Session(client, getattr(encoding, "value", encoding), _settings(self.greeting.initialization_options))
 
     def shutdown(self) -> None:
         """pygls's own would wait for threads; we do not."""
-        leave(0 if self.was_shut_down else 1)
+        leave(0 if self.protocol.was_shut_down else 1)
 
     def report_server_error(self, error: Exception, source: Any) -> None:
         """An error in a reply is the asker's to show."""
-        if not isinstance(error, JsonRpcException):
-            super().report_server_error(error, source)
+        if source is not FeatureRequestError:
+            is_the_editors = isinstance(error, JsonRpcException)
+            self.session.client.failed(BackstoryError(f"a message was ignored. {error}") if is_the_editors else error)
 
 
-class _Protocol(LanguageServerProtocol):
-    @lsp_method(types.TEXT_DOCUMENT_DID_CHANGE)
-    def lsp_text_document__did_change(self, params: types.DidChangeTextDocumentParams) -> None:
-        """In place of pygls's own, which splits lines at form feeds and keeps a Future for every keystroke."""
-        self.fm.features[types.TEXT_DOCUMENT_DID_CHANGE](params)
-
-    @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
-    async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> object:  # type: ignore[override]
-        """In place of pygls's own, which lets a cancelled command run on to its end."""
-        if params.command not in self.fm.commands:
-            meant = suggestion(params.command, COMMANDS)
-            raise JsonRpcInvalidParams(f"There is no command {params.command}.{meant}")
-        return await self.fm.commands[params.command](*params.arguments or ())
-
-
-server = _Server("backstory", version("backstory"), protocol_cls=_Protocol)
+server = _Server("backstory", version("backstory"), protocol_cls=Protocol)
 
 
 def serve(root: Path | None) -> None:
@@ -78,7 +67,7 @@ def serve(root: Path | None) -> None:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: threading.Thread(target=server.shutdown).start())
     with contextlib.suppress(BrokenPipeError, KeyboardInterrupt):
-        listen(server, server.shutdown)
+        listen(server.protocol, server.shutdown)
     server.shutdown()
 
 
@@ -98,7 +87,6 @@ def _initialized(_: types.InitializedParams) -> None:
 
 @server.feature(types.SHUTDOWN)
 def _shutdown(_: None) -> None:
-    server.was_shut_down = True
     server.session.client.close()
 
 
@@ -132,7 +120,8 @@ def _opened(params: types.DidOpenTextDocumentParams) -> None:
 
 @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
 def _changed(params: types.DidChangeTextDocumentParams) -> None:
-    document = server.session.document(params.text_document.uri)
+    if (document := server.session.documents.get(params.text_document.uri)) is None:
+        return  # It was never opened, so it would never be closed, and would hide the file for good.
     for change in params.content_changes:
         document = document.changed(change)
     server.session.set_document(params.text_document.uri, document)
@@ -154,8 +143,13 @@ def _closed(params: types.DidCloseTextDocumentParams) -> None:
     server.session.set_document(params.text_document.uri, None)
 
 
+@server.feature(types.CANCEL_REQUEST)
+def _request_cancelled(params: types.CancelParams) -> None:
+    server.protocol.cancel(params.id)
+
+
 @server.feature(types.WINDOW_WORK_DONE_PROGRESS_CANCEL)
-def _cancelled(params: types.WorkDoneProgressCancelParams) -> None:
+def _progress_cancelled(params: types.WorkDoneProgressCancelParams) -> None:
     server.session.client.cancel(params.token)
 
 

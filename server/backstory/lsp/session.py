@@ -1,12 +1,9 @@
 """What one editor window has open: its folders, its documents and its settings."""
 
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from pygls.uris import to_fs_path
-
-from backstory.code.module import is_source
+from backstory.code.language import is_source
 from backstory.lsp.client import Client
 from backstory.lsp.diagnostics import Diagnostics
 from backstory.lsp.failures import Failures
@@ -14,6 +11,7 @@ from backstory.lsp.folder import Folder
 from backstory.lsp.opened import Opened
 from backstory.lsp.positions import Document
 from backstory.lsp.showing import Showing
+from backstory.lsp.uris import file_of
 from backstory.memory.record import FOLDER, Home
 from backstory.system.errors import BackstoryError
 from backstory.system.folders import state_folder
@@ -21,11 +19,6 @@ from backstory.system.git import enclosing_repository
 from backstory.system.settings import Settings
 
 _TYPING_PAUSE = 0.25
-
-
-def file_of(uri: str) -> Path | None:
-    path = to_fs_path(uri) if uri.startswith("file:") else None
-    return Path(os.path.realpath(path)) if path else None
 
 
 class Session:
@@ -36,6 +29,8 @@ class Session:
         self._files: dict[str, Path | None] = {}
         self._places: dict[str, tuple[Folder, str] | None] = {}
         """Of open documents, until the folders change."""
+        self._buffers: dict[str, tuple[Folder, str]] = {}
+        """The folder that has an open document's text, and under which path."""
         self._settings = settings
         self._folders: dict[Path, Folder] = {}
         self._has_own_folders = False
@@ -49,6 +44,9 @@ class Session:
                 self._spellings[root] = uri
                 self._has_own_folders = True
                 self._add(root)
+        self._hand_out_documents()
+
+    def _hand_out_documents(self) -> None:
         for uri, document in self.documents.items():
             self.set_document(uri, document)
 
@@ -74,13 +72,14 @@ class Session:
     def _spelled(self, file: Path) -> str:
         for root, uri in dict(self._spellings).items():
             if file.is_relative_to(root):
-                return uri if file == root else uri.rstrip("/") + file.as_uri().removeprefix(root.as_uri())
+                return uri if file == root else uri.rstrip("/") + file.as_uri().removeprefix(root.as_uri().rstrip("/"))
         return file.as_uri()
 
     def remove_folder(self, root: Path | None) -> None:
         if root and (folder := self._folders.pop(root, None)):
             self._spellings.pop(root, None)
             self._places.clear()
+            self._hand_out_documents()
             folder.close()
             self.refresh()
 
@@ -129,7 +128,7 @@ class Session:
         home = folder.home_of(file)
         if home is Home.DRAFT:  # As the store spells it, which may be through a link.
             file = folder.drafts / file.relative_to(folder.drafts.resolve())
-        return Opened(uri, file, folder, document, self.client.can, home)
+        return Opened(uri, file, folder, document, self.client.can, self.uri_of, home)
 
     def _all_opened(self) -> list[Opened]:
         """For another thread, so it changes nothing."""
@@ -162,8 +161,12 @@ class Session:
             self._files.pop(uri, None)
             self.documents.pop(uri, None)
         found = self.place(uri) if is_source(uri) or FOLDER in uri else None  # It may open the file's repository.
-        if found and is_source(found[1]):
-            found[0].background.buffer_changed(found[1], document.text if document else None)
+        before = self._buffers.pop(uri, None)
+        if document and found and is_source(found[1]):
+            self._buffers[uri] = found
+            found[0].background.buffer_changed(found[1], document.source)
+        if before and before not in self._buffers.values():
+            before[0].background.buffer_changed(before[1], None)
         self._showing.refresh(_TYPING_PAUSE)
 
     def document(self, uri: str) -> Document:

@@ -3,17 +3,21 @@
 import asyncio
 import contextlib
 import os
+import re
 import selectors
+import stat
 import sys
 import threading
 from collections.abc import Callable
 
-from pygls.io_ import StdoutWriter, run_async
-from pygls.lsp.server import LanguageServer
+from pygls.io_ import StdoutWriter
 
+from backstory.lsp.protocol import Protocol
 from backstory.system.priority import main_thread_rests
 
 _CHUNK = 1 << 16
+_LENGTH = re.compile(rb"content-length:[ \t]*(\d{1,12})\s*$", re.IGNORECASE)
+"""Anywhere in a line: after a message with a wrong length, the rest of its body stands before the next header."""
 
 
 class _Selector(selectors.DefaultSelector):
@@ -28,23 +32,31 @@ class _Selector(selectors.DefaultSelector):
 
 
 class _Reader(asyncio.StreamReader):
-    async def readexactly(self, n: int) -> bytes:
+    async def message(self) -> bytes:
+        """The next body. It is empty where the header gives no length."""
+        length = 0
+        while not (line := await self.readuntil()).strip():
+            pass
+        while line.strip():
+            length = int(found[1]) if (found := _LENGTH.search(line)) else length
+            line = await self.readuntil()
         await asyncio.sleep(0)  # The last request's handler begins before a later edit is applied.
-        return await super().readexactly(n)
+        return await self.readexactly(length)
 
     def take(self, data: bytes) -> None:
         self.feed_data(data) if data else self.feed_eof()
 
 
-def listen(server: LanguageServer, leave: Callable[[], None]) -> None:
+def listen(protocol: Protocol, leave: Callable[[], None]) -> None:
     """Until the editor closes its end."""
 
     async def serve() -> None:
         reader = _Reader(limit=sys.maxsize)
         _feed(reader)
-        server.protocol.set_writer(StdoutWriter(sys.stdout.buffer))
-        with contextlib.suppress(asyncio.IncompleteReadError):
-            await run_async(threading.Event(), reader, server.protocol, error_handler=server.report_server_error)
+        protocol.set_writer(StdoutWriter(sys.stdout.buffer))
+        with contextlib.suppress(asyncio.IncompleteReadError, BrokenPipeError):
+            while True:
+                protocol.receive(await reader.message())
         leave()  # Before asyncio waits for the tasks that are left.
 
     with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(_Selector())) as runner:
@@ -54,8 +66,8 @@ def listen(server: LanguageServer, leave: Callable[[], None]) -> None:
 def _feed(reader: _Reader) -> None:
     """From the loop itself where it can watch standard input. On Windows it cannot, nor anywhere if that is a file."""
     loop = asyncio.get_running_loop()
-    if sys.platform != "win32":
-        with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError):
+        if sys.platform != "win32" and not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode):
             loop.add_reader(sys.stdin.fileno(), lambda: reader.take(_read()))
             return
 

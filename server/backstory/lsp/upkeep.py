@@ -14,8 +14,12 @@ def list_warnings(call: Call) -> object:
 
 
 def run_question(call: Call) -> object:
-    agenda = call.workspace.agenda(run=call.needed("id"))
-    call.client.open(Path(agenda.report))
+    id = call.needed("id")
+    target = next((item.target for item in call.workspace.agenda().items if id in item.id), "")
+    agenda = call.workspace.agenda(run=id)
+    if agenda.explanation:
+        call.failures.show(target, agenda.explanation)
+    call.show(Path(agenda.report))
     return agenda
 
 
@@ -44,8 +48,8 @@ def show_profile(call: Call) -> object:
 def _show_own_page(call: Call, name: str, parts: list[str], file: str) -> None:
     """Editors render a report and do not edit it, so a copy is read, and it links to the file itself."""
     if file and call.get("edit", False):
-        call.client.open(Path(file))
+        call.show(Path(file))
         return
     parts = [*parts, link("Edit this page", Path(file).as_uri())] if file else parts
     page = "\n\n".join(part.rstrip() for part in parts).replace("<!-- format: 1 -->\n\n", "")
-    call.client.open(save_report(call.workspace._sources.folders, "own", name, page))
+    call.show(save_report(call.workspace._sources.folders, "own", name, page))

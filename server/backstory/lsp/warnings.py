@@ -81,10 +81,10 @@ def _diagnostic(opened: Opened, warning: "Warned") -> types.Diagnostic:
         source=SOURCE,
     )
     if memory and opened.can.related_information:
-        where, name = types.Location(memory.file.as_uri(), _START), "The past bug" if is_bug else "The pattern"
+        where, name = types.Location(opened.uri_of(memory.file), _START), "The past bug" if is_bug else "The pattern"
         diagnostic.related_information = [types.DiagnosticRelatedInformation(where, name)]
     if memory and opened.can.code_description:
-        diagnostic.code_description = types.CodeDescription(memory.file.as_uri())
+        diagnostic.code_description = types.CodeDescription(opened.uri_of(memory.file))
     return diagnostic
 
 

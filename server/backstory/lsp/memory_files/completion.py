@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 
 from lsprotocol import types
 
-from backstory.code.module import is_source
+from backstory.code.language import is_source
 from backstory.code.symbols import Kind, Place
 from backstory.lsp.memory_files.mentions import mention_at
 from backstory.lsp.opened import Opened
@@ -44,7 +44,8 @@ def _paths(opened: Opened, typed: str) -> list[_Item]:
     parents = {f"{folder}/" for path in files for folder in PurePosixPath(path).parents[:-1]}
     paths = [*files, *(folder for folder in parents if typed in folder.lower())]
     paths.sort(key=lambda path: (not path.lower().startswith(typed), not is_source(path), path.count("/"), path))
-    return [_Item(path, kind=_ItemKind.Folder if path in parents else _ItemKind.File) for path in paths[:_OFFERED]]
+    folder_kind = _ItemKind.Folder if opened.can.folder_completions else _ItemKind.Module
+    return [_Item(path, kind=folder_kind if path in parents else _ItemKind.File) for path in paths[:_OFFERED]]
 
 
 def _symbols(opened: Opened, typed: Place) -> list[_Item]:

@@ -19,34 +19,38 @@ _CAPABILITIES = {"textDocument": {"hover": {"contentFormat": ["markdown"]}}}
 
 
 class Client:
-    def __init__(self, argv: Sequence[str], root: Path, env: Mapping[str, str]) -> None:
-        self.root = root
+    def __init__(
+        self, argv: Sequence[str], root: Path, env: Mapping[str, str], capabilities: Mapping[str, Any] = _CAPABILITIES
+    ) -> None:
+        self.root, self._capabilities = root, capabilities
         self._ids, self._writing = itertools.count(1), threading.Lock()
         self._waiting: dict[int, Future[Any]] = {}
+        self.complaints: list[str] = []
+        """The server's warnings and errors."""
         self.began = time.perf_counter()
         self._server = subprocess.Popen(argv, cwd=root, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         threading.Thread(target=self._listen, daemon=True).start()
 
     def __enter__(self) -> "Client":
-        self.ask("initialize", processId=os.getpid(), rootUri=self.root.as_uri(), capabilities=_CAPABILITIES)
+        self.ask("initialize", processId=os.getpid(), rootUri=self.root.as_uri(), capabilities=self._capabilities)
         self.start_seconds = time.perf_counter() - self.began
         self.tell("initialized")
         return self
 
     def __exit__(self, *_: object) -> None:
-        for process in self._processes():
+        for process in self.processes():
             with contextlib.suppress(psutil.Error):
                 process.kill()
         self._server.wait()
 
-    def _processes(self) -> list[psutil.Process]:
+    def processes(self) -> list[psutil.Process]:
         top = psutil.Process(self._server.pid)
         return [top, *top.children(recursive=True)]
 
     def megabytes(self) -> float:
         """Resident, so a library that two processes share counts twice."""
         total = 0
-        for process in self._processes():
+        for process in self.processes():
             with contextlib.suppress(psutil.NoSuchProcess):
                 total += process.memory_info().rss
         return total / 1e6
@@ -62,7 +66,7 @@ class Client:
 
     def _busy_seconds(self) -> float:
         total = 0.0
-        for process in self._processes():
+        for process in self.processes():
             with contextlib.suppress(psutil.NoSuchProcess):
                 total += sum(process.cpu_times()[:4])
         return total
@@ -117,6 +121,8 @@ class Client:
         if "method" in message:
             if "id" in message:
                 self._send(id=message["id"], result=None)
+            elif message["method"].startswith("window/") and message["params"].get("type") in (1, 2):
+                self.complaints.append(message["params"]["message"])
         elif "error" in message:
             self._waiting.pop(message["id"]).set_exception(RuntimeError(message["error"]["message"]))
         else:

@@ -25,6 +25,7 @@ _QUIET_SECONDS = 2.0
 _IDLE_SECONDS = 5.0
 _LONGEST_WAIT = 86_400.0
 _FILES_AT_ONCE = 25
+_CLOSED_FILES_KEPT = 300
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Background:
         self._listener = listener
         self._job = Job()
         self._open: set[str] = set()
-        self._wanted: set[str] = set()
+        self._wanted: dict[str, float] = {}
+        """The files that are kept ready for hovers, and when each was last of use."""
         self._head: str | None = None
         self._has_indexed = False
         self._change = object()
@@ -90,6 +92,7 @@ class Background:
         self._stir()
         if text is None:
             self._open.discard(path)
+            self._stories.add("forget", self._forget, rank=_WHEN_IDLE)
         elif path not in self._open:
             self._open.add(path)
             self._stories.add(
@@ -105,7 +108,9 @@ class Background:
 
     def hovered(self, path: str) -> None:
         self._stir()
-        if not self._hovers.has_history(path):
+        if path in self._wanted and self._hovers.has_history(path):
+            self._wanted[path] = self._busy_at
+        else:
             self._want(path, _OPEN_FILE)
 
     def _stir(self) -> None:
@@ -134,10 +139,23 @@ class Background:
         self._indexing.add("index", self._index)  # The reload has put it in doubt, which the next search would pay for.
 
     def _want(self, path: str, rank: int) -> None:
-        if path not in self._wanted:
+        is_new, self._wanted[path] = path not in self._wanted, time.monotonic()
+        if is_new:
             self._indexing.add(("related", path), partial(self._prepare_related, path), rank=rank, delay=_TYPING_PAUSE)
-        self._wanted.add(path)
+        self._prepare_history(path, rank)
+
+    def _prepare_history(self, path: str, rank: int) -> None:
         self._stories.add(("history", path), partial(self._hovers.prepare_history, path, self._job), rank=rank)
+
+    def _forget(self) -> None:
+        """Each file that is kept ready costs memory, and work after every edit and commit."""
+        closed = sorted(((when, path) for path, when in dict(self._wanted).items() if path not in self._open))
+        for newer, (_, path) in enumerate(reversed(closed)):
+            if path not in self._open and (
+                newer >= _CLOSED_FILES_KEPT or not os.path.lexists(self._sources.root / path)
+            ):
+                del self._wanted[path]
+        self._hovers.keep_only({*list(self._wanted), *list(self._open)})
 
     def _load(self) -> None:
         change, seen = self._change, None
@@ -154,10 +172,11 @@ class Background:
         # "Remember..." opens a blank file for the user to write in, which is no cause for alarm.
         for problem in [each for each in self._sources.store.problems() if each.message != BLANK][:3]:
             self._listener.warn(f"A memory is not shown: {problem}")
+        self._forget()
         head, known = self._sources.git.head(), self._head
         for path in list(self._wanted):
             if head != known or self._hovers.has_new_symbols(path):
-                self._want(path, _OPEN_FILE if path in self._open else _USED_FILE)
+                self._prepare_history(path, _OPEN_FILE if path in self._open else _USED_FILE)
         if head != known:
             self._head = head
             self._stories.add("mine", partial(self._mining.add, "mine", self._mine, delay=3.0), rank=_WHEN_IDLE)
@@ -219,7 +238,8 @@ class Background:
 
     def _prepare_related(self, path: str) -> None:
         self.loaded.wait()
-        self._hovers.prepare_related(path, self._job)
+        if path in self._wanted:
+            self._hovers.prepare_related(path, self._job)
 
     def _mine(self) -> None:
         if paths := self._sources.history.unmined(self._sources.code.sources(), self._job):

@@ -138,6 +138,7 @@ def test_without_consent_nothing_runs(shop):
     found = shop.json("explain", WRONG, "--python", sys.executable)
     assert {each["symbol"] for each in found["suspects"]} == {"discount", "net"}
     assert "--yes" in found["notices"][0]
+    assert found["summary"].startswith("Not determined: the test was not run")
     assert (found["memories"], shop.status()) == ([], "")
 
 
@@ -170,6 +171,33 @@ def test_what_is_missing_is_named_with_a_way_out(shop, arguments, said):
     done = shop.run("explain", *arguments, "--yes")
     assert done.returncode == 2
     assert all(word in done.stderr for word in said), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("test", "said"),
+    [
+        ("test_heir.py::Heir::test_onw", "finds no test .* Did you mean Heir.test_own"),
+        (f"{WRONG}[big]", "Without the brackets"),
+        ("shop.py", "no test in shop.py.* --script"),
+        ("", "nothing to explain.* --log"),
+    ],
+    ids=["in a class that inherits", "case", "no test file", "nothing"],
+)
+def test_an_id_that_names_no_test_is_refused(shop, test, said):
+    shop.write({"test_heir.py": "class Base: ...\nclass Heir(Base):\n    def test_own(self): ...\n"})
+    with pytest.raises(backstory.BackstoryError, match=said):
+        explain(shop, test)
+
+
+def test_a_project_that_is_not_installed_is_told_from_a_wrong_import(project):
+    test = "import till\ndef test_it(): ...\n"
+    project.write({"src/till/__init__.py": "", "src/till/coins.py": "", "tests/test_till.py": test})
+    summary = explain(project, "tests/test_till.py::test_it").summary
+    assert "No module named 'till'. The cause looks to be the environment" in summary
+    assert "(src/till)" in summary
+    assert "pip install -e ." in summary
+    project.replace("tests/test_till.py", "import till", "import coins")
+    assert "environment" not in explain(project, "tests/test_till.py::test_it").summary
 
 
 def test_an_interpreter_without_pytest_is_named(shop, tmp_path):

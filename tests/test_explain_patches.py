@@ -202,6 +202,19 @@ def test_the_models_code_is_shown_and_runs_only_after_a_yes(project, monkeypatch
     assert ran.exists() == bool(answer) == bool(found.patch and found.patch.verified)
 
 
+def test_a_models_patch_that_was_never_run_is_not_remembered_as_tried(project, monkeypatch):
+    test = "from shop import f\ndef test_it():\n    assert f() == 'ba'\n"
+    project.write({"shop.py": "def f():\n    return 'ab'\n", "test_it.py": test})
+    reply = {"summary": "Reverse it", "edits": [{"path": "shop.py", "old": "'ab'", "new": "'ab'[::-1]"}]}
+    with scripted_model(reply) as (url, _):
+        monkeypatch.setenv("BACKSTORY_MODEL", "scripted")
+        monkeypatch.setenv("BACKSTORY_BASE_URL", url)
+        with backstory.Workspace(project.root) as ws:
+            found = ws.explain("test_it.py::test_it", yes=True, python=sys.executable, budget=600)
+            assert "[::-1]" not in ws._sources.store.get(found.memories[0]).body
+    assert "needs a yes" in Path(found.report).read_text(encoding="utf-8")
+
+
 FINDER = """
 import importlib.util, sys
 class Finder:

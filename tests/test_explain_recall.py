@@ -6,7 +6,8 @@ import pytest
 
 import backstory
 from backstory.code.symbols import Place
-from backstory.debug.bugs.recalling import FailedFix, past_bugs
+from backstory.debug.bugs.notes import FailedFix
+from backstory.debug.bugs.recalling import past_bugs
 from backstory.debug.bugs.remembering import Bug, remember_bug
 from backstory.debug.failure import Failure
 from backstory.system.redaction import is_secret_name, redact
@@ -129,7 +130,7 @@ def test_the_memory_says_what_was_wrong_with_the_code_and_holds_no_values(shop):
 
 
 def test_nothing_tried_is_no_lesson(shop):
-    memory = remember(shop, Bug(CRASH, MEAN, 2, 0.6, tested=True, failed=[FailedFix(FIX, "the time budget was spent")]))
+    memory = remember(shop, Bug(CRASH, MEAN, 2, 0.6, tested=True, failed=[FailedFix("", "it is no longer there")]))
     assert (memory.title, "Lesson" in memory.body) == ("mean divided by zero", False)
 
 

@@ -2,12 +2,17 @@ import json
 import sys
 import threading
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 import backstory
+from backstory.debug.panel.sitting import Sitting
 from backstory.debug.panel.temperaments import BOLD, CONSERVATIVE
+from backstory.debug.repair import probing
 from backstory.debug.repair.choosing import Choice
+from backstory.debug.repair.lab import Lab
+from backstory.debug.repair.verifying import Verdict, Verifier
 from backstory.system.errors import Cancelled
 from backstory.system.jobs import Job
 from backstory.system.settings import load_settings
@@ -58,6 +63,46 @@ DISCOUNTS = {
             assert (is_bulk(9, 10), is_bulk(20, 10)) == (False, True)
     """,
 }
+# The second statement does harm at any rate but 1, so the tests pass as well without it.
+FEES = {
+    "fees.py": """
+        def fee(amount):
+            due = amount
+            due *= 2
+            return due
+    """,
+    "tests/test_fees.py": """
+        from fees import fee
+
+        def test_it():
+            assert fee(5) == 5
+    """,
+}
+# Only a child process shows that the cure breaks something, so no fork sees it.
+CONTRADICTION = """
+    import subprocess
+    import sys
+
+    def test_elsewhere():
+        subprocess.run([sys.executable, "-c", "import fees; assert fees.fee(5) == 10"], check=True)
+"""
+FEE = "tests/test_fees.py::test_it"
+# No edit mends it, and only the test's name tells the two functions apart.
+PARCELS = {
+    "parcels.py": """
+        def box():
+            return None
+
+        def weight():
+            return None
+    """,
+    "tests/test_parcels.py": """
+        from parcels import box, weight
+
+        def test_weight():
+            assert [box(), weight()] == "heavy"
+    """,
+}
 OPTIONS = {"python": sys.executable, "budget": 600}
 
 
@@ -102,6 +147,69 @@ def test_other_failing_tests_pick_the_winner_and_the_dissent_is_kept(project):
     assert "count >= least + 2" in dissent
     assert "cures: 0 of 1" in dissent
     assert "- Bold agrees with the balanced one." in report
+
+
+@pytest.fixture
+def hurried(monkeypatch):
+    """Only a challenge has the time to run the suite."""
+    reconsider, run, unhurried = Lab.reconsider, Verifier._run, set()
+    late = Verdict(False, "the time budget was spent", is_refuted=False)
+
+    def at_leisure(lab, *arguments):
+        unhurried.add(lab._verifier)
+        return reconsider(lab, *arguments)
+
+    monkeypatch.setattr(Lab, "reconsider", at_leisure)
+    monkeypatch.setattr(Verifier, "_run", lambda self, *given: run(self, *given) if self in unhurried else late)
+
+
+def sit(project, test):
+    with backstory.Workspace(project.root) as ws:
+        return ws.explain(test, yes=True, panel=True, **OPTIONS)
+
+
+@pytest.mark.usefixtures("hurried")
+def test_a_challenge_verifies_a_patch_and_finds_that_deleting_does_as_well(project):
+    project.write(FEES)
+    found = sit(project, FEE)
+    challenges = opinions(found)[found.panel.winner].challenges
+    assert [one.holds for one in challenges] == [True, True, False]
+    assert "verifies it" in challenges[0].text
+    assert found.patch.verified
+    assert found.patch.caveat.endswith("do not show that the edit is right.")
+
+
+@pytest.mark.usefixtures("hurried")
+def test_a_patch_that_a_challenge_refutes_is_out(project):
+    project.write({**FEES, "tests/test_other.py": CONTRADICTION})
+    found = sit(project, FEE)
+    assert (found.panel.winner, found.patch) == ("", None)
+    [challenge] = opinions(found)["balanced"].challenges
+    assert challenge.text == "It is wrong, as it breaks `tests/test_other.py::test_elsewhere`."
+
+
+def test_a_patch_that_holds_in_only_one_copy_is_out(project, monkeypatch):
+    project.write(FEES)
+    monkeypatch.setattr(probing, "cured", lambda *_: [])
+    found = sit(project, FEE)
+    assert (found.panel.winner, found.patch) == ("", None)
+    assert "fails with it in another scratch copy" in Path(found.report).read_text(encoding="utf-8")
+
+
+def test_with_no_patch_each_suspect_is_tested_by_one_who_doubts_it(project):
+    project.write(PARCELS)
+    by_name = opinions(sit(project, "tests/test_parcels.py::test_weight"))
+    assert (by_name["balanced"].suspect.symbol, by_name["bold"].suspect.symbol) == ("weight", "box")
+    [challenge] = by_name["balanced"].challenges
+    assert (challenge.by, challenge.holds) == ("bold", False)
+    assert challenge.text.endswith("edits to `weight`, none let the test pass.")
+
+
+def test_one_who_overruns_is_stopped():
+    sitting = Sitting(Job())
+    slow = Mock(job=sitting.job_for("slow"), trouble="")
+    sitting.run({slow: slow.job.cancelled.wait}, 0)
+    assert "time ran out" in slow.trouble
 
 
 def test_a_crash_and_a_refused_key_leave_the_third_to_win(project, monkeypatch):

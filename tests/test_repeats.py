@@ -1,10 +1,16 @@
 """A fix is noticed, and the bug is not made twice."""
 
+import hashlib
+
 import pytest
 
 import backstory
+from backstory.code.module import Module
+from backstory.debug.bugs.signature import Signature, signature_of
+from backstory.debug.failure import Failure
 from backstory.recall.story import hover_text
 from backstory.upkeep.repeats import keep_fixes
+from backstory.upkeep.repeats.statements import digest, statements
 from mended_shop import AGAIN, FAULT, FIX, PATTERN, VIEWS, remember
 
 
@@ -147,6 +153,69 @@ def test_a_dismissal_follows_its_code_but_does_not_cover_a_copy(project, ws):
         file.write_text("[")
     project.commit("Take the last price")
     assert warned(ws) == [("mail/parcels.py", "heaviest")]
+
+
+def test_what_is_stored_of_a_bug_and_its_fix_never_changes(project, ws):
+    """Released memories hold these. If a new grammar or Python changes one, mend the code and not the value."""
+    bug = remember(project)
+    project.replace("shop.py", FAULT, FIX)
+    [fix] = fixes(ws)
+    assert bug == "bug-indexerror-cfaa4d-bf0e62"
+    assert ws._sources.store.get(bug).extra["signatures"] == ["IndexError ecef3d-6664d4-e3b0c4"]
+    assert fix.extra == {
+        "fix": {"bug": bug, "change": "a26e632187cc", "setting": "bf46ffafa2d3"},
+        "rule": {"expression": f"{FAULT} * order.rate", "fix": [f"{FIX} * order.rate"], "locals": ["order", "prices"]},
+    }
+
+
+def test_the_digest_of_statements_is_of_their_text_alone():
+    source = """def f(rows: list, *, sep=',') -> str:
+    "Its docstring."
+    first: int = (rows[0])  # A comment.
+    if first not in (1, 2,):
+        return f'{first!r}\\n'
+"""
+    spelled = 'rows\n*\nsep=","\ndef\nfirst=rows[0]\niffirstnotin(1,2):\nreturnf"{first!r}\\n"'
+    assert digest(statements(Module("f.py", source), "f")) == hashlib.sha256(spelled.encode()).hexdigest()[:12]
+
+
+@pytest.mark.parametrize(
+    ("lines", "names"), [((2, 3, 4), "total int price count"), ((5, 6), "if total and count"), ((7,), "return total")]
+)
+def test_a_signature_is_of_the_names_in_the_whole_statement(project, ws, lines, names):
+    source = """
+        def f(count):
+            total: int = price(
+                count, "net",
+            )
+            if (total > 0
+                    and count):
+                return total
+    """
+    project.write({"f.py": source})
+    parts = (hashlib.sha256(words.encode()).hexdigest()[:6] for words in (names, "f", ""))
+    found = {signature_of(ws._sources.code, Failure("", "Outer$Error", "", (("f.py", line),))) for line in lines}
+    assert found == {Signature.parse(f"Outer$Error {'-'.join(parts)}")}
+
+
+def test_a_fix_whose_digests_do_not_fit_is_worked_out_again(project, ws):
+    remember(project)
+    project.replace("shop.py", FAULT, FIX)
+    [fix] = fixes(ws)
+    fix.file.write_text(fix.file.read_text(encoding="utf-8").replace(fix.extra["fix"]["setting"], "other"))
+    assert [again.extra for again in fixes(ws)] == [fix.extra]
+
+
+def test_dismissals_from_a_newer_version_are_left_alone(project, ws):
+    remember(project)
+    project.replace("shop.py", FAULT, FIX)
+    project.write({"post.py": AGAIN})
+    [warning] = ws.warnings()
+    file = ws._sources.folders.state / "dismissed.json"
+    file.write_text('{"format": 2}')
+    with pytest.raises(backstory.BackstoryError, match="newer"):
+        ws.dismiss(warning.key)
+    assert file.read_text() == '{"format": 2}'
 
 
 def test_an_exception_to_a_pattern_is_hinted_until_the_user_has_had_enough(project, ws):

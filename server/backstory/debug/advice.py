@@ -4,7 +4,9 @@ from backstory.debug.bugs.wording import GUESS_BELOW
 from backstory.debug.case import CONFIDENT, Case
 from backstory.debug.clues.coverage import lines_of
 from backstory.debug.clues.hypotheses import Signal
+from backstory.debug.clues.spectrum import function_at
 from backstory.debug.clues.values import kind_of, odd_values
+from backstory.debug.repair.candidates import Origin
 from backstory.inquiry.sources import Sources
 from backstory.runner.inside.recording.tracer import COMMON
 
@@ -36,20 +38,12 @@ def deeper(sources: Sources, case: Case) -> list[str]:
     if not _is_settled(case):
         return []
     first, found = case.ranked[0], []
-    stack = [
-        one for one in case.ranked[1:] if any(c.signal is Signal.STACK and "last line" in c.text for c in one.clues)
-    ]
-    if stack:
-        found.append(f"The failure only surfaces in `{stack[0].place.symbol}`. A guard there would hide the fault.")
+    on_stack = (function_at(sources.code, frame) for frame in reversed(case.failure.frames))
+    if (deepest := next(filter(None, on_stack), None)) and deepest != first.place:
+        found.append(f"The failure only surfaces in `{deepest.symbol}`. A guard there would hide the fault.")
     if any(bug.fix and bug.cause == first.place and bug is not case.repeat for bug in case.past):
         found.append(f"`{first.place.symbol}` was fixed for a failure like this before. Look for a common cause.")
-    if (
-        case.regression
-        and case.regression.commit
-        and case.repair
-        and case.repair.patch
-        and case.repair.patch.origin == "revert"
-    ):
+    if case.regression and case.regression.commit and case.patch and case.patch.origin == Origin.REVERT:
         found.append(f"The patch takes back part of `{case.regression.commit[:7]}`. Its aim may need another way.")
     return found
 

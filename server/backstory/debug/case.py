@@ -14,6 +14,7 @@ from backstory.debug.result import Ruling
 from backstory.debug.verdicts import Trouble, Verdict
 from backstory.memory.anchors import State
 from backstory.runner.observed import Result
+from backstory.runner.patches import Patch
 
 CONFIDENT = 0.8
 _PROVING = (Signal.REGRESSION, Signal.RECURSION, Signal.GROWTH, Signal.PATCH)
@@ -52,6 +53,14 @@ class Case:
     @property
     def confidence(self) -> float:
         return round(self.ranked[0].confidence, 2) if self.ranked else 0.0
+
+    @property
+    def patch(self) -> Patch | None:
+        return self.repair.patch if self.repair else None
+
+    @property
+    def verified_patch(self) -> Patch | None:
+        return self.patch if self.patch and self.patch.verified else None
 
     @property
     def repeat(self) -> PastBug | None:

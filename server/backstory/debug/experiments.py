@@ -12,6 +12,7 @@ from backstory.debug.case import Case
 from backstory.debug.clues import ranking
 from backstory.debug.clues.hypotheses import Clue, Signal
 from backstory.debug.clues.spectrum import function_at
+from backstory.debug.failure import place_at
 from backstory.debug.repair.findings import Mutation, Repair
 from backstory.debug.repair.lab import Lab
 from backstory.debug.runs import Runs
@@ -119,11 +120,7 @@ class Experiments:
 
     def _holder(self, line: Line) -> Place | None:
         """A constant or a table can be at fault too, though it never runs."""
-        if is_test(line[0]):
-            return None
-        module = self._sources.code.module(line[0])
-        symbol = module.symbol_at(line[1]) if module else None
-        return symbol.place if symbol else Place(line[0])
+        return None if is_test(line[0]) else place_at(self._sources.code, line)
 
     def mutate(self) -> Outcome:
         seconds = self._runs.budget.share(_FOR_MUTATING)

@@ -8,7 +8,8 @@ from dataclasses import asdict, replace
 from backstory.code.language import is_python
 from backstory.code.symbols import Place
 from backstory.debug import verdicts
-from backstory.debug.bugs.recalling import FailedFix, past_bugs
+from backstory.debug.bugs.notes import FailedFix
+from backstory.debug.bugs.recalling import past_bugs
 from backstory.debug.bugs.remembering import Bug, remember_bug
 from backstory.debug.bugs.wording import GUESS_BELOW
 from backstory.debug.case import Case
@@ -20,6 +21,7 @@ from backstory.debug.failure import Failure, read_failures
 from backstory.debug.lessons import CaseLessons
 from backstory.debug.panel.panel import Panel
 from backstory.debug.panel.wording import NOT_SEATED
+from backstory.debug.places import place_of_test
 from backstory.debug.report import as_applied, render
 from backstory.debug.request import Request, pytest_id, test_at
 from backstory.debug.result import Explanation, FailingTest, Suspect
@@ -48,6 +50,7 @@ _NOT_RUN = "Nothing was run, so this rests on the text, the code and its history
 _NOT_PYTHON = " Backstory runs only Python's tests, so there is no coverage, bisect or patch."
 _HOW_TO_RUN = ' To run it, answer "Run" or pass --yes. `backstory allow` gives consent for good.'
 _ALSO_ALTERED = '"Run" also tries altered and older code in a scratch copy, to find a patch.'
+_WAYS_IN = "`explain tests/test_cart.py::test_total`, `explain --log FILE` or `explain --script FILE`"
 _TO_WIND_UP = 0.08
 """The share of the budget that is kept for stopping a run and writing the report."""
 # Being sure of the cause does not end the work, since a patch is still to find. The strategy keeps the time.
@@ -59,7 +62,7 @@ def explain(sources: Sources, request: Request, job: Job) -> Explanation:
         raise BackstoryError("--budget must be a number of seconds above 0.")
     case, target = _open(sources, request)
     runs, may_alter = _runs(sources, request, case, target, job) if target else (None, False)
-    guide = guide_for(sources, job)
+    guide = guide_for(sources, job, request.budget)
     experience = CaseLessons(sources, case, runs, request.budget) if runs else None
     consulted = None if request.panel else experience  # What one investigator tried in vain is why a panel is called.
     with ExitStack() as cleanup:
@@ -67,6 +70,8 @@ def explain(sources: Sources, request: Request, job: Job) -> Explanation:
         if request.panel and runs:
             strategy.experiments = Panel(sources, case, runs, job, cleanup)
         trail = investigate(strategy, _LIMITS, job, guide, lessons=consulted)
+    if runs and runs.missing and request.test:
+        raise BackstoryError(runs.missing)
     case.notices += strategy.experiments.notices if strategy.experiments else ()
     case.notices += [past.outcome.summary for past in trail.taken if past.failed]
     if strategy.is_cut_short:
@@ -94,7 +99,7 @@ def explain(sources: Sources, request: Request, job: Job) -> Explanation:
         suspects=tuple(Suspect(one.place.path, one.place.symbol, one.line, one.evidence) for one in case.ranked[:10]),
         confidence=case.confidence,
         recalled=tuple(bug.memory.id for bug in case.past),
-        patch=case.repair.patch if case.repair else None,
+        patch=case.patch,
         report=str(file),
         memories=memories,
         summary=summary,
@@ -108,7 +113,6 @@ def explain(sources: Sources, request: Request, job: Job) -> Explanation:
 
 def _log(case: Case, goal: str, trail: Trail, memories: tuple[str, ...]) -> dict[str, object]:
     """What the JSON log holds beside the steps."""
-    patch = case.repair.patch if case.repair else None
     return {
         "investigation": "explain",
         "subject": case.failure.test,
@@ -116,7 +120,7 @@ def _log(case: Case, goal: str, trail: Trail, memories: tuple[str, ...]) -> dict
         "confidence": case.confidence,
         "suspects": [str(one.place) for one in case.ranked[:10]],
         "verdict": case.verdict.trouble.name.lower() if case.verdict else "",
-        "patched": bool(patch and patch.verified),
+        "patched": case.verified_patch is not None,
         "reflection": asdict(reflect(trail)),
         "memories": memories,
         "notices": case.notices,
@@ -162,7 +166,8 @@ def _failure(sources: Sources, request: Request) -> tuple[Failure, list[Failure]
         module = sources.code.module(found.path)
         test = (test_at(module, found.line) if module else None) or ""
         return Failure(test, "", redact(found.message), ((found.path, found.line),)), []
-    raise BackstoryError("There is no test and no traceback through this workspace. Give a test id or a traceback.")
+    said = "The text has no traceback through this workspace" if request.text else "There is nothing to explain"
+    raise BackstoryError(f"{said}. Give a test id or a traceback: {_WAYS_IN}.")
 
 
 def _test_id(sources: Sources, written: str) -> str:
@@ -207,7 +212,7 @@ def _runs(sources: Sources, request: Request, case: Case, target: list[str], job
 def _evidence(sources: Sources, case: Case) -> list[Evidence]:
     evidence = [Evidence(f"{case.failure.error}: {case.failure.message}", symbol="the failure")]
     seen = {one.place: "\n".join(one.evidence) for one in case.ranked[:5]}
-    for place in dict.fromkeys((Place.parse(case.failure.test.partition("[")[0]), *seen)):
+    for place in dict.fromkeys((place_of_test(case.failure.test), *seen)):
         if symbol := sources.code.symbol(place):
             text = f"{seen.get(place, '')}\n{sources.code.parse(place.path).source(symbol)}".strip()
             evidence.append(Evidence(text, place.path, place.symbol, symbol.line))
@@ -216,14 +221,14 @@ def _evidence(sources: Sources, case: Case) -> list[Evidence]:
 
 def _findings(sources: Sources, case: Case) -> list[Evidence]:
     """What a follow-up starts from. The first line of each is what it shows."""
-    failure, patch = case.failure, case.repair.patch if case.repair else None
+    failure, patch = case.failure, case.verified_patch
     found = []
     for one in case.ranked[:3]:
         if symbol := sources.code.symbol(one.place):
             source = sources.code.parse(one.place.path).source(symbol)
             text = f"Suspect `{symbol.name}`: {' '.join(one.evidence)}\n{source}"
             found.append(Evidence(text, one.place.path, symbol.name, one.line))
-    if patch and patch.verified:
+    if patch:
         edit = patch.edits[0]
         found.append(Evidence(f"A verified patch: {patch.summary}\n{patch.diff}", edit.path, line=edit.start))
     found += [Evidence(case.verdict.text)] if case.verdict else []
@@ -234,6 +239,8 @@ def _summary(case: Case) -> str:
     verdict = case.verdict
     if not case.ranked or (verdict and verdict.trouble in (Trouble.ENVIRONMENT, Trouble.TEST)):
         return verdict.text if verdict else "Not determined: nothing points at a function outside the tests."
+    if not (case.ran or case.failure.frames):
+        return "Not determined: the test was not run, and there is no traceback. The suspects are only what it uses."
     first = case.ranked[0]
     opening = "The best guess" if case.confidence < GUESS_BELOW else "The likely cause"
     where = f"{first.place.path}:{first.line}"
@@ -247,8 +254,8 @@ def _remember(sources: Sources, case: Case) -> tuple[str, ...]:
     if not case.ranked or case.verdict or not (case.spectrum or case.failure.frames):
         return ()
     first, repair = case.ranked[0], case.repair
-    fix = repair.patch.diff if repair and repair.patch and repair.patch.verified else ""
-    failed = [FailedFix(one.diff, one.reason) for one in repair.rejected] if repair else []
+    fix = case.verified_patch.diff if case.verified_patch else ""
+    failed = [FailedFix(one.diff, one.reason) for one in repair.rejected if one.is_refuted] if repair else []
     commit = case.regression.commit if case.regression else ""
     # Without the passing tests, a repeat has no ground to be surer than the first meeting was.
     sure = case.repeat.confidence if fix and case.repeat and not case.is_compared else case.confidence
@@ -257,8 +264,7 @@ def _remember(sources: Sources, case: Case) -> tuple[str, ...]:
 
 
 def _apply(sources: Sources, case: Case) -> bool:
-    patch = case.repair.patch if case.repair else None
-    if not patch or not patch.verified:
+    if not (patch := case.verified_patch):
         case.notices.append("Nothing was applied, since no patch was verified.")
         return False
     if unsaved := sorted(sources.code.unsaved().keys() & {base.path for base in patch.bases}):
@@ -273,7 +279,7 @@ def _apply(sources: Sources, case: Case) -> bool:
 
 
 def _failing_test(sources: Sources, result: Result) -> FailingTest:
-    place = Place.parse(result.id.partition("[")[0])
+    place = place_of_test(result.id)
     symbol = sources.code.symbol(place)
     line = next((line for path, line in result.frames if path == place.path), symbol.line if symbol else 1)
     message = ": ".join(filter(None, (result.error, result.message.partition("\n")[0])))

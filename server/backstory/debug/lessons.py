@@ -4,6 +4,7 @@ from pathlib import Path
 
 from backstory.debug.bugs.signature import signature_of
 from backstory.debug.case import Case
+from backstory.debug.places import without_parameters
 from backstory.debug.runs import Runs
 from backstory.inquiry.lessons import Condition, Lessons, digest, learn_from, state_of
 from backstory.inquiry.loop import Stopped, Trail
@@ -31,13 +32,12 @@ class CaseLessons(Lessons):
         signature = signature_of(self._sources.code, case.failure)
         # A test's parameters may hold captured values, so they count only in the digest.
         state = digest(self._state, case.subject, signature) if is_known else _FIRST_MEETING
-        return Condition("explain", case.subject.partition("[")[0], state)
+        return Condition("explain", without_parameters(case.subject), state)
 
     def learn(self, trail: Trail) -> None:
         """A run that was short of time, or that never got to try a patch, has too little to teach."""
         repairs = [past for past in trail.taken if past.step.tool == "repair"]
         if trail.stopped is Stopped.TIME or not repairs:
             return
-        patch = self._case.repair.patch if self._case.repair else None
-        worked = [repairs[-1].step] if patch and patch.verified else []
+        worked = [repairs[-1].step] if self._case.verified_patch else []
         learn_from(self._sources, self._condition(is_known=True), trail, worked)

@@ -7,6 +7,7 @@ from backstory.debug.case import Case
 from backstory.debug.clues.hypotheses import Hypothesis
 from backstory.debug.clues.values import call_in_words, quoted, used_values
 from backstory.debug.panel.wording import dissent
+from backstory.debug.places import text_at
 from backstory.inquiry.lately import just_worked_on
 from backstory.inquiry.loop import Trail
 from backstory.inquiry.reflection import reflect, reflection_section
@@ -91,8 +92,7 @@ def _way(sources: Sources, case: Case) -> list[str]:
     variables = dict(zip(frames[len(frames) - len(known) :], known, strict=False))
     steps = []
     for path, line in list(dict.fromkeys(frames))[-_FRAMES:]:
-        module = sources.code.module(path)
-        source = "".join(module.lines[line - 1 : line]).strip() if module else ""
+        source = text_at(sources.code, (path, line)).strip()
         values = used_values(sources.code, (path, line), variables.get((path, line), {}))
         steps.append(
             f"{code_link(sources.root, path, line)} {source and quoted(source, 120)}{values and f', with {values}'}"

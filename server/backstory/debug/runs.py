@@ -6,15 +6,16 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from backstory.code.symbols import Place
 from backstory.debug import verdicts
 from backstory.debug.bugs.recalling import past_bugs
+from backstory.debug.bugs.wording import how_it_fails
 from backstory.debug.case import Case
 from backstory.debug.clues import ranking
 from backstory.debug.clues.hypotheses import Clue, Signal
 from backstory.debug.clues.spectrum import Spectrum
 from backstory.debug.clues.values import stack_clues
 from backstory.debug.failure import Failure, read_failures
+from backstory.debug.places import place_of_test, text_at, without_parameters
 from backstory.debug.verdicts import Trouble, Verdict
 from backstory.inquiry.loop import Outcome
 from backstory.inquiry.sources import Sources
@@ -25,6 +26,7 @@ _FIRST_RANKING_SECONDS = 1.0
 """Of other tests, at most, before a first ranking is shown."""
 _RERUNS = 2
 _MUCH_OUTPUT = 1_000_000
+_CHANCE = re.compile(r"\b(?:random\.\w+|time\.(?:time|monotonic)|\w+\.(?:now|today)|uuid4|Thread)(?=\()")
 
 
 @dataclass
@@ -49,8 +51,10 @@ class Runs:
     ) -> None:
         self._sources, self._case, self._job = sources, case, job
         self.runner, self.target, self.suite, self.budget = runner, target, suite, budget
-        self._passed_in_suite = False
+        self.passed_at_first = self._passed_in_suite = False
         self._failures = 1
+        self.missing = ""
+        """Why pytest found no test by the given id."""
         self.suite_seconds = 0.0
         self.seconds = 0.0
         """That the failing test takes, with the interpreter's start."""
@@ -68,8 +72,12 @@ class Runs:
             self._take(failing)
             if run.flooded or failing.printed > _MUCH_OUTPUT:
                 case.notices.append(f"{case.subject} floods its output, which was left out.")
-            return Outcome(f"It fails with {failing.error or 'no exception'}.")
+            return Outcome(f"It fails {how_it_fails(failing.error)}.")
+        if not case.script and not case.failure.error:  # A log can be explained even if its test is gone.
+            self.missing = verdicts.no_such_test(self._sources.code, case.subject, run)
         case.verdict = verdicts.without_failure(case.subject, run, self.runner.python, seconds)
+        passed = any(result.outcome == "passed" for result in run.results)
+        self.passed_at_first = passed and case.verdict.trouble is Trouble.NO_FAILURE
         if run.out_of_time:
             case.notices.append("If it is only slow, give it more time with --budget.")
         self._read_ending(run)
@@ -85,7 +93,7 @@ class Runs:
             case.failed[test], self.target = failing, [test]
             case.verdict = case.verdict or verdicts.in_test(code, failing)
         if case.verdict and case.verdict.trouble is Trouble.TEST:
-            place = Place.parse(test.partition("[")[0])
+            place = place_of_test(test)
             line = next((line for path, line in failing.frames if path == place.path), 0)
             case.observe([Clue(place, Signal.STACK, 0, case.verdict.text, line)])
         else:
@@ -103,7 +111,7 @@ class Runs:
                 case.failure = replace(said, test=case.failure.test)
             outside = verdicts.in_environment(code, case.failure, self.runner.python)
             if outside and case.verdict.trouble is not Trouble.ENVIRONMENT:
-                case.verdict = replace(outside, text=f"{case.verdict.text.rstrip('.')}. {outside.text}")
+                case.verdict = replace(outside, text=f"{case.verdict.text} {outside.text}")
             case.observe(stack_clues(code, case.failure.frames))
         else:
             if case.failure.error:
@@ -129,7 +137,8 @@ class Runs:
                 spectrum.add([result])
             elif result.outcome == "failed":
                 case.failed[result.id] = result
-                siblings.extend([result] * (result.id.partition("[")[0] == test.partition("[")[0]))
+                if without_parameters(result.id) == without_parameters(test):
+                    siblings.append(result)
             due = due or time.monotonic() + _FIRST_RANKING_SECONDS
             if spectrum.passing and time.monotonic() > due:
                 due = math.inf
@@ -141,7 +150,10 @@ class Runs:
         run = self.runner.run(arguments, seconds, self._job, test, spectrum.focus(), on_result=take)
         self.suite_seconds = time.monotonic() - began
         if run.out_of_time:
-            case.notices.append(f"Time ran out after the nearest {len(run.results)} tests. Choose them with --suite.")
+            case.notices.append(
+                f"There was time to compare with only the nearest {len(run.results)} tests. "
+                "Choose them with --suite, or raise --budget."
+            )
         elif not run.results and not case.script:
             case.notices.append(f"No other test could be run. pytest said: {verdicts.last_words(run)}")
         elif not spectrum.passing:
@@ -177,9 +189,6 @@ class Runs:
     def _source_of_chance(self) -> str:
         spectrum = self._case.spectrum
         for path, number in sorted(spectrum.failing.lines) if spectrum else ():
-            line = "".join(self._sources.code.parse(path).lines[number - 1 : number])
-            if found := re.search(
-                r"\b(?:random\.\w+|time\.(?:time|monotonic)|\w+\.(?:now|today)|uuid4|Thread)(?=\()", line
-            ):
+            if found := _CHANCE.search(text_at(self._sources.code, (path, number))):
                 return f" It calls `{found[0]}` at {path}:{number}."
         return ""

@@ -9,7 +9,6 @@ from backstory.debug.case import CONFIDENT, Case
 from backstory.debug.clues.hypotheses import Clue, Signal
 from backstory.debug.experiments import Experiments
 from backstory.debug.runs import Runs
-from backstory.debug.verdicts import Trouble
 from backstory.inquiry.guide import Guide
 from backstory.inquiry.lessons import Lessons
 from backstory.inquiry.loop import Outcome, Step
@@ -89,16 +88,11 @@ class RootCause:
         return Step(tool, target, purpose, take, partial(self._done.add, (tool, target)) if free else None)
 
     @property
-    def _is_patched(self) -> bool:
-        repair = self._case.repair
-        return bool(repair and repair.patch and repair.patch.verified)
-
-    @property
-    def is_settled(self) -> bool:
+    def _is_settled(self) -> bool:
         """The remembered fix was verified again, and the evidence leads to the remembered cause."""
         case = self._case
         is_same = case.repeat and case.ranked and case.ranked[0].place == case.repeat.cause
-        return bool(is_same and self._is_patched and _RETRY in self._done)
+        return bool(is_same and case.verified_patch and _RETRY in self._done)
 
     def _reproducing(self) -> list[Step]:
         return [self._step("test", f"Run {self._case.subject}", self._runs.reproduce)] if self._runs else []
@@ -113,7 +107,7 @@ class RootCause:
 
     def _comparing(self) -> list[Step]:
         case = self._case
-        if not self._runs or not case.spectrum or case.verdict or self.is_settled:
+        if not self._runs or not case.spectrum or case.verdict or self._is_settled:
             return []
         if case.repeat:
             self.announce()
@@ -122,9 +116,10 @@ class RootCause:
     def _rerunning(self) -> list[Step]:
         self.announce()
         case = self._case
-        passed = case.verdict and case.verdict.trouble is Trouble.NO_FAILURE and " passes." in case.verdict.text
         # A script may do things that should not be done again unasked.
-        if not self._runs or case.script or self.is_settled or not (passed or (case.spectrum and not case.verdict)):
+        if not self._runs or case.script or self._is_settled:
+            return []
+        if not (self._runs.passed_at_first or (case.spectrum and not case.verdict)):
             return []
         purpose = "Run it again, to tell whether it is flaky"
         return [self._step("rerun", purpose, self._runs.rerun, free=not self._runs.may_be_flaky)]
@@ -132,7 +127,7 @@ class RootCause:
     def _watching(self) -> list[Step]:
         if not self.experiments or not self._case.spectrum or self._case.verdict or not self._case.ranked:
             return []
-        if self.is_settled:
+        if self._is_settled:
             return []
         steps = []
         if self.experiments.is_about_recursion():
@@ -160,7 +155,7 @@ class RootCause:
         return steps
 
     def _repairing(self) -> list[Step]:
-        if not self.experiments or not self._can_alter() or not self._case.ranked or self._is_patched:
+        if not self.experiments or not self._can_alter() or not self._case.ranked or self._case.verified_patch:
             return []
         return [self._step("repair", "Look for a patch", partial(self.experiments.repair, self._guide), free=True)]
 
@@ -187,7 +182,8 @@ class RootCause:
         if not commits:
             return Outcome("No commit changed it.", useful=False)
         last = max(commits, key=lambda commit: commit.date)
-        self._case.add(
-            [Clue(place, Signal.HISTORY, 0, f"Last changed on {last.day} in `{last.short}`: {last.subject}")]
-        )
+        told = self._case.regression and self._case.regression.commit.startswith(last.short)
+        if not (told and place == self._case.ranked[0].place):
+            text = f"Last changed on {last.day} in `{last.short}`: {last.subject}"
+            self._case.add([Clue(place, Signal.HISTORY, 0, text)])
         return Outcome(f"Commits that changed it: {len(commits)}.")

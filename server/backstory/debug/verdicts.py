@@ -9,12 +9,16 @@ from backstory.code.codebase import Codebase
 from backstory.code.files import is_test
 from backstory.code.language import is_python
 from backstory.debug.failure import Failure
+from backstory.debug.places import place_of_test, text_at, without_parameters
 from backstory.runner.inside.recording.without_pytest import NO_PYTEST
 from backstory.runner.observed import Result
 from backstory.runner.testing import Run
+from backstory.system.errors import suggestion
 from backstory.system.markdown import code, shorten
 
-_MISSING_MODULE = re.compile(r"No module named '(\w+)")
+_INTERRUPTED, _USAGE_ERROR, _NO_TESTS = 2, 4, 5
+"""Of pytest's exit statuses."""
+_MISSING_MODULE = re.compile(r"No module named '(\w+)('?)")
 _OUTSIDE = {
     "ConnectionRefusedError": "a service that it connects to is not running",
     "gaierror": "a host name cannot be looked up",
@@ -55,18 +59,34 @@ def without_failure(subject: str, run: Run, python: str, seconds: float) -> Verd
     if run.status == NO_PYTEST:
         way_out = "Install it there, or choose another Python with --python."
         return Verdict(Trouble.ENVIRONMENT, f"{subject} cannot run: {python} has no pytest. {way_out}")
-    if run.status in (2, 4, 5) or (run.status == 1 and "Error" in run.output):
-        return Verdict(Trouble.NO_FAILURE, f"{subject} cannot be collected: {last_words(run)}")
+    if run.status in (_INTERRUPTED, _USAGE_ERROR, _NO_TESTS) or (run.status == 1 and "Error" in run.output):
+        return Verdict(Trouble.NO_FAILURE, f"{subject} cannot be collected: {last_words(run).rstrip('.')}.")
     if run.status < 0:
         reason = signal.strsignal(-run.status) or f"signal {-run.status}"
         return Verdict(Trouble.STOPPED, f"{subject} crashed the interpreter ({reason}).")
     return Verdict(Trouble.STOPPED, f"{subject} ended the interpreter with status {run.status}.")
 
 
+def no_such_test(codebase: Codebase, test: str, run: Run) -> str:
+    """The error for an id that names no test, which only pytest can tell where tests are inherited or generated."""
+    if run.results:
+        return ""
+    if run.status == _NO_TESTS and "skipped" not in run.output:
+        return f"pytest finds no test in {test}. Name a test, or run a script with --script."
+    if run.status != _USAGE_ERROR or not last_words(run).startswith("ERROR: not found"):
+        return ""
+    place = place_of_test(test)
+    module = codebase.module(place.path)
+    names = module.symbols.keys() if module else set()
+    if place.symbol in names and test != without_parameters(test):
+        return f"pytest finds no test {test}. Without the brackets, its first failing case is explained."
+    return f"pytest finds no test {test}.{suggestion(place.symbol, names - {place.symbol})}"
+
+
 def last_words(run: Run) -> str:
     lines = run.output.strip().splitlines() or ["nothing"]
     errors = [line[2:] for line in lines if line.startswith("E ")] or [line for line in lines if "ERROR" in line]
-    return shorten((errors or lines)[-1], 300)
+    return shorten((errors or lines)[-1].strip("= "), 300)
 
 
 def in_environment(codebase: Codebase, failure: Failure, python: str) -> Verdict | None:
@@ -80,8 +100,13 @@ def _environment(codebase: Codebase, failure: Failure, python: str) -> str:
     own = filter(is_python, codebase.sources())
     if missing and not any(missing[1] in path.removesuffix(".py").split("/") for path in own):
         return f"`{missing[1]}` is not installed{python and f' for {python}'}"
-    module = codebase.module(failure.frames[-1][0]) if failure.frames else None
-    line = "".join(module.lines[failure.frames[-1][1] - 1 : failure.frames[-1][1]]) if module else ""
+    is_from_a_test = bool(failure.frames) and is_test(failure.frames[-1][0])
+    if missing and missing[2] and is_from_a_test and (found := _top_level(codebase, missing[1])):
+        return (
+            f"`{missing[1]}` is in this project ({found}), but {python or 'Python'} does not find it. "
+            "Install the project there as editable (`pip install -e .`), or choose another Python with --python"
+        )
+    line = text_at(codebase, failure.frames[-1]) if failure.frames else ""
     name = failure.message.strip("'")
     if failure.error == "KeyError" and "environ[" in line and name.isupper():
         return f"the variable {code(name)} is not set"
@@ -91,6 +116,16 @@ def _environment(codebase: Codebase, failure: Failure, python: str) -> str:
         return ""
     said = (reason for words, reason in _OUTSIDE_MESSAGES.items() if words in failure.message)
     return _OUTSIDE.get(failure.error) or next(said, "")
+
+
+def _top_level(codebase: Codebase, name: str) -> str:
+    """Where the project has a package or module that is imported by this name alone."""
+    for path in filter(is_python, codebase.sources()):
+        own = path.removesuffix("/__init__.py")
+        folder, _, leaf = own.rpartition("/")
+        if leaf in (name, f"{name}.py") and not is_test(path) and not codebase.exists(f"{folder or '.'}/__init__.py"):
+            return own
+    return ""
 
 
 def in_test(codebase: Codebase, result: Result) -> Verdict | None:

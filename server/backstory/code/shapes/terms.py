@@ -17,12 +17,12 @@ from backstory.code.python.tokens import normalised_tokens
 
 NAME, WORD, LITERAL, ANYTHING, TOO_DEEP = "name", "word", "literal", "ellipsis", "too deep"
 """A name is a variable. A word is an attribute or an argument's label, which no renaming of locals touches."""
+WORD_FIELDS = {"attribute": "attribute", "keyword_argument": "name"}
 STRINGS = ("string", "concatenated_string")
 WORDS = re.compile(rb"\w+")
 
 _MAX_DEPTH = 40
 _TUPLES = ("tuple", "expression_list", "pattern_list", "tuple_pattern")
-_WORD_FIELDS = {"attribute": "attribute", "keyword_argument": "name"}
 _PLAIN_KINDS = {"typed_default_parameter": "default_parameter", "list_pattern": "list"}
 _SCOPES = Query(
     syntax.LANGUAGE,
@@ -180,7 +180,7 @@ def _term(node: Node, depth: int) -> Term:
 
 def _branch(node: Node, children: Sequence[Node], depth: int) -> Term:
     kind = "tuple" if node.type in _TUPLES else _PLAIN_KINDS.get(node.type, node.type)
-    word = field(node, _WORD_FIELDS[kind]) if kind in _WORD_FIELDS else None
+    word = field(node, WORD_FIELDS[kind]) if kind in WORD_FIELDS else None
     own_name = field(node, "name") if kind == "function_definition" else None
     marks, terms = [], []
     for child in children:

@@ -1,9 +1,9 @@
 """The code as it was when a bug was remembered. Its fix is told from this."""
 
 import contextlib
-import json
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 from backstory.code.module import Module
 from backstory.code.source import Unparsable, decode_source
@@ -11,8 +11,8 @@ from backstory.debug.bugs.notes import Notes
 from backstory.inquiry.sources import Sources
 from backstory.memory.keeper import finding_id
 from backstory.memory.record import Memory
-from backstory.system.files import write_atomically
 from backstory.system.redaction import redact
+from backstory.system.stored import Stored
 
 
 @dataclass(frozen=True)
@@ -27,17 +27,16 @@ def keep_faulty(sources: Sources, bug: Memory, line: int) -> None:
     place = bug.anchors[0].place if bug.anchors else None
     module = sources.code.module(place.path) if place else None
     if place and module and (faulty := _checked(bug, module, place.symbol, line)):
-        kept = {"format": 1, "path": place.path, "symbol": place.symbol, "line": faulty.line, "text": module.text}
+        kept = {"path": place.path, "symbol": place.symbol, "line": faulty.line, "text": module.text}
         with sources.store.writing():
-            write_atomically(_file(sources, bug), json.dumps(kept))
+            _copy(sources, bug).write(kept)
 
 
 def faulty_code(sources: Sources, bug: Memory) -> Faulty | None:
     """From the private copy; or from git, for a teammate's memory."""
-    with contextlib.suppress(OSError, ValueError, TypeError, KeyError, Unparsable):
-        kept = json.loads(_file(sources, bug).read_bytes())
-        if faulty := _checked(bug, Module(str(kept["path"]), str(kept["text"])), kept["symbol"], kept["line"]):
-            return faulty
+    kept = _copy(sources, bug).read()
+    if kept and (faulty := _checked(bug, kept.module, kept.symbol, kept.line)):
+        return faulty
     anchor = bug.anchors[0]
     module = module_at(sources, anchor.commit, anchor.place.path) if anchor.commit else None
     return _checked(bug, module, anchor.place.symbol, 0) if module else None
@@ -59,6 +58,12 @@ def _checked(bug: Memory, module: Module, name: str, line: int) -> Faulty | None
     return Faulty(module, name, line if line in lines else lines[0]) if lines else None
 
 
-def _file(sources: Sources, bug: Memory) -> Path:
+def _copy(sources: Sources, bug: Memory) -> Stored[Faulty | None]:
     """An id can be typed by hand, so it is not trusted as a file's name."""
-    return sources.folders.state / "faulty" / f"{finding_id(bug.id)}.json"
+    return Stored(sources.folders.state / "faulty" / f"{finding_id(bug.id)}.json", _parse)
+
+
+def _parse(kept: Mapping[str, Any]) -> Faulty | None:
+    with contextlib.suppress(Unparsable):
+        return Faulty(Module(str(kept["path"]), str(kept["text"])), str(kept["symbol"]), int(kept["line"]))
+    return None

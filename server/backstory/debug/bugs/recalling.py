@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from backstory.code.codebase import Codebase
 from backstory.code.files import is_test
 from backstory.code.symbols import Place
-from backstory.debug.bugs.notes import FailedFix as FailedFix
-from backstory.debug.bugs.notes import Notes, changed_lines
+from backstory.debug.bugs.notes import FailedFix, Notes, changed_lines
 from backstory.debug.bugs.signature import Signature, count_twins, signature_of
 from backstory.debug.bugs.wording import recollection
 from backstory.debug.failure import Failure, place_at
+from backstory.debug.places import place_of_test, without_parameters
 from backstory.inquiry.sources import Sources
 from backstory.memory.anchors import State
 from backstory.memory.record import Memory
@@ -49,13 +49,13 @@ def past_bugs(sources: Sources, failure: Failure) -> list[PastBug]:
         is_alike = exact or _is_similar(sources.code, failure, own, notes, cause)
         if exact and _is_another_test(sources.code, failure, notes):
             # Where a file is full of tests that differ only in their data, the data is what they are about.
-            exact, is_alike = False, count_twins(sources.code, Place.parse(failure.test.partition("[")[0])) <= 1
+            exact, is_alike = False, count_twins(sources.code, place_of_test(failure.test)) <= 1
         if is_alike:
             is_fixed = cause is not None and state is State.CHANGED and _has_fix(sources.code, cause, notes.fix)
             line = _line_of(sources.code, cause, notes.faulty_line) if cause and not is_fixed else 0
             summary = recollection(memory, notes, cause, line, exact=exact, is_fixed=is_fixed)
             bug = PastBug(memory, cause, line, state, exact, memory.confidence or 0.0, notes.fix, notes.failed, summary)
-            same_test = failure.test.partition("[")[0] in notes.tests
+            same_test = without_parameters(failure.test) in notes.tests
             found.append(((exact, bool(line), same_test, notes.basis.strength, bug.confidence), bug))
     return [bug for _, bug in sorted(found, key=lambda pair: pair[0], reverse=True)][:_MOST]
 
@@ -75,7 +75,7 @@ def cause_of(sources: Sources, memory: Memory) -> tuple[Place | None, State]:
 
 def _is_another_test(code: Codebase, failure: Failure, notes: Notes) -> bool:
     """A check failed, and not in the remembered test under a new name, for that one is still there."""
-    test = failure.test.partition("[")[0]
+    test = without_parameters(failure.test)
     is_check = bool(test) and is_test(failure.frames[-1][0])
     still_there = (code.symbol(Place.parse(known)) for known in notes.tests)
     return is_check and test not in notes.tests and bool(notes.tests) and all(still_there)
@@ -85,14 +85,14 @@ def _is_similar(code: Codebase, failure: Failure, own: Signature | None, notes: 
     """The same statement: in the same function by another route, in the cause renamed, or in the same test edited."""
     errors = {one.error for one in (*notes.signatures, *notes.wrappers)}
     if own is None:
-        return failure.test.partition("[")[0] in notes.tests and failure.error in ("", *errors)
+        return without_parameters(failure.test) in notes.tests and failure.error in ("", *errors)
     if failure.gone and failure.gone == notes.faulty_line and own.error in errors:
         return True  # A log from before the fix, which quotes just one line of the statement.
     same = [one for one in notes.signatures if (one.error, one.statement) == (own.error, own.statement)]
     if not same:
         return False
     if is_test(failure.frames[-1][0]):
-        return failure.test.partition("[")[0] in notes.tests
+        return without_parameters(failure.test) in notes.tests
     return any(one.where == own.where for one in same) or place_at(code, failure.frames[-1]) == cause
 
 

@@ -5,16 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from backstory.code.module import Module
-from backstory.code.source import Unparsable, decode_source
 from backstory.code.symbols import Place
 from backstory.debug.bugs import wording
-from backstory.debug.bugs.faulty import keep_faulty
-from backstory.debug.bugs.notes import Basis, Notes, changed_lines, distinct
-from backstory.debug.bugs.notes import FailedFix as FailedFix
+from backstory.debug.bugs.faulty import keep_faulty, module_at
+from backstory.debug.bugs.notes import Basis, FailedFix, Notes, changed_lines, distinct
 from backstory.debug.bugs.recalling import bugs, cause_of, past_bugs
 from backstory.debug.bugs.signature import signature_of
 from backstory.debug.failure import Failure
+from backstory.debug.places import text_at, without_parameters
 from backstory.inquiry.sources import Sources
 from backstory.memory.anchors import State
 from backstory.memory.keeper import Finding, finding_id
@@ -25,7 +23,6 @@ _T = TypeVar("_T")
 _MOST_FAILED = 3
 _MOST_SYMPTOMS = 8
 _MOST_NAMESAKES = 1000
-_NEVER_TRIED = re.compile(r"time budget|no longer there")
 _CLEARLY_SURER = 0.1
 """Confidence wavers from run to run, and a file in git should not."""
 
@@ -43,6 +40,7 @@ class Bug:
     fix: str = ""
     """A verified diff."""
     failed: Sequence[FailedFix] = ()
+    """Only those that were shown to be wrong."""
     broken_by: str = ""
     """The commit that bisecting found."""
 
@@ -103,12 +101,11 @@ def _notes(sources: Sources, bug: Bug) -> Notes:
     )
     outer = signature_of(sources.code, failure.wrapper) if failure.wrapper else None
     # A reason may name a test, and a test's id holds its parameters.
-    tried = (one for one in bug.failed if one.diff and not _NEVER_TRIED.search(one.why))
-    failed = (FailedFix(one.diff, re.sub(r"(?<=\w)\[.*\]", "", one.why)) for one in tried)
+    failed = (FailedFix(one.diff, re.sub(r"(?<=\w)\[.*\]", "", one.why)) for one in bug.failed if one.diff)
     return Notes(
         (own,) if own else (),
         (outer,) if outer else (),
-        (failure.test.partition("[")[0],) if failure.test else (),
+        (without_parameters(failure.test),) if failure.test else (),
         _faulty_line(sources, bug),
         Basis.FIX if bug.fix else Basis.TESTS if bug.tested else Basis.TEXT,
         bug.fix,
@@ -119,8 +116,7 @@ def _notes(sources: Sources, bug: Bug) -> Notes:
 def _faulty_line(sources: Sources, bug: Bug) -> str:
     if bug.failure.gone and bug.failure.frames[-1:] == ((bug.cause.path, bug.line),):
         return bug.failure.gone
-    module = sources.code.module(bug.cause.path)
-    return redact("".join(module.lines[bug.line - 1 : bug.line]).strip()) if module else ""
+    return redact(text_at(sources.code, (bug.cause.path, bug.line)).strip())
 
 
 def _same_bug(sources: Sources, bug: Bug, notes: Notes) -> Memory | None:
@@ -184,11 +180,7 @@ def _exists(sources: Sources, test: str) -> bool:
 
 
 def _is_committed(sources: Sources, place: Place) -> bool:
-    blob, now = sources.git.read(f"HEAD:./{place.path}"), sources.code.module(place.path)
-    try:
-        then = Module(place.path, decode_source(blob)) if blob else None
-    except Unparsable:
-        return False
+    then, now = module_at(sources, "HEAD", place.path), sources.code.module(place.path)
     if then is None or now is None or not place.symbol:
         return bool(then and now and then.text == now.text)
     old, new = then.symbols.get(place.symbol), now.symbols.get(place.symbol)

@@ -1,7 +1,8 @@
 """What two failures share when they are the same bug, whatever the values, the lines and the machine.
 
 It is made from the error's type and from the workspace's source at the frames, never from a message or a path, and so
-comes out the same from a run and from a log.
+comes out the same from a run and from a log. Memories store it and take their ids from it, so the recipe must never
+change: the grammar only says which lines a statement takes, and the names are read from their text.
 """
 
 import hashlib
@@ -14,7 +15,9 @@ from backstory.code.customs import is_test_code
 from backstory.code.language import is_python
 from backstory.code.module import Module
 from backstory.code.symbols import Place
-from backstory.debug.failure import Failure, Line, place_at
+from backstory.debug.failure import Failure, place_at
+from backstory.debug.places import node_at
+from backstory.runner.observed import Line
 
 _CALLERS = 2
 _TOKEN = re.compile(
@@ -45,7 +48,7 @@ class Signature:
 
     @classmethod
     def parse(cls, text: object) -> "Signature | None":
-        found = re.fullmatch(r"(\w+) (\w+)-(\w+)-(\w+)", text) if isinstance(text, str) else None
+        found = re.fullmatch(r"(.+) (\w+)-(\w+)-(\w+)", text) if isinstance(text, str) else None
         return cls(*found.groups()) if found else None
 
 
@@ -93,14 +96,13 @@ def statement_at(code: Codebase, line: Line) -> str:
 def _extent(module: Module, line: int) -> tuple[int, int]:
     if not is_python(module.path):
         return line, line
-    text = module.lines[line - 1]
-    column = len(text) - len(text.lstrip())
-    node = module.root.descendant_for_point_range((line - 1, column), (line - 1, column + 1))
+    node = node_at(module, line)
     while node and node.parent and node.parent.type not in _BODIES and node.type not in _BRANCHES:
         node = node.parent
     if node is None or node.parent is None or not module.is_whole:
         return line, line
-    head = next((child for child in node.children if child.type == ":"), node)
+    is_compound = any(child.type == "block" for child in node.children)
+    head = next((child for child in node.children if is_compound and child.type == ":"), node)
     return node.start_point.row + 1, head.end_point.row + 1
 
 

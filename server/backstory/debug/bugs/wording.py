@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from backstory.code.codebase import Codebase
 from backstory.code.customs import is_test_code
 from backstory.code.language import is_python
+from backstory.code.nodes import field, text
 from backstory.code.symbols import Place
 from backstory.debug.bugs.notes import Basis, Notes, changed_lines
 from backstory.debug.bugs.signature import names_in, statement_at
-from backstory.debug.failure import Failure, Line, place_at
+from backstory.debug.failure import Failure, place_at
+from backstory.debug.places import node_at, place_of_test, without_parameters
 from backstory.memory.record import Memory
+from backstory.runner.observed import Line
 from backstory.system.markdown import code as as_code
 from backstory.system.markdown import plain, shorten
 from backstory.system.redaction import redact
@@ -128,21 +131,26 @@ def _deed(code: Codebase, failure: Failure) -> str:
 
 def _case(test: str, cause: Place) -> str:
     """What the test is about, where its name says more than the function's."""
-    name = test.partition("[")[0].partition("::")[2].rpartition("::")[2]
+    name = place_of_test(test).leaf
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower().split()[1:]
     news = [word for word in words if word not in cause.symbol.lower() and not re.search(r"\d", word)]
     return f'in the case "{" ".join(words)}"' if len(news) >= 2 else ""
 
 
 def _symptom(code: Codebase, failure: Failure) -> str:
-    test = failure.test.partition("[")[0]
+    test = without_parameters(failure.test)
     struck = _struck(code, failure)
     where = f" in {as_code(struck.symbol or struck.path)}" if struck else ""
     if test:
-        return f"{as_code(test)} failed with {failure.error or 'an error'}{where}."
+        return f"{as_code(test)} failed {how_it_fails(failure.error)}{where}."
     if failure.error == "Failed" and not failure.is_python:
         return "It showed as a failed check."
     return f"It showed as {failure.error or 'a diagnostic'}{where}."
+
+
+def how_it_fails(error: str) -> str:
+    """The words after "fails". pytest raises `Failed` for `pytest.fail`, and where nothing was raised."""
+    return "a check" if error == "Failed" else f"with {error or 'an error'}"
 
 
 def _lesson(failure: Failure, cause: Place, notes: Notes) -> Sequence[str]:
@@ -190,12 +198,10 @@ def _condition(code: Codebase, line: Line) -> str:
     module = code.module(line[0])
     if module is None or not is_python(module.path) or not 1 <= line[1] <= len(module.lines):
         return ""
-    text = module.lines[line[1] - 1]
-    point = (line[1] - 1, len(text) - len(text.lstrip()))
-    node = module.root.descendant_for_point_range(point, (point[0], point[1] + 1))
+    node = node_at(module, line[1])
     while node and node.type != "block":
         node = node.parent
     branch = node.parent if node else None
     is_branch = branch and branch.type in ("if_statement", "elif_clause")
-    test = branch.child_by_field_name("condition") if branch and is_branch else None
-    return f"when {as_code(test.text.decode(errors='replace'))}" if test and test.text else ""
+    test = field(branch, "condition") if branch and is_branch else None
+    return f"when {as_code(text(test))}" if test else ""

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from backstory.code.codebase import Codebase
 from backstory.code.files import is_test
-from backstory.code.symbols import Place
 from backstory.debug.clues.coverage import coverage_clues, lines_of, order_clues
 from backstory.debug.clues.hypotheses import Clue, Hypothesis, Signal
 from backstory.debug.clues.spectrum import Spectrum
 from backstory.debug.clues.values import odd_value_clues, origin_clues, stack_clues
 from backstory.debug.clues.words import word_clues
+from backstory.debug.places import place_of_test
 from backstory.runner.observed import Line, Result
 
 _MISSED_BY_SIBLING = -1.0
@@ -40,7 +40,7 @@ def run_clues(spectrum: Spectrum, siblings: Sequence[Result] = ()) -> list[Clue]
 
 def static_clues(code: Codebase, test_id: str) -> list[Clue]:
     """With no run and no stack, all that is known is what the test uses."""
-    test = Place.parse(test_id.partition("[")[0])
+    test = place_of_test(test_id)
     module = code.module(test.path)
     used = [place for place, use in code.uses(module) if test.contains(use.within)] if module else []
     return [

@@ -4,6 +4,7 @@ import ast
 from dataclasses import dataclass
 
 from backstory.code.codebase import Codebase
+from backstory.debug.repair.syntax import parse
 from backstory.runner.observed import Result
 
 
@@ -45,11 +46,8 @@ def slice_of(code: Codebase, failing: Result) -> Slice:
 def _statements(code: Codebase, path: str) -> dict[int, ast.stmt]:
     """The innermost statement on each line."""
     module = code.module(path)
-    try:
-        tree = ast.parse(module.text if module else "")
-    except (SyntaxError, ValueError, RecursionError):
-        return {}
-    statements = [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
+    tree = parse(module.text) if module else None
+    statements = [node for node in ast.walk(tree) if isinstance(node, ast.stmt)] if tree else []
     return {line: node for node in statements for line in range(_first_line(node), (node.end_lineno or 0) + 1)}
 
 

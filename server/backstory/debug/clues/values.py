@@ -8,6 +8,7 @@ from backstory.code.codebase import Codebase
 from backstory.code.symbols import Place
 from backstory.debug.clues.hypotheses import Clue, Signal
 from backstory.debug.clues.spectrum import Spectrum, function_at
+from backstory.debug.places import text_at
 from backstory.runner.observed import Call, Line, Sighting
 from backstory.system.markdown import code
 
@@ -42,8 +43,7 @@ def stack_clues(
 
 def used_values(codebase: Codebase, line: Line, variables: Mapping[str, str]) -> str:
     """The plain values that a line uses."""
-    module = codebase.module(line[0])
-    names = re.findall(r"(?<![\w.])(?:self\.)?\w+", "".join(module.lines[line[1] - 1 : line[1]]) if module else "")
+    names = re.findall(r"(?<![\w.])(?:self\.)?\w+", text_at(codebase, line))
     known = [name for name in dict.fromkeys(names) if not variables.get(name, "<").startswith("<")]
     return ", ".join(quoted(f"{name} = {variables[name]}") for name in known[:4])
 

@@ -9,6 +9,7 @@ from backstory.code.symbols import Place
 from backstory.debug.clues.coverage import lines_of
 from backstory.debug.clues.hypotheses import Clue, Signal
 from backstory.debug.clues.spectrum import Spectrum
+from backstory.debug.places import without_parameters
 from backstory.index.words import prose
 
 _WORD = 1.2
@@ -18,7 +19,7 @@ _EMPTY = frozenset("test tests the and not with for when should does only that f
 
 
 def word_clues(spectrum: Spectrum) -> Iterator[Clue]:
-    asked = _words(spectrum.failing.id.partition("[")[0].partition("::")[2])
+    asked = _words(without_parameters(spectrum.failing.id).partition("::")[2])
     names, bodies = {}, {}
     for place, seen in spectrum.sightings().items():
         lines = spectrum.code.parse(place.path).lines
@@ -27,7 +28,7 @@ def word_clues(spectrum: Spectrum) -> Iterator[Clue]:
         bodies[place] = names[place] | _shared(asked, ran)
     in_names, in_bodies = _worth(names), _worth(bodies)
     for place, words in bodies.items():
-        weight = _WORD * sum(in_bodies[word] + in_names[word] * (word in names[place]) for word in words)
+        weight = _WORD * sum(in_bodies[word] + (in_names[word] if word in names[place] else 0) for word in words)
         telling = sorted(asked[word] for word in words if in_bodies[word] > 0.5)
         text = f"It shares the test's {'words' if len(telling) > 1 else 'word'} {', '.join(map(repr, telling))}."
         yield Clue(place, Signal.WORDS, min(weight, _MOST), text if telling and len(bodies) > 3 else "")
@@ -52,4 +53,4 @@ def _holds(whole: str, part: str) -> bool:
 def _worth(shared: Mapping[Place, set[str]]) -> dict[str, float]:
     """From 1 for a word of one function down to nearly 0 for one that all have."""
     counts, total = Counter(word for words in shared.values() for word in words), len(shared) + 1
-    return Counter({word: math.log(total / count) / math.log(total) for word, count in counts.items()})  # type: ignore[return-value]
+    return {word: math.log(total / count) / math.log(total) for word, count in counts.items()}

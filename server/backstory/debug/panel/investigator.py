@@ -10,12 +10,13 @@ from backstory.debug.clues.hypotheses import Hypothesis
 from backstory.debug.clues.ranking import suspect_lines
 from backstory.debug.panel.temperaments import Temperament
 from backstory.debug.repair import probing
-from backstory.debug.repair.findings import Covering, Line, Repair
+from backstory.debug.repair.findings import Covering, Repair
 from backstory.debug.repair.lab import Lab
 from backstory.debug.result import Challenge
 from backstory.inquiry.guide import Guide, guide_for
 from backstory.inquiry.loop import Limits, Outcome, Step, investigate
 from backstory.inquiry.sources import Sources
+from backstory.runner.observed import Line
 from backstory.runner.patches import Patch
 from backstory.system.jobs import Job
 from backstory.system.markdown import code

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from backstory.debug.repair.bench import Bench
 from backstory.debug.repair.candidates import Candidate
-from backstory.debug.repair.findings import Covering, Line, Rejected, Repair
+from backstory.debug.repair.findings import Covering, Rejected, Repair
 from backstory.debug.repair.proposals import propose
 from backstory.debug.repair.search import Attempt, Search
 from backstory.debug.repair.syntax import outermost_function
 from backstory.debug.repair.verifying import Verifier
 from backstory.inquiry.guide import Guide
 from backstory.runner.consent import Level, has_consent
+from backstory.runner.observed import Line
 from backstory.runner.patches import Patch, make_patch
 from backstory.system.jobs import Job
 from backstory.system.markdown import code, printable

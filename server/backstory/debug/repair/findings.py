@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from backstory.runner.observed import Line
 from backstory.runner.patches import Patch
 
-Line = tuple[str, int]
 Covering = Mapping[str, Collection[Line]]
 """The passing tests by id, each with the lines that it runs."""
 
@@ -19,8 +19,6 @@ class Mutation:
     tried: int
     fixes: tuple[str, ...]
     """The edits with which they pass, in words, the most natural first."""
-    changed: int
-    """How many other edits made them fail in another way."""
     harmless: int = 0
     """How many of the fixes broke none of the covering tests, where those were given."""
 

@@ -34,9 +34,8 @@ def edits_of_diff(diff: str, lines_of: Callable[[str], Sequence[str]], prefix: s
         if line.startswith("+++ "):
             name = line[4:].rstrip("\t\n")
             if name.startswith('"'):
-                name = (
-                    name[1:-1].encode().decode("unicode_escape").encode("latin-1", "replace").decode(errors="replace")
-                )
+                unescaped = name[1:-1].encode().decode("unicode_escape", "replace")
+                name = unescaped.encode("latin-1", "replace").decode(errors="replace")
             path = name.removeprefix("b/").removeprefix(prefix)
         elif header := _HUNK.match(line):
             old: list[str] = []

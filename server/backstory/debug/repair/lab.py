@@ -10,23 +10,22 @@ from backstory.code.files import is_test
 from backstory.debug.repair.bench import Bench
 from backstory.debug.repair.candidates import Candidate, Latitude, Origin
 from backstory.debug.repair.choosing import Choice, first_broken, tests_of
-from backstory.debug.repair.findings import Covering, Line, Mutation, Regression, Rejected, Repair
+from backstory.debug.repair.findings import Covering, Mutation, Regression, Rejected, Repair
 from backstory.debug.repair.hunks import edits_of_diff
 from backstory.debug.repair.regressions import Bisection, Traced
 from backstory.debug.repair.search import Attempt, Effect, Search
 from backstory.debug.repair.verifying import Verdicts, Verifier
 from backstory.inquiry.guide import Guide
 from backstory.inquiry.sources import Sources
+from backstory.runner.observed import Line
 from backstory.runner.patches import Edit
 from backstory.runner.scratch import Scratch
 from backstory.system.errors import BackstoryError, Cancelled
 from backstory.system.jobs import Job
 
-__all__ = ["Covering", "Lab"]
-
 _FIXES_SCREENED = 3
 """For each line, when mutating."""
-_REMEMBERED = "The patch that passed the tests before"
+_REMEMBERED = "Repeat the fix that passed the tests before"
 
 
 class Lab:
@@ -106,7 +105,6 @@ class Lab:
                 *line,
                 tried=len(results),
                 fixes=tuple(attempt.candidate.summary for attempt, effect in results if effect.fixes),
-                changed=sum(effect.changes for _, effect in results),
                 harmless=sum(harmless[line]),
             )
             for line, results in tried.items()
@@ -147,7 +145,7 @@ class Lab:
             if edits := edits_of_diff(diff, bench.lines):
                 choice.consider(Candidate(tuple(sorted(edits)), _REMEMBERED, Origin.MEMORY))
             else:
-                choice.reject(Rejected(_REMEMBERED, "the code that it changed is no longer there", diff))
+                choice.reject(Rejected(_REMEMBERED, "the code that it changed is no longer there", ""))
         lines = [*(self._traced.regression.lines if self._traced else ()), *lines]
         if not choice.is_made and self._ready(lines, covering):
             self._job.progress("Look for a small edit that fixes it")

@@ -22,20 +22,18 @@ def cured(bench: Bench, patch: Patch, tests: Sequence[str]) -> list[str] | None:
     return [test for test in tests if trial.passes([test])]
 
 
-def is_like_deleting(bench: Bench, patch: Patch, suite: Sequence[str], passing: Sequence[str]) -> bool | None:
+def is_like_deleting(bench: Bench, patch: Patch, suite: Sequence[str], passing: Sequence[str]) -> bool:
     """Whether the tests pass as well with the edited statements gone. If so, they say nothing for the new code.
 
-    None where that cannot be tried: the patch only adds lines, or time ran out.
+    False too where that cannot be tried: the patch only adds lines, or time ran out.
     """
     edits = {edit for one in patch.edits if one.start < one.end and (edit := _deletion(bench, one))}
     files = bench.files(Candidate(tuple(sorted(edits)), "", Origin.EDIT)) if edits else None
     if not files:
-        return None
+        return False
     for arguments, tests in ((list(bench.failing), list(bench.failing)), (suite, passing)):
         trial = bench.fresh(files, arguments, bench.left)
-        if bench.left <= 0:
-            return None
-        if not trial.tests or not trial.passes(tests):
+        if bench.left <= 0 or not trial.tests or not trial.passes(tests):
             return False
     return True
 

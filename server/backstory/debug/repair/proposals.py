@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from backstory.debug.repair.bench import Bench
 from backstory.debug.repair.candidates import Candidate, Origin
-from backstory.debug.repair.findings import Line, Rejected
+from backstory.debug.repair.findings import Rejected
 from backstory.debug.repair.syntax import outermost_function
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.guide import Guide, Replacement
+from backstory.runner.observed import Line
 from backstory.runner.patches import Edit, edits_between, split_lines
 from backstory.system.markdown import escape, shorten
 from backstory.system.redaction import REDACTED

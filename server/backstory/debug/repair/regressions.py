@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from backstory.code.module import is_python
 from backstory.debug.repair.bench import Bench
 from backstory.debug.repair.candidates import Candidate, Origin
-from backstory.debug.repair.findings import Line, Regression
+from backstory.debug.repair.findings import Regression
 from backstory.debug.repair.hunks import reversals
+from backstory.runner.observed import Line
 from backstory.runner.patches import Edit, Text
 from backstory.system.git import Git
 from backstory.system.jobs import Job

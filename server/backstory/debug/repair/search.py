@@ -12,7 +12,7 @@ from backstory.debug.repair.bench import Bench
 from backstory.debug.repair.candidates import Candidate, Latitude
 from backstory.debug.repair.edits import small_edits
 from backstory.debug.repair.edits.site import File, Site
-from backstory.debug.repair.findings import Line
+from backstory.runner.observed import Line
 from backstory.runner.patches import Edit
 from backstory.runner.trials import Trial
 
@@ -32,8 +32,7 @@ class Attempt:
 @dataclass(frozen=True)
 class Effect:
     fixes: bool
-    changes: bool
-    advances: bool = False
+    advances: bool
     """The test still fails, but at a later line."""
 
 
@@ -108,17 +107,10 @@ class Search:
         return time.monotonic() - began
 
     def _note(self, candidate: Candidate, trial: Trial) -> None:
-        """An edit that only makes the code crash says nothing: any line that runs can be made to."""
         before = self._bench.failing
-        changes = any(
-            (now := trial.tests.get(test))
-            and (now.outcome == "passed" or now.line > was.line or (now.error == was.error and now.mark != was.mark))
-            for test, was in before.items()
-        )
         fixes = trial.passes(list(before))
         further = any((now := trial.tests.get(test)) and now.line > was.line for test, was in before.items())
-        effect = Effect(fixes, changes and not fixes, further and not fixes)
-        self.effects[candidate.edits] = self._known[candidate.edits] = effect
+        self.effects[candidate.edits] = self._known[candidate.edits] = Effect(fixes, further and not fixes)
 
     def _file(self, path: str) -> File | None:
         if path not in self._files:

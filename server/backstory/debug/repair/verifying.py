@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from backstory.code.files import is_test
 from backstory.code.module import is_python
+from backstory.debug.places import without_parameters
 from backstory.debug.repair.bench import Bench
 from backstory.debug.repair.candidates import Candidate, Origin
 from backstory.debug.repair.overfitting import singles_out
@@ -128,7 +129,7 @@ class Verifier:
         """Each failing test with its parameters, and the constants and fixtures that it names."""
         found: list[str] = []
         for test in self._bench.failing:
-            path, *names = test.partition("[")[0].split("::")
+            path, *names = without_parameters(test).split("::")
             tree = self._bench.tree(path)
             own = [node for node in ast.walk(tree) if getattr(node, "name", None) in names[-1:]] if tree else []
             used = {getattr(one, "id", None) or getattr(one, "arg", None) for node in own for one in ast.walk(node)}

@@ -1,15 +1,17 @@
 """The warnings that the user has dismissed for good. They are private, and follow their code when it moves."""
 
-import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from backstory.code.fingerprint import Fingerprint
 from backstory.code.module import Module
 from backstory.code.symbols import Place
 from backstory.inquiry.sources import Sources
-from backstory.system.files import Stamp, stamp, write_atomically
+from backstory.system.files import Stamp, stamp
+from backstory.system.stored import Stored
 
 _ALIKE = 0.8
 
@@ -37,7 +39,7 @@ def add_dismissal(sources: Sources, dismissal: Dismissal) -> None:
     file = _file(sources)
     with sources.store.writing():
         every = dict.fromkeys((*_read(file, stamp(file)), dismissal))
-        write_atomically(file, json.dumps({"format": 1, "dismissed": list(map(asdict, every))}, indent=1))
+        Stored(file, _parse).write({"dismissed": list(map(asdict, every))})
 
 
 def _covers(sources: Sources, old: Dismissal, here: Dismissal) -> bool:
@@ -58,8 +60,9 @@ def _file(sources: Sources) -> Path:
 
 @lru_cache(maxsize=8)
 def _read(file: Path, _: Stamp | None) -> tuple[Dismissal, ...]:
-    try:
-        entries = json.loads(file.read_bytes())["dismissed"]
-        return tuple(Dismissal(str(each["about"]), str(each["place"]), str(each["fingerprint"])) for each in entries)
-    except (OSError, ValueError, TypeError, KeyError):
-        return ()
+    return Stored(file, _parse).read() or ()
+
+
+def _parse(content: Mapping[str, Any]) -> tuple[Dismissal, ...]:
+    entries = content["dismissed"]
+    return tuple(Dismissal(str(each["about"]), str(each["place"]), str(each["fingerprint"])) for each in entries)

@@ -10,17 +10,10 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from backstory.code.module import Module
+from backstory.code.nodes import text
 from backstory.debug.bugs.faulty import Faulty
 from backstory.debug.bugs.notes import changed_lines
-from backstory.upkeep.repeats.statements import (
-    Statement,
-    bearing_on,
-    settings,
-    statements,
-    targets,
-    text_of,
-    walk,
-)
+from backstory.upkeep.repeats.statements import Statement, bearing_on, settings, statements, targets, walk
 
 WasRemoved = Callable[[str], bool]
 """Whether a function or class of this name was somewhere in the project, and no longer is."""
@@ -103,15 +96,15 @@ def renamed(old: Module, old_symbol: str, new: Module, symbol: str, was_removed:
     if not pairs:
         return old
     nodes = _nodes(old, symbol)
-    local = {text_of(target) for node in nodes for target in targets(node)}
-    fields = {text_of(target).rpartition(".")[2] for node in walk(old.root) for target in targets(node)}
+    local = {text(target) for node in nodes for target in targets(node)}
+    fields = {text(target).rpartition(".")[2] for node in walk(old.root) for target in targets(node)}
     has_left = {name for name in pairs if not re.search(rf"\b{name}\b", new.text)}
     defined = fields | {name.rpartition(".")[2] for name in old.found}
     names = {name for name in pairs if name in local or (name in has_left and (name in defined or was_removed(name)))}
     data = bytearray(old.text.encode(errors="replace"))
     for node in reversed(nodes):
-        if node.type == "identifier" and text_of(node) in names and not _names_definition(node):
-            data[node.start_byte : node.end_byte] = pairs[text_of(node)].encode()
+        if node.type == "identifier" and text(node) in names and not _names_definition(node):
+            data[node.start_byte : node.end_byte] = pairs[text(node)].encode()
     return Module(old.path, data.decode(errors="replace")) if names else old
 
 
@@ -133,8 +126,8 @@ def _nodes(module: Module, name: str) -> list[Node]:
     return [node for node in walk(module.root) if symbol.covers(node.start_point.row + 1)]
 
 
-def _index(all: Sequence[Statement], line: int) -> int:
-    return max((index for index, each in enumerate(all) if each.first <= line), default=0)
+def _index(every: Sequence[Statement], line: int) -> int:
+    return max((index for index, each in enumerate(every) if each.first <= line), default=0)
 
 
 def _is_unfinished(before: Module, after: Module, new: Sequence[Statement]) -> bool:

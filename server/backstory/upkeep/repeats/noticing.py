@@ -151,7 +151,9 @@ def _record(sources: Sources, bug: Memory, cause: Place, found: _Found | None) -
             return store.change(known.memory.id, lambda old: replace(old, status=Status.ARCHIVED, extra=extra))
         return None
     commit, change = found.version.commit, _change(found.mend)
-    if known and not known.is_withdrawn and known.change == change and commit in ("", known.commit):
+    # Digests that another version of Backstory made may not fit. The fix is then worked out again.
+    is_same = known is not None and (known.change, known.setting) == (change, found.mend.setting)
+    if known and is_same and not known.is_withdrawn and commit in ("", known.commit):
         return None
     replaces = "" if known is None else known.replaces if is_draft else known.memory.id
     if known and is_draft:

@@ -3,22 +3,20 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from tree_sitter import Node
 
 from backstory.code.module import Module
+from backstory.code.nodes import text
+from backstory.code.python.scopes import TARGET_FIELD
+from backstory.code.shapes.terms import WORD_FIELDS
+from backstory.debug.places import node_at
 
 _CLAUSES = ("elif_clause", "else_clause", "except_clause", "except_group_clause", "finally_clause", "case_clause")
 _SILENT = ("comment", "line_continuation", "type")
 _EXITS = ("return", "raise", "continue", "break")
-_TARGETS = {
-    "assignment": "left",
-    "augmented_assignment": "left",
-    "for_statement": "left",
-    "for_in_clause": "left",
-    "named_expression": "name",
-    "as_pattern": "alias",
-}
+_TARGETS = TARGET_FIELD | {"assignment": "left"}
 
 
 @dataclass(frozen=True)
@@ -37,9 +35,7 @@ class Statement:
 def statements(module: Module, name: str) -> list[Statement]:
     found: list[Statement] = []
     for part in module.symbol(name).definitions:
-        text = module.lines[part.line - 1]
-        column = len(text) - len(text.lstrip())
-        node = module.root.descendant_for_point_range((part.line - 1, column), (part.line - 1, column + 1))
+        node = node_at(module, part.line)
         while node and node.parent and node.parent.type not in ("block", "module"):
             node = node.parent
         if node:
@@ -47,19 +43,21 @@ def statements(module: Module, name: str) -> list[Statement]:
     return found
 
 
-def bearing_on(all: Sequence[Statement], index: int) -> list[int]:
+def bearing_on(every: Sequence[Statement], index: int) -> list[int]:
     """A statement with its block, the heads above it, and what sets or guards the values that it reads."""
-    found = {index, *all[index].heads, *(number for number, each in enumerate(all) if index in each.heads)}
-    tries = {head for head in all[index].heads if all[head].words[0] == "try"}
-    found |= {number for number, each in enumerate(all) if each.words[0] == "except" and tries.intersection(each.heads)}
-    read = set(all[index].reads)
+    found = {index, *every[index].heads, *(number for number, each in enumerate(every) if index in each.heads)}
+    tries = {head for head in every[index].heads if every[head].words[0] == "try"}
+    found |= {
+        number for number, each in enumerate(every) if each.words[0] == "except" and tries.intersection(each.heads)
+    }
+    read = set(every[index].reads)
     # What is set together, as in `index, token = find()`, is guarded together.
-    read = read.union(*(each.writes for each in all[:index] if each.writes & read))
-    loops = {head for head in all[index].heads if all[head].words[0] in ("for", "while")}
-    for number in reversed(range(len(all))):
-        each = all[number]
+    read = read.union(*(each.writes for each in every[:index] if each.writes & read))
+    loops = {head for head in every[index].heads if every[head].words[0] in ("for", "while")}
+    for number in reversed(range(len(every))):
+        each = every[number]
         if number < index or loops.intersection(each.heads):
-            is_guard = each.words[0] in _EXITS and any(all[head].reads & read for head in each.heads)
+            is_guard = each.words[0] in _EXITS and any(every[head].reads & read for head in each.heads)
             if each.writes & read:
                 read |= each.reads
             if each.writes & read or is_guard or (each.words[0] == "assert" and each.reads & read):
@@ -67,14 +65,16 @@ def bearing_on(all: Sequence[Statement], index: int) -> list[int]:
     return sorted(found)
 
 
-def settings(all: Sequence[Statement], like: Statement | None = None) -> dict[int, str]:
+def settings(every: Sequence[Statement], like: Statement | None = None) -> dict[int, str]:
     """For each statement, or each that reads `like` one, a digest of all that bears on it."""
-    alike = (index for index, each in enumerate(all) if like in (None, each))
-    return {index: digest(all[number] for number in (index, *bearing_on(all, index))) for index in alike}
+    alike = (index for index, each in enumerate(every) if like in (None, each))
+    return {index: digest(every[number] for number in (index, *bearing_on(every, index))) for index in alike}
 
 
 def digest(some: Iterable[Statement]) -> str:
-    return hashlib.sha256(repr([each.words for each in some]).encode()).hexdigest()[:12]
+    """Memories store it. It is of the text alone, so it does not matter where a grammar ends its tokens."""
+    spelled = "\n".join("".join(each.words) for each in some)
+    return hashlib.sha256(spelled.encode(errors="replace")).hexdigest()[:12]
 
 
 def walk(node: Node) -> Iterator[Node]:
@@ -84,10 +84,6 @@ def walk(node: Node) -> Iterator[Node]:
         yield (node := pending.pop())
         if node.type != "string_content":
             pending += [child for child in reversed(node.children) if child.type not in _SILENT]
-
-
-def text_of(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
 
 
 def targets(node: Node) -> Iterator[Node]:
@@ -113,7 +109,7 @@ def _add(node: Node, heads: tuple[int, ...], found: list[Statement]) -> None:
     own = [child for child in node.children if child not in inner and child.type not in _SILENT] or [node]
     if parameters := node.child_by_field_name("parameters") if node.type == "function_definition" else None:
         for each in (each for each in parameters.named_children if each.type not in _SILENT):
-            name = next((text_of(part) for part in walk(each) if part.type == "identifier"), "")
+            name = next((text(part) for part in walk(each) if part.type == "identifier"), "")
             found.append(_statement([each], heads, {name}))
         own = own[:1]
     heads = (*heads, len(found))
@@ -131,29 +127,29 @@ def _add(node: Node, heads: tuple[int, ...], found: list[Statement]) -> None:
 def _statement(parts: Sequence[Node], heads: tuple[int, ...], writes: set[str]) -> Statement:
     nodes = [node for part in parts for node in walk(part)]
     words = [_word(node) for node in nodes if not node.children or node.type == "string_content"]
-    words = [word for word, next in zip(words, [*words[1:], ""], strict=True) if word != "," or next not in ")]}"]
+    words = [word for word, after in pairwise([*words, ""]) if word != "," or after not in ("", ")", "]", "}")]
     changed = [target for node in nodes for target in targets(node)]
     if parts[0].type == "call" and (called := parts[0].child_by_field_name("function")) and called.type == "attribute":
         changed += called.children[:1]  # A method that is called for its effect, such as `append`.
-    writes |= {text_of(node).partition("[")[0] for node in changed}
-    values = (node for node in nodes if node.type == "attribute" or (node.type == "identifier" and is_variable(node)))
-    reads = frozenset(map(text_of, values)) - {"self", "cls"}
+    writes |= {text(node).partition("[")[0] for node in changed}
+    values = (node for node in nodes if node.type == "attribute" or (node.type == "identifier" and _is_variable(node)))
+    reads = frozenset(map(text, values)) - {"self", "cls"}
     first, last = parts[0].start_point.row + 1, parts[-1].end_point.row + 1
     return Statement(tuple(filter(None, words)) or ("",), first, last, heads, reads, frozenset(writes))
 
 
-def is_variable(name: Node) -> bool:
+def _is_variable(name: Node) -> bool:
     """Rather than an attribute, or the keyword of an argument."""
     parent = name.parent
-    field = {"attribute": "attribute", "keyword_argument": "name"}.get(parent.type) if parent else None
-    return not (parent and field and parent.child_by_field_name(field) == name)
+    label = WORD_FIELDS.get(parent.type) if parent else None
+    return not (parent and label and parent.child_by_field_name(label) == name)
 
 
 def _word(node: Node) -> str:
     parent = node.parent
     if node.type in ("string_start", "string_end"):
-        return text_of(node).rstrip("'\"") + '"'
+        return text(node).rstrip("'\"") + '"'
     is_wrapping = parent and parent.type == "parenthesized_expression" and parent.parent and node.type in "()"
     is_idle = is_wrapping and parent and parent.parent and parent.parent.type.endswith(("statement", "assignment"))
     is_annotation = node.type == ":" and parent and parent.type.startswith(("typed_", "assignment"))
-    return "" if is_idle or is_annotation else text_of(node)
+    return "" if is_idle or is_annotation else text(node)

@@ -2,14 +2,17 @@
 
 import json
 import socket
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from backstory import Workspace
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.guide import guide_for
+from backstory.runner.consent import grant
 from backstory.system.errors import Cancelled
 from backstory.system.jobs import Job
 from scripted_model import DROP, Raw, Stall, calls, refuses, says, scripted_model
@@ -108,6 +111,13 @@ def test_a_server_that_is_down_gives_the_result_without_a_model(open_with):
     assert any("Start the server" in notice for notice in explained.notices)
 
 
+def test_a_silent_model_does_not_outlast_the_budget(learn):
+    learned, _, sent = learn(Stall(), budget=0.5)
+    assert any("budget" in notice for notice in learned.notices)
+    assert len(sent) <= 1
+    assert not any("connection" in notice for notice in learned.notices)  # That is how the stall would have ended.
+
+
 def test_passing_faults_are_outlasted(learn):
     _, report, _ = learn([DROP, refuses(429, "Slow down", {"Retry-After": "0.1"}), ANSWER])
     assert CLAIM in report
@@ -132,6 +142,24 @@ def test_explain_sends_code_without_its_secrets(open_with, project):
     assert "is where money moves" in project.read(explained.report)
     assert "card / 0" in sent[-1]
     assert "hunter2222" not in "".join(sent)
+
+
+def test_a_key_among_a_failing_tests_locals_is_in_no_memory_report_log_or_prompt(open_with, project, private_folders):
+    key = "sk-test-0123456789abcdef0123"
+    test = f"from auth import login\n\ndef test_login():\n    api_key = {key!r}\n    login(api_key)\n"
+    project.commit("Add login", {"auth.py": "def login(given):\n    return int(given)\n", "test_auth.py": test})
+    script = [ANSWER]
+    with scripted_model(script) as (url, sent), open_with(url) as ws:
+        grant(ws.root)
+        explained = ws.explain("test_auth.py::test_login", python=sys.executable)
+        script[:] = [calls(("read", {"place": "test_auth.py"}))] * (len(sent) + 1) + [ANSWER]
+        answer = ws.ask("Why do you suspect it?")
+    folders = (private_folders / "state", project.root / ".backstory")
+    written = {file: file.read_bytes() for folder in folders for file in folder.rglob("*") if file.is_file()}
+    assert {*explained.memories, answer.session} <= {file.stem for file in written} and explained.memories
+    assert Path(explained.report).with_suffix(".json") in written
+    assert "base 10: '[redacted]'" in "".join(sent) and "api_key = '[redacted]'" in sent[-1]
+    assert not [text for text in map(str, (explained, answer, *sent, *written.values())) if key[-12:] in text]
 
 
 def test_cancelling_hangs_up_on_a_slow_model_and_hover_never_waited(open_with, project):

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from functools import partial
 from itertools import pairwise
 
@@ -12,7 +13,7 @@ from backstory.model.messages import Message, Role, ToolCall, ToolSpec, Usage
 from backstory.system.errors import Cancelled
 from backstory.system.jobs import Job
 from backstory.system.settings import Settings
-from scripted_model import Raw, calls, refuses, says, scripted_model
+from scripted_model import Raw, Stall, calls, refuses, says, scripted_model
 
 TOOLS = [ToolSpec("read", "Read a file.", {"type": "object", "properties": {"path": {"type": "string"}}})]
 START = [Message(Role.SYSTEM, "Answer in JSON."), Message(Role.USER, "What is in a.py?")]
@@ -20,6 +21,7 @@ LONG = [Message(Role.USER, "one two three four five six seven eight nine ten " *
 SCHEMA = {"type": "object", "properties": {"answer": {"type": "string"}}}
 READ = '{"name": "read", "arguments": {"path": "a.py"}}'
 PROPS = {"default_generation_settings": {"n_ctx": 3000}, "total_slots": 2}
+ROUTER = {"role": "router", "default_generation_settings": {"n_ctx": 0}}
 
 
 def client(url, habits=None, **settings):
@@ -179,6 +181,13 @@ def test_tokens_are_counted_in_each_servers_field(usage, rest):
         ({"/v1/models": {"data": [{"id": "x", "max_model_len": 9}, {"id": "m", "max_model_len": 5000}]}}, 0, 5000),
         ({"/api/ps": {"models": [{"name": "m:latest", "context_length": 32768}]}}, 0, 32768),
         ({"/api/ps": {"models": []}}, 0, 4096),
+        ({"/props": ROUTER, "/props?model=m&autoload=false": PROPS}, 0, 3000),
+        (
+            {"/api/v0/models": {"data": [{"id": "m", "max_context_length": 99999, "loaded_context_length": 7000}]}},
+            0,
+            7000,
+        ),
+        ({"/api/v0/models": {"data": [{"id": "m", "max_context_length": 99999}]}}, 0, 4096),
         ({"/props": Raw("<html>"), "/v1/models": {"data": None}}, 0, 8192),
     ],
 )
@@ -204,6 +213,8 @@ def test_ollama_is_asked_again_once_it_has_loaded_the_model():
         (says("Hi", usage={"prompt_tokens": 40}), range(1024, 4000)),
         (refuses(400, "This model's maximum context length is 4096 tokens. However, you..."), range(4096, 4097)),
         (refuses(400, "request exceeds the available context size, try increasing it", n_ctx=2048), range(2048, 2049)),
+        (Raw({"error": "Cannot truncate prompt with n_keep (6900) >= n_ctx (2560)"}, 400), range(2560, 2561)),
+        (Raw({"error": "greater than the context length (n_keep: 6900>= n_ctx: 3072)"}, 400), range(3072, 3073)),
         (refuses(400, "Too much", code="context_length_exceeded"), range(1024, 6500)),
         (Raw("<html>Too large</html>", 413), range(1024, 6500)),
     ],
@@ -227,6 +238,58 @@ def test_a_refusal_that_counts_the_prompt_corrects_the_estimate_and_not_the_cont
         with pytest.raises(TooLong):
             model.chat(LONG)
         assert (model.context, model.size(LONG)) == (9000, pytest.approx(9500, rel=0.01))
+
+
+def test_a_lower_bound_is_not_taken_for_the_prompts_size():
+    def vllm(request):
+        counted = 9001 - request["max_tokens"]
+        return refuses(
+            400, f"maximum context length is 9000 tokens. Your prompt contains at least {counted} input tokens"
+        )
+
+    with scripted_model(vllm) as (url, sent):
+        model = client(url, context=9000)
+        with pytest.raises(TooLong):
+            model.chat(LONG)
+        assert model.size(LONG) > model.context
+    assert len(sent) == 1
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        refuses(400, "Could not finish the message because max_tokens or model output limit was reached."),
+        refuses(500, """error parsing tool call: raw='{"path": "context length', err=unexpected end of JSON input"""),
+    ],
+    ids=["OpenAI", "Ollama"],
+)
+def test_an_error_for_an_unfinished_answer_gets_more_room_and_no_fallback(error):
+    with scripted_model([error, READ]) as (url, sent):
+        assert client(url).chat(START, TOOLS).calls
+    first, second = map(json.loads, sent)
+    assert second["max_tokens"] > first["max_tokens"]
+    assert second["tools"] == first["tools"]
+
+
+@pytest.mark.parametrize("seconds", [0, 0.3])
+def test_a_request_ends_at_the_deadline(seconds):
+    with scripted_model(Stall()) as (url, sent), pytest.raises(ModelError, match="time budget ran out"):
+        model = client(url)
+        assert model.context  # The server is asked about itself before the clock starts.
+        model.deadline = time.monotonic() + seconds
+        model.chat(START)
+    assert len(sent) <= bool(seconds)
+
+
+def test_a_prompt_goes_to_no_other_server_than_the_one_named(monkeypatch):
+    with scripted_model("Hi") as (other, strayed):
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("http_proxy", other.removesuffix("/v1"))
+        redirect = Raw("", 307, {"Location": f"{other}/chat/completions"})
+        with scripted_model(redirect) as (url, sent), pytest.raises(ModelError, match=f"redirects to {other}"):
+            client(url).chat(START)
+    assert (len(sent), strayed) == (1, [])
 
 
 def test_a_prompt_that_fits_is_sent_again_with_less_room_for_the_answer():

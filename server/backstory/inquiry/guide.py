@@ -1,5 +1,7 @@
 """A model's part in an investigation: it chooses steps and explains. It is never needed, and never trusted."""
 
+import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -25,6 +27,8 @@ _EVIDENCE_BUDGETS = (16_000, 6_000, 2_000)
 """In characters. The next is tried when the server says that the prompt is too long."""
 _CHOICE_TOKENS = 128
 _FIX_TOKENS = 2048
+_SUMMARY_SECONDS = 10
+"""A summary gets at least this long, since the experiments before it may have taken the whole budget."""
 _TEXT = {"type": "string"}
 _FIX = object_schema(summary=_TEXT, edits={"type": "array", "items": object_schema(path=_TEXT, old=_TEXT, new=_TEXT)})
 
@@ -55,7 +59,7 @@ class Guide:
         return self._client.usage.total
 
     def choose(self, goal: str, taken: Sequence[Taken], options: Sequence[Step]) -> Step:
-        if self._given_up:
+        if self._given_up or self._is_late():
             return options[0]
         numbered = {str(number): step for number, step in enumerate(options, 1)}
         lines = [
@@ -84,6 +88,7 @@ class Guide:
         if self._given_up or not evidence:
             return []
         self._job.progress("Ask the model to explain")
+        self._client.deadline = max(self._client.deadline, time.monotonic() + _SUMMARY_SECONDS)
         for budget in _EVIDENCE_BUDGETS:
             shown = evidence[: budget // SHORTEST_EXCERPT]
             system, prompt = instructions("explain"), f"Evidence:\n{listed(shown, budget)}\n\nQuestion: {question}"
@@ -100,7 +105,7 @@ class Guide:
 
     def fix(self, goal: str, evidence: Sequence[Evidence]) -> tuple[str, list[Replacement]] | None:
         """A summary and edits, as the model wrote them. Nothing is checked but their form."""
-        if self._given_up:
+        if self._given_up or self._is_late():
             return None
         self._job.progress("Ask the model for a fix")
         evidence = list(filter(self._sight.allows, evidence))
@@ -121,13 +126,21 @@ class Guide:
             return (str(answer.get("summary") or ""), edits) if edits else None
         return None
 
+    def _is_late(self) -> bool:
+        return time.monotonic() >= self._client.deadline
+
     def _give_up(self, error: ModelError) -> None:
         self._given_up = True
         self._notices.append(f"Went on without the model. {error}")
 
 
-def guide_for(sources: Sources, job: Job) -> Guide | None:
-    return Guide(Client(sources.settings, job), Sight(sources.code), job) if sources.settings.model else None
+def guide_for(sources: Sources, job: Job, seconds: float = math.inf) -> Guide | None:
+    """`seconds` is what is left of the investigation's time budget."""
+    if not sources.settings.model:
+        return None
+    client = Client(sources.settings, job)
+    client.deadline = time.monotonic() + seconds
+    return Guide(client, Sight(sources.code), job)
 
 
 def _replacement(entry: object) -> Replacement | None:

@@ -1,5 +1,6 @@
 """The one loop behind every investigation: plan, choose, act, weigh, and plan again."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -101,12 +102,13 @@ class Stopped(StrEnum):
 class Limits:
     max_steps: int = 10
     min_confidence: float = 0.9
+    """Infinite where being sure does not end the work."""
     seconds: float = 120.0
     tokens: int = 200_000
     """Sent to a model and received from it."""
 
     def __post_init__(self) -> None:
-        if self.max_steps < 1 or not self.min_confidence >= 0:
+        if self.max_steps < 1 or not (0 <= self.min_confidence <= 1 or self.min_confidence == math.inf):
             raise BackstoryError("Give at least 1 step, and a confidence from 0 to 1.")
         if not self.seconds > 0 or self.tokens < 1:
             raise BackstoryError("The budgets of time and tokens must be above 0.")

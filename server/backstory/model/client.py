@@ -1,5 +1,7 @@
 """Talking to an OpenAI-compatible server, and learning what this one can do."""
 
+import math
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import lru_cache
@@ -7,7 +9,7 @@ from typing import Any
 
 from backstory.model import refusals, sizes
 from backstory.model.connection import OPENAI_HOST, Connection, Response
-from backstory.model.errors import ModelError, Passing, TooLong, Unusable
+from backstory.model.errors import ModelError, Passing, TimedOut, TooLong, Unusable
 from backstory.model.habits import Calling, Habits, habits_for
 from backstory.model.messages import Message, Role, ToolSpec, Usage
 from backstory.model.replies import Reply, object_with, read_reply
@@ -26,6 +28,7 @@ _LONGEST_PAUSE_SECONDS = 30.0
 _ANSWER_TOKENS = 1024
 _SHORTEST_ANSWER_TOKENS = 64
 _THINKING_TOKENS = 6144
+_OUT_OF_TIME = "The time budget ran out before the model answered."
 
 
 class Client:
@@ -39,6 +42,8 @@ class Client:
         self.usage = Usage()
         """Of all requests so far. Where the server gives no counts, they are estimated."""
         self.last = Usage()
+        self.deadline = math.inf
+        """By `time.monotonic`. No request, and no wait between two, goes past it."""
 
     @property
     def habits(self) -> dict[str, Any]:
@@ -104,7 +109,7 @@ class Client:
                 return _usable(self._exchange(prompt, max_tokens), accepts)
             except Passing as fault:
                 pause = _FIRST_PAUSE_SECONDS * attempt**2 if fault.pause is None else fault.pause
-                if pause > _LONGEST_PAUSE_SECONDS:
+                if pause > _LONGEST_PAUSE_SECONDS or pause > max(self.deadline - time.monotonic(), 1):
                     raise ModelError(f"{fault} It asks for a wait of {pause:.0f} s.") from fault
                 if attempt == _ATTEMPTS:
                     raise
@@ -119,11 +124,13 @@ class Client:
         habits = self._habits
         for _ in range(_ADAPTATIONS):
             request = self._request(prompt, habits, max_tokens)
-            url = f"{self._connection.base}/chat/completions"
-            response = self._connection.request(url, request, seconds=_TIMEOUT_SECONDS)
+            response = self._post(request)
             if response.status == 200 and (reply := read_reply(response.body, prompt)):
                 self._learn(habits, request, reply)
                 return reply
+            if unusable := refusals.unusable(response):
+                self._habits = replace(self._habits, thinks=habits.thinks or unusable.ran_out)
+                raise unusable
             if refusals.is_too_long(response):
                 self._shrink(request, response, max_tokens)
                 # vLLM also refuses a prompt that fits, if the room asked for the answer does not.
@@ -134,6 +141,17 @@ class Client:
                 break
             habits = changed
         raise self._too_long() if refusals.is_too_long(response) else refusals.fault(self._connection, response)
+
+    def _post(self, request: Mapping[str, Any]) -> Response:
+        url, left = f"{self._connection.base}/chat/completions", self.deadline - time.monotonic()
+        if left <= 0:
+            raise TimedOut(_OUT_OF_TIME)
+        try:
+            return self._connection.request(url, request, seconds=min(left, _TIMEOUT_SECONDS))
+        except TimedOut as error:
+            if left < _TIMEOUT_SECONDS:
+                raise TimedOut(_OUT_OF_TIME) from error
+            raise
 
     def _request(self, prompt: Prompt, habits: Habits, max_tokens: int) -> dict[str, Any]:
         request = {"model": self._settings.model, **render(prompt, habits, self._hide)}

@@ -1,6 +1,7 @@
 """One HTTP request to the model's server. This is the only code that sends anything there."""
 
 import asyncio
+import ipaddress
 import json
 import ssl
 import threading
@@ -10,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from urllib.parse import urlsplit
 
-from backstory.model.errors import ModelError, Passing
+from backstory.model.errors import ModelError, Passing, TimedOut
 from backstory.system.errors import Cancelled
 from backstory.system.jobs import Job
 from backstory.system.redaction import redact
@@ -94,6 +95,14 @@ class Connection:
     async def _send(self, url: str, body: Mapping[str, object] | None, seconds: float) -> Response:
         import openai
 
+        # A redirect would take the prompt to a server that the user did not name, as would a proxy for localhost.
+        http = openai.DefaultAsyncHttpxClient(
+            verify=_certificates(), follow_redirects=False, trust_env=not _is_this_machine(self.host)
+        )
+        # The package reads these from the environment, where they are meant for OpenAI alone.
+        unsent = (
+            {} if self.host == OPENAI_HOST else dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.omit)
+        )
         try:
             # The package's timeout is for each read, and a busy DeepSeek sends blank lines to keep a request open.
             async with (
@@ -102,7 +111,8 @@ class Connection:
                     api_key=self._key or "none",  # The package wants a key even where the server does not.
                     timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
                     max_retries=0,
-                    http_client=openai.DefaultAsyncHttpxClient(verify=_certificates()),
+                    default_headers=unsent,  # type: ignore[arg-type]
+                    http_client=http,
                 ) as client,
                 asyncio.timeout(seconds),
             ):
@@ -111,9 +121,16 @@ class Connection:
         except openai.APIStatusError as error:
             return Response(error.status_code, _parsed(error.response.text), dict(error.response.headers))
         except TimeoutError as error:
-            raise ModelError(f"The model at {self.name} did not answer in time. Try a smaller model.") from error
+            raise TimedOut(f"The model at {self.name} did not answer in time. Try a smaller model.") from error
         except openai.APIConnectionError as error:
             raise Passing(f"The connection to {self.name} failed. Start the server, or check base_url.") from error
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 @cache

@@ -11,6 +11,10 @@ class TooLong(ModelError):
     """The prompt does not fit the model's context."""
 
 
+class TimedOut(ModelError):
+    """The server did not answer within the time allowed."""
+
+
 class Passing(ModelError):
     """A fault that another attempt may not meet."""
 

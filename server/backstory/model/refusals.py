@@ -9,7 +9,7 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from backstory.model.connection import Connection, Response
-from backstory.model.errors import ModelError, Passing
+from backstory.model.errors import ModelError, Passing, Unusable
 from backstory.model.habits import Calling, Format, Habits
 from backstory.system.markdown import shorten
 
@@ -22,17 +22,29 @@ _ADVICE = {
 }
 _TOO_LONG = re.compile(
     r"context[ _](?:length|size|window)|maximum model length|max_model_len|(?:prompt|input) is too long|too many tokens"
-    r"|input tokens exceed"
+    r"|input tokens exceed|>= n_ctx"
 )
 _LIMIT = re.compile(
-    r"""(?:n_ctx\\?": ?|context (?:length|size|window)(?: is| of)?(?: only)? \(?"""
+    r"""(?:n_ctx(?:\\?": ?|: | \()|context (?:length|size|window)(?: is| of)?(?: only)? \(?"""
     r"|model length of |configured limit of )(\d{3,})"
 )
-_SENT = re.compile(r'(?:n_prompt_tokens": |resulted in )(\d+)|(\d+) (?:input tokens|in the messages)')
+# vLLM's "at least N input tokens" is only where it stopped counting.
+_SENT = re.compile(r'(?:n_prompt_tokens": |resulted in )(\d+)|(?<!least )\b(\d+) (?:input tokens|in the messages)')
 _OF_FORMAT = re.compile(r"response_format|json_schema|json_object|json schema|grammar|structured output|guided")
 _OF_TOOLS = re.compile(r"tool|function.?call|--jinja")
 _CANNOT_DO = (400, 422, 500, 501)
 """llama.cpp answers 500 for what a template cannot do."""
+
+
+def unusable(response: Response) -> Unusable | None:
+    """Where OpenAI or Ollama answers with an error for what others pass on: the model's own unfinished words."""
+    said = _message(response.body).lower()
+    if "model output limit was reached" in said:
+        return Unusable("The model used up its tokens before it answered. Try another model.", ran_out=True)
+    if said.startswith("error parsing tool call"):
+        cut = "unexpected end" in said
+        return Unusable("The model's tool call was cut off or malformed. Try another model.", ran_out=cut)
+    return None
 
 
 def is_too_long(response: Response) -> bool:
@@ -86,6 +98,11 @@ def fault(connection: Connection, response: Response) -> ModelError:
         return ModelError(f"{server} answered with {kind}, not JSON. Check base_url: it usually ends in /v1.")
     if status == 200:
         return Passing(f"{server} answered with no choices{detail}. See the server log.")
+    if 300 <= status < 400:
+        target = shorten(connection.hide(response.headers.get("location", "another address")), 160)
+        return ModelError(
+            f"{server} redirects to {target}, and nothing is sent there. If you trust it, set base_url to it."
+        )
     message = f"{server} answered {status}{detail}. {_ADVICE.get(status, 'See the server log.')}"
     if (status in (408, 429) or status >= 500) and "insufficient_quota" not in _all_said(response):
         return Passing(message, _pause(response.headers))

@@ -1,6 +1,7 @@
-"""What the configured server tells about itself, on the pages that llama.cpp, vLLM and Ollama each have."""
+"""What the configured server tells about itself, on the pages that llama.cpp, vLLM, Ollama and LM Studio each have."""
 
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from backstory.model.connection import OPENAI_HOST, Connection
 from backstory.model.errors import ModelError
@@ -9,7 +10,8 @@ from backstory.model.fields import count_of, entries_of, field_of
 _SECONDS = 5.0
 _HOSTED = (OPENAI_HOST, "api.deepseek.com")
 _HOSTED_CONTEXT = 64_000
-_OLLAMA_CONTEXT = 4096
+_UNLOADED_CONTEXT = 4096
+"""What Ollama and LM Studio give a model unless told otherwise."""
 _CONTEXT_FIELDS = ("max_model_len", "context_length", "context_window")
 
 
@@ -22,7 +24,7 @@ class Server:
     """llama.cpp accepts tools and drops them where the model's template has no place for them."""
     slots: int = 0
     tells_later: bool = False
-    """Ollama knows a model's context only once the model is loaded."""
+    """A server that loads models on demand knows the context only once the model is loaded."""
 
 
 def describe(connection: Connection, model: str) -> Server:
@@ -54,15 +56,35 @@ def _ask(connection: Connection, model: str) -> Server:
     entry = next((entry for entry in listed if entry.get("id") == model), listed[0] if len(listed) == 1 else {})
     if context := max(count_of(entry, name) for name in _CONTEXT_FIELDS):
         return Server(context)
+    return _llama(connection, model, entry) or _ollama(connection, model) or _lm_studio(connection, model) or Server()
+
+
+def _llama(connection: Connection, model: str, listed: object) -> Server | None:
     props = _page(connection, f"{connection.root}/props")
-    if context := count_of(props, "default_generation_settings", "n_ctx") or count_of(entry, "meta", "n_ctx"):
-        ignores_tools = field_of(props, "chat_template_caps", "supports_tools") is False
-        return Server(context, ignores_tools=ignores_tools, slots=count_of(props, "total_slots"))
+    if is_router := field_of(props, "role") == "router":
+        props = _page(
+            connection, f"{connection.root}/props?model={quote(model, safe='', errors='replace')}&autoload=false"
+        )
+    if not (context := count_of(props, "default_generation_settings", "n_ctx") or count_of(listed, "meta", "n_ctx")):
+        return Server(tells_later=True) if is_router else None
+    ignores_tools = field_of(props, "chat_template_caps", "supports_tools") is False
+    # A router answers on /slots only when told the model, so release_cache is not offered there.
+    return Server(context, ignores_tools=ignores_tools, slots=0 if is_router else count_of(props, "total_slots"))
+
+
+def _ollama(connection: Connection, model: str) -> Server | None:
     running = field_of(_page(connection, f"{connection.root}/api/ps"), "models")
     if not isinstance(running, list):
-        return Server()
+        return None
     ours = [entry for entry in entries_of(running) if entry.get("name") in (model, f"{model}:latest")]
-    return Server(count_of(ours[0], "context_length") if ours else 0, _OLLAMA_CONTEXT, tells_later=not ours)
+    return Server(count_of(ours[0], "context_length") if ours else 0, _UNLOADED_CONTEXT, tells_later=not ours)
+
+
+def _lm_studio(connection: Connection, model: str) -> Server | None:
+    if not (known := entries_of(_page(connection, f"{connection.root}/api/v0/models"), "data")):
+        return None
+    context = next((count_of(entry, "loaded_context_length") for entry in known if entry.get("id") == model), 0)
+    return Server(context, _UNLOADED_CONTEXT, tells_later=not context)
 
 
 def _page(connection: Connection, url: str) -> object:

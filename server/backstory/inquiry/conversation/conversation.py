@@ -1,5 +1,6 @@
 """Beginning, continuing, loading and ending sessions."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +24,7 @@ from backstory.system.redaction import redact
 
 _LONGEST_QUESTION = 4000
 _SUBJECTS = 3
+_SECONDS = 300
 _GAVE_UP = {
     Stopped.ERRORS: "whose tool calls failed three times in a row",
     Stopped.REPEATING: "which kept repeating its tool calls",
@@ -114,8 +116,9 @@ def _find(sources: Sources, session: Session, question: str, search: Search) -> 
 
 def _with_model(sources: Sources, session: Session, notices: list[str], job: Job, yes: bool) -> Session:
     client = Client(sources.settings, job, session.habits)
+    client.deadline = time.monotonic() + _SECONDS
     answering = Answering(sources, session, client, job, yes)
-    trail = investigate(answering, Limits(MOST_TURNS + 1, seconds=300), job, spent=lambda: client.usage.total)
+    trail = investigate(answering, Limits(MOST_TURNS + 1, seconds=_SECONDS), job, spent=lambda: client.usage.total)
     notices += answering.notices
     notices += [f"Went on without the model, {_GAVE_UP[trail.stopped]}."] if trail.stopped in _GAVE_UP else []
     return replace(answering.session, habits=client.habits)

@@ -19,7 +19,6 @@ import re
 import select
 import signal
 import sys
-import threading
 import time
 import traceback
 import types
@@ -311,20 +310,10 @@ def _codes(code: types.CodeType) -> list[types.CodeType]:
     return [found for one in inner for found in (one, *_codes(one))]
 
 
-def _leave_with_parent(parent: int) -> None:
-    sleep = time.sleep
-    while os.getppid() == parent:
-        sleep(0.5)
-    if sys.platform != "win32":
-        os.killpg(0, signal.SIGKILL)
-    os._exit(1)
-
-
 def main() -> None:
     order = json.loads(Path(sys.argv[1]).read_bytes())
     imports = Imports(order["root"], order["copy"])
     imports.start()
-    threading.Thread(target=_leave_with_parent, args=(os.getppid(),), daemon=True).start()
     plugin = (Server if order["serve"] else Recorder)(order, imports)
     status = __import__("pytest").main(order["arguments"], plugins=[plugin, SingleProcess()])
     plugin.write(**imports.report(), ended=status in (0, 1))

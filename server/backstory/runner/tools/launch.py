@@ -2,7 +2,6 @@
 
 import functools
 import json
-import os
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -59,7 +58,7 @@ class Launcher:
             folder = Path(name)
             start = install_probe(folder, "tools.main")
             order = {"tool": tool, "target": target and asdict(target), "options": options, "files": list(self.files)}
-            (folder / "order.json").write_text(json.dumps({**order, "seconds": self.seconds, "parent": os.getpid()}))
+            (folder / "order.json").write_text(json.dumps({**order, "seconds": self.seconds}))
             finished = self.run([self.python, str(start)], folder, _MAX_OUTPUT, _GRACE_SECONDS)
             file = folder / "answer.json"
             data = json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}

@@ -104,10 +104,10 @@ class Session:
     def is_late(self) -> bool:
         return bool(self.clock() > self.deadline)
 
-    def watch(self, parent: int, sleep: Any) -> None:
-        """Leaves with Backstory, and tells where a test that hangs is stuck."""
+    def watch(self, sleep: Any) -> None:
+        """Tells where a test that hangs is stuck."""
         flooded = False
-        while os.getppid() == parent and self.clock() < self.deadline + self.order["grace"] and not flooded:
+        while self.clock() < self.deadline + self.order["grace"] and not flooded:
             sleep(0.1)
             with contextlib.suppress(OSError):  # pytest keeps a test's output in files, which could fill the disk.
                 flooded = os.fstat(1).st_size + os.fstat(2).st_size > _MOST_OUTPUT
@@ -130,7 +130,7 @@ def main() -> None:
     with open(sys.argv[1], encoding="utf-8") as file:  # noqa: PTH123
         order = json.load(file)
     session = Session(order)
-    _thread.start_new_thread(session.watch, (os.getppid(), time.sleep))
+    _thread.start_new_thread(session.watch, (time.sleep,))
     sys.path[0] = os.path.realpath(".")  # As `python -m pytest` does.
     if order["script"]:
         from .without_pytest import run_script as run

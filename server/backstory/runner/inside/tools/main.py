@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import _thread
 import atexit
-import contextlib
 import json
 import os
-import shutil
-import signal
 import sys
 import traceback
-from os import _exit, getpid, getppid
+from os import getpid
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any
 
+from ..parent import end_group
 from .calls import CallTracer
 from .decorators import Unwrapper
 from .memory import MemoryMeter
@@ -33,12 +31,11 @@ _TOOLS: dict[str, Any] = {
 
 
 class Watch:
-    """Hands over the answer once, at the end or at the time limit, and leaves when Backstory has gone."""
+    """Hands over the answer once, at the end or at the time limit."""
 
     def __init__(self, scene: Scene, order: dict[str, Any]) -> None:
         self.scene, self.tool = scene, Tool(scene)
         self._deadline = monotonic() + order["seconds"]
-        self._backstory, self._parent = order["parent"], getppid()
         self._process, self._thread = getpid(), _thread.get_ident()
         self._answering = _thread.allocate_lock()
         self._answered = False
@@ -59,35 +56,13 @@ class Watch:
 
     def keep(self) -> None:
         while monotonic() < self._deadline:
-            if self._is_orphan():
-                shutil.rmtree(self.scene.folder, ignore_errors=True)
-                if sys.platform != "win32":
-                    os.killpg(0, signal.SIGKILL)
-                _exit(1)
             sleep(0.1)
         try:
             stack = list(traceback.walk_stack(sys._current_frames()[self._thread]))
             self.scene.answer.update(ending="timed-out", error="", frames=self.scene.frames(reversed(stack)))
             self.answer()
         finally:
-            if sys.platform != "win32":
-                os.killpg(0, signal.SIGKILL)
-            _exit(1)
-
-    def _is_orphan(self) -> bool:
-        if sys.platform == "win32":  # There a parent's id outlives it.
-            import _winapi
-
-            with contextlib.suppress(OSError):
-                handle = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, self._backstory)
-                gone = _winapi.WaitForSingleObject(handle, 0) == _winapi.WAIT_OBJECT_0
-                _winapi.CloseHandle(handle)
-                return gone
-            return True
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.kill(self._backstory, 0)  # It may have gone before we first looked, or a launcher may stand between.
-            return getppid() != self._parent
-        return True
+            end_group()
 
 
 def main() -> None:

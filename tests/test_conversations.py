@@ -1,6 +1,7 @@
 """Follow-up questions: with no model, with a scripted one, and with a real llama-server."""
 
 import json
+import os
 import threading
 from contextlib import contextmanager
 from pathlib import Path
@@ -237,7 +238,7 @@ def test_a_loaded_session_cannot_name_files_outside_the_workspace(ws, tmp_path):
     (tmp_path / "private.txt").write_text("my own words")
     found = {"text": "[x](command:quit)", "path": "../private.txt", "line": 1}
     rounds = [{"question": "q", "found": [found], "findings": [{"text": found["text"], "cites": [1, 99]}]}]
-    (tmp_path / "talk.json").write_text(json.dumps({"id": "../../escape", "kind": "../x", "rounds": rounds}))
+    (tmp_path / "talk.json").write_text(json.dumps({"format": 1, "id": "../../up", "kind": "../x", "rounds": rounds}))
     loaded = ws.load_session(tmp_path / "talk.json")
     page = Path(ws.ask("What did round 1 find?").report).read_text()
     assert loaded.session.startswith("learn-")
@@ -249,7 +250,8 @@ def test_a_loaded_session_cannot_name_files_outside_the_workspace(ws, tmp_path):
     [
         ('{"id": "a", "kind": "learn", "rou', "not whole JSON"),
         ('{"id": "a", "kind": "learn", "rounds": [{}]}', r"rounds\.0\.question"),
-        ('{"id": "a", "kind": "learn", "rounds": []}', "no round"),
+        ('{"format": 1, "id": "a", "kind": "learn", "rounds": []}', "no round"),
+        ('{"format": "2", "id": "a", "kind": "learn", "rounds": [{"question": "q"}]}', "its format is 1"),
         ('{"format": 99}', "newer Backstory"),
     ],
 )
@@ -261,6 +263,17 @@ def test_a_file_that_is_no_session_is_refused_and_never_overwritten(ws, tmp_path
     with pytest.raises(BackstoryError, match="exists and is no session"):
         ws.export_session(file)
     assert file.read_text() == content
+
+
+def test_a_newer_session_is_named_and_no_older_one_is_continued_in_its_place(ws, private_folders):
+    [file] = private_folders.glob("state/*/projects/*/sessions/*.json")
+    stored = json.loads(file.read_bytes())
+    assert stored["format"] == 1
+    file.with_name("learn-abcdef.json").write_text(json.dumps(stored | {"format": 2}))
+    os.utime(file, (0, 0))
+    for use in (ws.sessions, lambda: ws.ask("Who calls it?")):
+        with pytest.raises(BackstoryError, match=r"learn-abcdef\.json was written by a newer Backstory"):
+            use()
 
 
 def test_sessions_with_a_follow_up_outlast_those_without(ws):

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from datetime import date
 from urllib.parse import quote, unquote
 
-from backstory.export.privacy import Privacy
 from backstory.export.prose import Node, Prose, from_restructured
 from backstory.export.published import Published
 from backstory.inquiry.sources import Sources
@@ -16,6 +15,7 @@ from backstory.memory.anchors import Anchoring, Located, State
 from backstory.memory.record import LINK_KINDS, Home, Memory
 from backstory.system.jobs import Job
 from backstory.system.markdown import escape, plain, shorten
+from backstory.system.privacy import Privacy
 
 _WORST_FIRST = (State.LOST, State.CHANGED, State.MOVED, State.FRESH)
 _SUMMARY_LENGTH = 220
@@ -177,7 +177,7 @@ def _words(node: Node) -> str:
 
 def _days_added(sources: Sources, files: Sequence[str]) -> dict[str, str]:
     """Many decision records state no date. A shallow clone would give them all the day of its one commit."""
-    if not files or sources.git.is_shallow():
+    if not files or sources.git.gap():
         return {}
     folders = sorted({posixpath.dirname(file) or file for file in files})
     log = ("log", "-z", "--reverse", "--relative", "-M", "--diff-filter=AR", "--name-status", "--format=%x01%as")

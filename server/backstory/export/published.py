@@ -43,5 +43,4 @@ class Published:
 
     @cached_property
     def _edited(self) -> set[str]:
-        compare = ("diff", "-z", "--name-only", "--no-renames", "--relative")
-        return set(self._git.paths(*compare, self._commit or "HEAD", "--") or ())
+        return set(self._git.differing(self._commit or "HEAD") or ())

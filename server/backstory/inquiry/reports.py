@@ -10,8 +10,9 @@ from backstory.inquiry.loop import Stopped, Trail
 from backstory.system.files import write_atomically
 from backstory.system.folders import Folders
 from backstory.system.markdown import cell, code, escape, fence, shorten
-from backstory.system.redaction import redact
+from backstory.system.redaction import redact, with_each_text
 
+_LOG_FORMAT = 1
 _WHY_STOPPED = {
     Stopped.CONFIDENT: "the evidence was enough",
     Stopped.NO_MORE_STEPS: "there was nothing left to try",
@@ -86,16 +87,7 @@ def save_log(report: Path, trail: Trail, found: Mapping[str, object]) -> Path:
         }
         for past in trail.taken
     ]
-    log = _redacted({**found, "steps": steps, "stopped": trail.stopped.value})
+    log = with_each_text({"format": _LOG_FORMAT, **found, "steps": steps, "stopped": trail.stopped.value}, redact)
     file = report.with_suffix(".json")
     write_atomically(file, json.dumps(log, indent=1) + "\n")
     return file
-
-
-def _redacted(value: object) -> object:
-    """Text by text, since redacting the JSON could break its quoting."""
-    if isinstance(value, Mapping):
-        return {key: _redacted(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [_redacted(inner) for inner in value]
-    return redact(value) if isinstance(value, str) else value

@@ -5,9 +5,9 @@ import os
 from enum import StrEnum
 from pathlib import Path
 
-from backstory.system.files import write_atomically
 from backstory.system.folders import config_folder
 from backstory.system.jobs import Job
+from backstory.system.stored import Damaged, Stored
 
 RUN, TESTS_ONLY, ALWAYS, REFUSE = "Run", "Tests only", "Always in this workspace", "Don't run"
 _PATIENCE = 30.0
@@ -23,7 +23,7 @@ class Level(StrEnum):
 def has_consent(root: Path, level: Level, question: str, job: Job, *, yes: bool = False) -> bool:
     if level is Level.MODEL_CODE:
         return job.ask(question, (RUN, REFUSE)) == RUN
-    if yes or _record(root, level).exists():
+    if yes or _is_standing(root, level):
         return True
     answer = job.ask(question, (RUN, ALWAYS, REFUSE))
     if answer == ALWAYS:
@@ -34,8 +34,8 @@ def has_consent(root: Path, level: Level, question: str, job: Job, *, yes: bool 
 def consent_to_explain(root: Path, question: str, job: Job, *, yes: bool = False) -> frozenset[Level]:
     """One question for both the tests and altered code."""
     both = frozenset({Level.TESTS, Level.ALTERED_CODE})
-    standing = frozenset(level for level in both if _record(root, level).exists())
-    if yes or standing == both:
+    standing = both if yes else frozenset(level for level in both if _is_standing(root, level))
+    if standing == both:
         return both
     # Where the tests may run anyway, an ignored question must not hold them up.
     asker = job.impatient(_PATIENCE) if Level.TESTS in standing else job
@@ -51,13 +51,22 @@ def consent_to_explain(root: Path, question: str, job: Job, *, yes: bool = False
 
 
 def grant(root: Path, level: Level = Level.TESTS) -> None:
-    write_atomically(_record(root, level), f"{root.resolve()}\n")
+    _record(root, level).write({"root": str(root.resolve())})
 
 
 def revoke(root: Path) -> None:
     for level in Level:
-        _record(root, level).unlink(missing_ok=True)
+        _record(root, level).delete()
 
 
-def _record(root: Path, level: Level) -> Path:
-    return config_folder() / "consent" / f"{hashlib.sha256(os.fsencode(root.resolve())).hexdigest()}-{level}"
+def _is_standing(root: Path, level: Level) -> bool:
+    """A damaged record is no consent. A newer one raises, since it may hold conditions that we would overlook."""
+    try:
+        return _record(root, level).load() == str(root.resolve())
+    except Damaged:
+        return False
+
+
+def _record(root: Path, level: Level) -> Stored[str]:
+    digest = hashlib.sha256(os.fsencode(root.resolve())).hexdigest()
+    return Stored(config_folder() / "consent" / f"{digest}-{level}.json", lambda record: str(record["root"]))

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 REDACTED = "[redacted]"
 
@@ -83,6 +83,15 @@ def redact(text: str, also: Iterable[str] = ()) -> str:
     for pattern in _BY_CONTEXT:
         text = pattern.sub(rf"\1{REDACTED}", text)
     return text
+
+
+def with_each_text(value: object, change: Callable[[str], str]) -> object:
+    """For what will be JSON, whose escapes would hide a secret from the patterns, and whose quotes they could break."""
+    if isinstance(value, Mapping):
+        return {key: with_each_text(inner, change) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [with_each_text(inner, change) for inner in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def _may_name_one(text: str) -> bool:

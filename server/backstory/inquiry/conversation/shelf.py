@@ -4,26 +4,30 @@ import contextlib
 import json
 import re
 import secrets
+import stat
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
-
-from filelock import FileLock, Timeout
 
 from backstory.inquiry.conversation.result import Filed, Listed, Metrics
 from backstory.inquiry.conversation.session import FORMAT, Session
 from backstory.inquiry.sources import Sources
 from backstory.system.errors import BackstoryError, suggestion
 from backstory.system.files import decode, write_atomically
-from backstory.system.redaction import redact
+from backstory.system.privacy import Privacy
+from backstory.system.redaction import redact, with_each_text
+from backstory.system.stored import Busy, locked
 
 _ID = re.compile(r"[a-z]{1,12}-[0-9a-f]{6}")
 _UNASKED_KEPT = 20
 """Every investigation begins a session. Of those with no follow-up, only the newest are kept."""
 _UNASKED = ".unasked"
 _LARGEST_BYTES = 20_000_000
+
+
+class _Newer(BackstoryError):
+    """Unlike a damaged session, this one is whole, and passing over it would continue another in its place."""
 
 
 def new_id(kind: str) -> str:
@@ -45,8 +49,12 @@ class Shelf:
     def _all(self) -> Iterator[tuple[Session, float]]:
         """Each with the time of its last change, the newest first. A damaged file is named when it is asked for."""
         for file, changed in _newest_first(self._folder, "*.json"):
-            with contextlib.suppress(BackstoryError):
+            try:
                 yield _read(file), changed
+            except _Newer:
+                raise
+            except BackstoryError:
+                continue
 
     def find(self, id: str = "") -> Session:
         """By any part of its id. With none, the latest that has not ended."""
@@ -67,9 +75,9 @@ class Shelf:
         """For a change that starts from the session as it is, while no other process makes one."""
         id = self.find(id).id
         try:
-            with FileLock(self._folder / f"{id}.lock", timeout=0):
+            with locked(self._folder / f"{id}.lock", patience=0):
                 yield self.find(id)
-        except Timeout as error:
+        except Busy as error:
             raise BackstoryError(f"The session {id} is answering another question. Wait for that one.") from error
 
     def save(self, session: Session, *, unasked: bool = False) -> None:
@@ -86,19 +94,14 @@ class Shelf:
 
     def export(self, id: str, file: Path) -> Filed:
         """Without secrets, this machine's paths, the model's thoughts or what was learned of its server."""
-
-        def shareable(text: str) -> str:
-            for folder, name in ((self._root, "."), (Path.home(), "~")):
-                text = text.replace(str(folder), name) if folder.name else text
-            return redact(text, self._keys)
-
-        if file.exists() and not _is_session(file):
+        if file.is_symlink() or (file.exists() and not _is_session(file)):
             raise BackstoryError(f"{file} exists and is no session. Choose another name.")
         session = self.find(id)
         rounds = tuple(
             replace(each, turns=tuple(replace(turn, reasoning="") for turn in each.turns)) for each in session.rounds
         )
-        write_atomically(file, _text(Session(session.id, session.kind, rounds, session.about), shareable))
+        shared, bare = Privacy(self._root).shared, Session(session.id, session.kind, rounds, session.about)
+        write_atomically(file, _text(bare, lambda text: shared(redact(text, self._keys))))
         return Filed(session.id, str(file))
 
     def load(self, file: Path) -> Session:
@@ -120,16 +123,7 @@ def _newest_first(folder: Path, pattern: str) -> list[tuple[Path, float]]:
 
 
 def _text(session: Session, clean: Callable[[str], str]) -> str:
-    """Each string is cleaned by itself, since JSON's escapes would hide a secret from the patterns."""
-
-    def cleaned(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: cleaned(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [cleaned(item) for item in value]
-        return clean(value) if isinstance(value, str) else value
-
-    return json.dumps(cleaned(asdict(session)), ensure_ascii=False, indent=1) + "\n"
+    return json.dumps(with_each_text(asdict(session), clean), ensure_ascii=False, indent=1) + "\n"
 
 
 def _is_session(file: Path) -> bool:
@@ -143,11 +137,14 @@ def _read(file: Path) -> Session:
 
     way_out = "Give a file that `backstory export-session` wrote."
     try:
-        if file.stat().st_size > _LARGEST_BYTES:
+        status = file.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise BackstoryError(f"{file} is not a plain file. {way_out}")
+        if status.st_size > _LARGEST_BYTES:
             raise BackstoryError(f"{file} is too large to be a session. {way_out}")
         data = json.loads(decode(file.read_bytes()))
         if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
-            raise BackstoryError(f"{file} was written by a newer Backstory. Upgrade to open it.")
+            raise _Newer(f"{file} was written by a newer Backstory. Upgrade to open it.")
         session = TypeAdapter(Session).validate_python(data)
     except OSError as error:
         raise BackstoryError(f"Cannot read {file}: {error.strerror}. {way_out}") from error
@@ -157,6 +154,8 @@ def _read(file: Path) -> Session:
         raise BackstoryError(f"{file} is no session: at {where}, {first['msg'].lower()}. {way_out}") from error
     except (ValueError, RecursionError) as error:
         raise BackstoryError(f"{file} is no session: it is not whole JSON. {way_out}") from error
+    if data.get("format") != FORMAT:
+        raise BackstoryError(f"{file} is no session: it does not say that its format is {FORMAT}. {way_out}")
     if not session.rounds:
         raise BackstoryError(f"{file} holds no round. {way_out}")
     return session

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 import backstory
+from backstory.runner.consent import grant
 from backstory.system.errors import BackstoryError
 from probed_shop import SHOP
 
@@ -289,8 +290,9 @@ def test_nothing_runs_without_consent(shop, probe):
     for tool, *places in [*((*use, "mark.py") for use in uses), (probe.decorators, "mark.py::f")]:
         with pytest.raises(BackstoryError, match=r"needs consent|has no ruff"):
             tool(*places, python=sys.executable)
+    grant(shop.root)
     with pytest.raises(BackstoryError, match="needs consent"):
-        probe.run(snippet="import mark", by_model=True, **RUN)
+        probe._run_for_model("import mark")
     assert shop.status() == ""
 
 

@@ -91,6 +91,14 @@ def test_a_library_is_no_way_to_hidden_files(project, library, tmp_path):
     assert all(library(name).error for name in ("app.secrets.A", "app.mine", "linked.A"))
 
 
+def test_without_git_an_environment_in_the_workspace_cannot_point_outside(project, library, tmp_path):
+    project.write(VENV | {f"{SITE}/a.pth": str(tmp_path / "away"), "../away/far.py": "A=1"})
+    assert library("far").evidence
+    (project.root / ".git").rename(tmp_path / "git")
+    assert library("far").error
+    assert library("empty").evidence
+
+
 def test_a_committed_environment_cannot_point_outside(project, library, tmp_path):
     project.commit(
         "Add all", VENV | {".gitignore": "", f"{SITE}/a.pth": str(tmp_path / "away"), "../away/far.py": "A=1"}

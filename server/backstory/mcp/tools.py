@@ -5,18 +5,20 @@ from typing import Annotated, Literal
 from mcp.server.mcpserver import Context
 from pydantic import Field
 
+from backstory.code.files import is_test
 from backstory.debug.request import Request
 from backstory.mcp import investigated, recalled
 from backstory.mcp.calls import Call, Calls
 from backstory.system.errors import BackstoryError
 from backstory.system.files import relative_path
+from backstory.workspace import Workspace
 
 _PLACE = "PATH, PATH::Class.method or PATH:LINE, relative to the project's root"
 _LOG_BYTES = 20_000_000
 _BUDGET = 45
 """Some clients give up on a call after a minute."""
 
-Budget = Annotated[float, Field(gt=0, le=600, description="Seconds to spend, at most")]
+Budget = Annotated[float, Field(ge=1, le=600, description="Seconds to spend, at most")]
 Limit = Annotated[int, Field(ge=1, le=50)]
 
 
@@ -93,6 +95,8 @@ class Tools:
             workspace = call.workspace
             if log_text and log_path:
                 raise BackstoryError("There are two logs. Give either log_text or log_path.")
+            if test:
+                _check_is_test(workspace, test)
             if not log_path:
                 found = workspace._explain(Request(test, log_text, budget=budget))
                 return investigated.cause(found, call.consent())
@@ -102,3 +106,10 @@ class Tools:
             return investigated.cause(workspace.explain(test, log=file, budget=budget), call.consent())
 
         return await self._calls.run(context, work, investigates=True)
+
+
+def _check_is_test(workspace: Workspace, test: str) -> None:
+    """pytest imports whatever file it is given, and consent to run the tests is none to run any script."""
+    path = workspace._fresh().code.find(test.partition("::")[0]).path
+    if (workspace.root / path).is_file() and not is_test(path):
+        raise BackstoryError(f"{path} is not a test file. Give a pytest id, or its traceback as log_text.")

@@ -7,7 +7,11 @@ import re
 import sysconfig
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+
+from backstory.system.files import is_inside
+from backstory.system.git import Git
 
 _MINOR = re.compile(r"\d+\.\d+")
 _FINDER_MAPPING = re.compile(r"^MAPPING\b[^=\n]*= (\{.*\})$", re.MULTILINE)
@@ -23,31 +27,56 @@ class Environment:
     """Each folder that a .pth file adds, and that file."""
     mapped: Mapping[str, tuple[Path, Path]]
     """Each package that setuptools' editable finder places: where it is, without a suffix, and the finder's file."""
+    fence: Path | None
+    """The workspace, where the environment may have come with it. Its links and .pth files are then a stranger's word
+    on what else of this machine may be read, and none is followed out."""
+
+    def may_read(self, file: Path) -> bool:
+        return _is_within(self.fence, file) or is_inside(self.standard.resolve(), file)
 
 
-def read_environment(interpreter: Path) -> Environment:
+def read_environment(root: Path, interpreter: Path) -> Environment:
     prefix = _prefix(interpreter)
-    pairs = (line.partition("=") for line in read_text(prefix / "pyvenv.cfg").splitlines())
+    fence = root if _may_be_cloned(root, interpreter if prefix == root else prefix) else None
+    may_read = partial(_is_within, fence)
+    settings = read_text(prefix / "pyvenv.cfg") if may_read(prefix / "pyvenv.cfg") else ""
+    pairs = (line.partition("=") for line in settings.splitlines())
     config = {key.strip().lower(): value.strip() for key, _, value in pairs}
     real = Path(os.path.realpath(interpreter))
     minor = _MINOR.search(config.get("version") or config.get("version_info") or real.name)
     version = minor[0] if minor else ""
     bases = [_prefix(real), *([_prefix(Path(config["home"], "python"))] if "home" in config else [])]
-    libraries = (folder for base in bases for folder in _libraries(base, version))
+    libraries = (folder for base in filter(may_read, bases) for folder in _libraries(base, version))
     # A shim, as pyenv has, tells nothing. Our own standard library is then the nearest there is.
-    standard = next((it for it in libraries if os.path.isfile(it / "os.py")), None)  # noqa: PTH113
+    standard = next((it for it in filter(may_read, libraries) if os.path.isfile(it / "os.py")), None)  # noqa: PTH113
     shared = not config or config.get("include-system-site-packages", "").lower() == "true"
     prefixes = [*([prefix] if config else []), *(bases if shared else [])]
-    found = [site for each in prefixes for site in _sites(each, version)]
+    found = [site for each in filter(may_read, prefixes) for site in _sites(each, version) if may_read(site)]
     reals = [os.path.realpath(site) for site in found]  # lib64 is usually a link to lib.
     sites = tuple(found[reals.index(each)] for each in dict.fromkeys(reals))
+    hooks = [file for site in sites for file in sorted(site.glob("*.pth")) if may_read(file)]
+    finders = [file for site in sites for file in site.glob("__editable__*.py") if may_read(file)]
     return Environment(
         version if standard else sysconfig.get_python_version(),
         standard or Path(sysconfig.get_path("stdlib")),
         sites,
-        {folder: file for site in sites for file in sorted(site.glob("*.pth")) for folder in _added(file)},
-        {name: (at, file) for site in sites for file in site.glob("__editable__*.py") for name, at in _mapping(file)},
+        {folder: file for file in hooks for folder in _added(file)},
+        {name: (at, file) for file in finders for name, at in _mapping(file)},
+        fence,
     )
+
+
+def _may_be_cloned(root: Path, environment: Path) -> bool:
+    """Without git, nothing tells what came in an archive. Case is ignored, as some file systems do."""
+    if not environment.is_relative_to(root):
+        return False
+    start = f"{environment.relative_to(root).as_posix().lower()}/"
+    tracked = Git(root).paths("ls-files", "-z")
+    return tracked is None or any(f"{path}/".lower().startswith(start) for path in tracked)
+
+
+def _is_within(fence: Path | None, path: Path) -> bool:
+    return fence is None or is_inside(fence, path)
 
 
 def read_text(file: Path) -> str:

@@ -6,18 +6,19 @@ import shutil
 from pathlib import Path
 
 from backstory.system.errors import BackstoryError
+from backstory.system.processes import find_program
 
 
 def find_interpreter(root: Path, chosen: str = "") -> str:
     """Links are not followed, since a virtual environment's Python is one."""
     if chosen:
         path = root / Path(chosen).expanduser()
-        if found := _inside(path) or shutil.which(path) or shutil.which(chosen):
+        if found := _inside(path) or shutil.which(path) or find_program(chosen):
             return found
         raise BackstoryError(f"There is no Python at {chosen}. Correct --python or the setting `python`.")
     active = [Path(value) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if (value := os.environ.get(name))]
     own = next(filter(None, map(_inside, (*active, root / ".venv", root / "venv"))), None)
-    if found := own or shutil.which("python") or shutil.which("python3"):
+    if found := own or find_program("python") or find_program("python3"):
         return found
     raise BackstoryError("No Python was found for this project. Name one with --python or the setting `python`.")
 

@@ -19,6 +19,7 @@ STANDARD = "Python"
 """The distribution of the standard library."""
 
 _SUFFIXES = (".py", ".pyi")
+_OF_A_DISTRIBUTION = ("RECORD", "top_level.txt", "METADATA", "PKG-INFO")
 _MAX_HOPS = 100
 
 
@@ -71,7 +72,7 @@ class Libraries:
     @cached_property
     def environment(self) -> Environment | None:
         try:
-            return read_environment(Path(find_interpreter(self._root, self._python)))
+            return read_environment(self._root, Path(find_interpreter(self._root, self._python)))
         except BackstoryError:
             return None
 
@@ -137,6 +138,7 @@ class Libraries:
                     # system ignores case, `flask.Config` is still not `flask/config.py`.
                     if (
                         file.is_file()
+                        and environment.may_read(file)
                         and os.path.realpath(file).endswith(_SUFFIXES)
                         and any(entry.stem == stem.name for entry in stem.parent.iterdir())
                     ):
@@ -158,6 +160,8 @@ class Libraries:
             for site in (site for site in environment.sites if file.is_relative_to(site)):
                 row = f"\n{file.relative_to(site).as_posix()},"
                 for info in sorted(site.glob("*-info"), key=lambda it: not it.name.lower().startswith(top.lower())):
+                    if not all(environment.may_read(info / name) for name in _OF_A_DISTRIBUTION):
+                        continue
                     record = read_text(info / "RECORD")
                     if row in f"\n{record}" or (not record and top in read_text(info / "top_level.txt").split()):
                         with contextlib.suppress(KeyError, TypeError, ValueError):

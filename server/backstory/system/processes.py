@@ -46,6 +46,21 @@ def child_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _KEY_VARIABLES}
 
 
+def find_program(name: str) -> str | None:
+    """In PATH's absolute folders only. A relative one, and on Windows any search, looks in the current folder."""
+    endings = (".exe", ".cmd", ".bat", "") if sys.platform == "win32" else ("",)
+    folders = filter(os.path.isabs, os.get_exec_path())
+    files = (f"{folder}{os.sep}{name}{ending}" for folder in folders for ending in endings)
+    return next((file for file in files if os.access(file, os.X_OK) and Path(file).is_file()), None)
+
+
+def _located(program: str) -> str:
+    """A child starts in the workspace, where a clone may have put a program of the same name."""
+    if found := program if Path(program).name != program else find_program(program):
+        return found
+    raise ProgramMissing(f"Cannot start {program}: it is not on PATH. Check that it is installed.")
+
+
 def start(
     argv: Sequence[str],
     *,
@@ -67,7 +82,7 @@ def start(
         flags = 0
     try:
         process = subprocess.Popen(
-            argv,
+            [_located(argv[0]), *argv[1:]],
             cwd=cwd,
             env=child_environment() if env is None else env,
             stdin=subprocess.PIPE if feed else subprocess.DEVNULL,

@@ -60,7 +60,7 @@ class Acting:
 
     def run_python(self, code: str) -> list[Evidence]:
         """Run a snippet, if the user agrees."""
-        return [Evidence(_told(self._probes.run(snippet=_showable(code, "code"), by_model=True)))]
+        return [Evidence(_told(self._probes._run_for_model(_showable(code, "code"))))]
 
     def remember(self, text: str, place: str = "") -> list[Evidence]:
         """Save a finding, if the user agrees."""

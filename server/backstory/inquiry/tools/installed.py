@@ -51,17 +51,9 @@ class Installed:
         def is_in(*folders: Path) -> bool:
             return any(real.is_relative_to(os.path.realpath(folder)) for folder in folders)
 
-        if not is_in(root, environment.standard) and self._came_with_the_clone(environment):
-            return False
         if is_in(environment.standard, *environment.sites):
             return True
         if is_in(root):
             return self.sight.shows(real.relative_to(root).as_posix())
         mapped = (place for at, _ in environment.mapped.values() for place in (at, Path(f"{at}.py")))
         return is_in(*environment.editable, *mapped) and not is_secret_file(real.name)
-
-    def _came_with_the_clone(self, environment: Environment) -> bool:
-        """Then its links and .pth files are a stranger's word on what else of this machine may be read."""
-        root = self.sources.root
-        tops = {site.relative_to(root).parts[0] for site in environment.sites if site.is_relative_to(root)}
-        return bool(tops and self.sources.git.paths("ls-files", "-z", "--", *sorted(tops)))

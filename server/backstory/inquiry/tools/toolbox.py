@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from backstory.inquiry.evidence import Evidence
 from backstory.inquiry.sources import Sources
@@ -135,7 +136,9 @@ class Toolbox:
         return None
 
     def _versions(self, result: Result) -> dict[str, object]:
-        return {item.path: self._sources.code.version(item.path) for item in result.evidence if item.line}
+        """A library's file, or a draft, may have an absolute path."""
+        paths = (item.path for item in result.evidence if item.line)
+        return {path: stamp(path) if Path(path).is_absolute() else self._sources.code.version(path) for path in paths}
 
 
 def _as_evidence(answer: object) -> Sequence[Evidence]:

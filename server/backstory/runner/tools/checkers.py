@@ -71,10 +71,11 @@ def find_checkers(root: Path, python: str, was_chosen: bool) -> list[Checker]:
     # Backstory's environment counts only where the user has made it the project's too.
     shared = is_inside(root, ours) or Path(sys.prefix) in active or (was_chosen and Path(python).parent == ours)
     beside = [Path(python).parent, Path(python).parent / "Scripts"]
+    on_path = [Path(folder) for folder in os.get_exec_path() if Path(folder).is_absolute()]
     found = []
     for checker in _KNOWN:
         configured = _is_configured(root, checker)
-        folders = [*beside, *(map(Path, os.get_exec_path()) if configured else ())]
+        folders = [*beside, *(on_path if configured else ())]
         programs = (shutil.which(folder / checker.name) for folder in folders if shared or folder != ours)
         if program := next(filter(None, programs), None):
             found.append((not configured, replace(checker, program=program)))
@@ -92,7 +93,7 @@ def _is_configured(root: Path, checker: Checker) -> bool:
     section = re.compile(rf"^\[+(?:tool\.)?{checker.name}[\].]".encode(), re.MULTILINE)
     shared = (root / name for name in ("pyproject.toml", "setup.cfg"))
     return any((root / name).is_file() for name in checker.own_files) or any(
-        file.is_file() and section.search(file.read_bytes()) for file in shared
+        file.is_file() and is_inside(root, file) and section.search(file.read_bytes()) for file in shared
     )
 
 

@@ -127,16 +127,19 @@ class Probes:
         *,
         args: Sequence[str] = (),
         snippet: str = "",
-        by_model: bool = False,
         python: _Path = "",
         yes: bool = False,
         timeout: float = TIMEOUT,
     ) -> Ran:
-        """Run it unwatched. A snippet `by_model` is shown and asked about each time, whatever `yes` says."""
+        """Run it unwatched."""
         what = read_target(self.code, os.fspath(target), args, snippet)
-        action = f"A model wrote code. Run {what}" if by_model else f"Run {what}"
-        level = Level.MODEL_CODE if by_model else Level.TESTS
-        return self._launcher(action, python, yes, timeout, level=level).launch("run", what).ran
+        return self._launcher(f"Run {what}", python, yes, timeout).launch("run", what).ran
+
+    def _run_for_model(self, snippet: str) -> Ran:
+        """It is shown and asked about each time."""
+        what = read_target(self.code, "", (), snippet)
+        launcher = self._launcher(f"A model wrote code. Run {what}", "", False, TIMEOUT, level=Level.MODEL_CODE)
+        return launcher.launch("run", what).ran
 
     def _line(self, at: str) -> tuple[str, int]:
         place = self.code.find(at)

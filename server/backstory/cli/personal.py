@@ -38,13 +38,12 @@ def profile(
     root: Root = None,
     as_json: Json = False,
 ) -> None:
-    """Show what you tend to accept and dismiss. Status 1 means that the file needs mending."""
+    """Show what you tend to accept and dismiss."""
     with workspace(root) as opened:
         result = opened.profile(reset=reset)
     show(result, as_json, _profile_lines)
     for problem in result.problems:
         warn(problem)
-    raise typer.Exit(1 if result.problems else 0)
 
 
 def _profile_lines(profile: Profile) -> Iterator[str]:

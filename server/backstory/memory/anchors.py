@@ -21,6 +21,9 @@ from backstory.memory.record import FOLDER, Anchor, Home, Memory
 from backstory.system.git import Git
 
 _OLD_VERSIONS_KEPT = 64
+_MOST_NEW_FILES = 500
+_ALIKE, _SKETCH_HOLDS = 0.7, 600
+"""The sketch of a file with more lines than that is too full to tell it from another."""
 
 
 class State(StrEnum):
@@ -65,11 +68,15 @@ class Anchoring:
         self.digests = Digests(code)
         self._shapes: dict[str, tuple[object, list[Shape]]] = {}
         self._parse = lru_cache(maxsize=_OLD_VERSIONS_KEPT)(_parse)
+        self._fingerprint_at = lru_cache(maxsize=_MOST_NEW_FILES)(self._fingerprint_of)
         self._last_commits = lru_cache(maxsize=1)(self._last_commits_at)
 
     def anchor(self, place: Place) -> Anchor:
         """An anchor at a place as it is now. It is the same on every branch that has the same file."""
         commit = self._git.text("log", "-1", "--format=%H", "--", place.path) or ""
+        if not commit and not place.symbol and (fingerprint := self._file_fingerprint(place.path)):
+            # Git cannot follow a file that it never had. The commit tells which files are not this one.
+            return Anchor(place, str(fingerprint), (self._git.head() or "")[:12])
         return self._anchor(place, commit)
 
     def confirmed(self, place: Place) -> Anchor:
@@ -97,14 +104,32 @@ class Anchoring:
         """
         memories, search = list(memories), _Search(self, only_in)
         self.digests.update(memories)
+        if self._shapes and not only_in:
+            for gone in set(self._shapes).difference(self._code.sources()):
+                self._shapes.pop(gone, None)
         return {memory.id: tuple(search.locate(memory, anchor) for anchor in memory.anchors) for memory in memories}
 
     def _shapes_in(self, path: str) -> list[Shape]:
         version = self._code.version(path)
-        if path not in self._shapes or self._shapes[path][0] != version:
+        known = self._shapes.get(path)
+        if known is None or known[0] != version:
             module = self._code.module(path)
-            self._shapes[path] = (version, shapes(module) if module else [])
-        return self._shapes[path][1]
+            known = self._shapes[path] = version, shapes(module) if module else []
+        return known[1]
+
+    def _file_fingerprint(self, path: str) -> Fingerprint | None:
+        """Of its lines. None for a folder, and for a file that is empty or may hold secrets."""
+        from backstory.system.secret_files import is_secret_file
+
+        if path not in self._code.files() or is_secret_file(path):
+            return None
+        return self._fingerprint_at(path, self._code.version(path))
+
+    def _fingerprint_of(self, path: str, _version: object) -> Fingerprint | None:
+        with contextlib.suppress(Unparsable):
+            lines = [line.strip() for line in self._code.text(path).splitlines() if line.strip()]
+            return Fingerprint.of(lines) if lines else None
+        return None
 
     def _at(self, commit: str, path: str) -> Module | None:
         data = self._git.read(f"{commit}:./{path}") if is_source(path) else None
@@ -132,9 +157,10 @@ class _Search:
         self._now, self._digests = cache(anchoring._shapes_in), anchoring.digests
         self._then = cache(anchoring._at)
         self._changed_since = cache(self._changed_since_commit)
+        self._files_in, self._file_fingerprint = cache(self._files_in_commit), anchoring._file_fingerprint
         self._renames_since = cache(self._renames_since_commit)
         self._written_in = cache(lambda: anchoring._last_commits(self._git.head()))
-        self._unsaved = cache(self._code.unsaved)
+        self._unsaved, self._is_left_out = cache(self._code.unsaved), cache(self._code.is_outside_checkout)
 
     def locate(self, memory: Memory, anchor: Anchor) -> Located:
         place, fingerprint = anchor.place, None
@@ -142,12 +168,15 @@ class _Search:
         if memory.home is Home.RECORD:  # Its names are looked up afresh each time, and it cannot be confirmed.
             found = place if self._code.exists(place.path) else None
         elif not place.symbol:
-            found = place if self._code.exists(place.path) else self._moved_path(memory, anchor)
+            is_there = self._code.exists(place.path) or self._is_left_out(place.path)
+            found = place if is_there else self._moved_path(memory, anchor)
         else:
             fingerprint = Fingerprint.parse(anchor.fingerprint) or self._first_fingerprint(memory, anchor)
             if digest := self._digests.of(place):
                 state = State.CHANGED if fingerprint and fingerprint.digest != digest else State.FRESH
                 return Located(anchor, place, state, fingerprint)
+            if self._is_left_out(place.path):  # Nothing can be said against it here.
+                return Located(anchor, place, State.FRESH, fingerprint)
             found = self._moved_symbol(memory, anchor, fingerprint) if fingerprint else None
         if found is None:
             return Located(anchor, place, State.LOST, fingerprint)
@@ -202,8 +231,7 @@ class _Search:
     def _changed_since_commit(self, commit: str) -> list[str]:
         """The sources that may hold something new."""
         differing = self._git.paths("diff-index", "-z", "--name-only", "--relative", commit, "--") or []
-        then = set(self._git.paths("ls-tree", "-r", "-z", "--name-only", commit) or ())
-        same = then.difference(differing, self._unsaved())
+        same = self._files_in(commit).difference(differing, self._unsaved())
         return [path for path in self._code.sources() if path not in same]
 
     def _moved_path(self, memory: Memory, anchor: Anchor) -> Place | None:
@@ -218,7 +246,23 @@ class _Search:
             for folder, count in folders.most_common(1):
                 if count * 2 > len(inside):
                     return Place(folder)
-        return None
+        return self._moved_new_file(anchor)
+
+    def _moved_new_file(self, anchor: Anchor) -> Place | None:
+        """Where a file went that was in no commit when it was anchored."""
+        wanted = Fingerprint.parse(anchor.fingerprint)
+        if wanted is None:
+            return None
+        then = self._files_in(anchor.commit) if anchor.commit else set()
+        suffix = posixpath.splitext(anchor.place.path)[1]
+        new = [path for path in self._code.files() if path not in then and posixpath.splitext(path)[1] == suffix]
+        found = {path: self._file_fingerprint(path) for path in new} if len(new) <= _MOST_NEW_FILES else {}
+        least = _ALIKE if wanted.size <= _SKETCH_HOLDS else 1
+        alike = [path for path, other in found.items() if other and wanted.similarity(other) >= least]
+        return Place(alike[0]) if len(alike) == 1 else None
+
+    def _files_in_commit(self, commit: str) -> set[str]:
+        return set(self._git.paths("ls-tree", "-r", "-z", "--name-only", commit) or ())
 
     def _renames_since_commit(self, commit: str) -> dict[str, str]:
         """Git's renames, and those into files that it does not track yet."""

@@ -45,7 +45,7 @@ def check(
     store: Store, anchoring: Anchoring, lifecycle: Lifecycle, history: History, job: Job, *, fix: bool
 ) -> Checked:
     code = store.records.code
-    current = [memory for memory in store.all() if memory.is_current]
+    current = [memory for memory in store.all() if memory.is_current and not memory.only_steers]
     located = anchoring.locate(current)
     fixed = []
     for memory in current if fix else ():

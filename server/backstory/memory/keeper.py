@@ -1,5 +1,6 @@
 """How memories come to be: said by a person or an agent, or found by an investigation."""
 
+import contextlib
 import hashlib
 import re
 import secrets
@@ -51,12 +52,12 @@ class Keeper:
 
     def remember(self, text: str, places: Sequence[Place], type: str, tags: Sequence[str]) -> tuple[Memory, bool]:
         """Also returns whether the memory is new. Saying the same thing again strengthens the one that says it."""
-        said = self._said(*_title_and_body(text), places, type, tags)
-        with self._store.writing():
+        said = self._said(*words_of(text), places, type, tags)
+        with self._store.together():
             known = next((memory for memory in self._store.all() if _says_the_same(memory, said, bool(type))), None)
             if known is None:
                 return self._store.add(said), True
-            self._confirmations.add(known.id)
+            self._strengthen(known.id)
             located = self._anchoring.locate([known])[known.id]
             self._store.change(known.id, lambda old: self._said_again(old, located, said))
             return self._store.keep(known.id), False
@@ -68,9 +69,9 @@ class Keeper:
 
         What somebody else has said, or a person has put away, is returned untouched.
         """
-        words = _title_and_body(redact(printable(text)))
+        words = words_of(redact(printable(text)))
         said = replace(self._said(*words, places, type, [redact(tag) for tag in tags]), source=Source.AGENT)
-        with self._store.writing():
+        with self._store.together():
             memories = sorted(self._store.all(), key=lambda memory: not memory.is_current)
             same = (it for it in memories if _says_the_same(replace(it, status=Status.ACTIVE), said, False))
             known = next(same, None)
@@ -133,16 +134,20 @@ class Keeper:
             extra=finding.extra,
             home=Home.DRAFT if finding.draft else Home.PROJECT,
         )
-        with self._store.writing():
+        with self._store.together():
             known = self._store.get(found.id)
             if known is None:
                 return self._store.add(found)
-            self._confirmations.add(known.id)
+            self._strengthen(known.id)
             if not known.is_machine_written or not known.is_current or (finding.draft and known.home is Home.PROJECT):
                 return known
             if _substance(known) != _substance(found):
                 known = self._store.change(known.id, lambda old: _updated(old, found))
             return known if finding.draft else self._store.keep(known.id)
+
+    def _strengthen(self, id: str) -> None:
+        with contextlib.suppress(BackstoryError):  # The memory matters more than its count.
+            self._confirmations.add(id)
 
     def _as_of(self, anchors: Sequence[Anchor]) -> datetime:
         """A fact is dated by the code that it was read from, so that two people who find it write the same file."""
@@ -164,7 +169,8 @@ def finding_id(key: str) -> str:
     return _id("", key, hashlib.sha256(key.encode(errors="replace")).hexdigest()[:6])
 
 
-def _title_and_body(text: str) -> tuple[str, str]:
+def words_of(text: str) -> tuple[str, str]:
+    """The title and the body."""
     title, body = title_and_body(unix_newlines(text))
     if not title:
         raise BackstoryError("There is nothing to remember. Give some text.")
@@ -183,7 +189,7 @@ def _says_the_same(known: Memory, said: Memory, is_typed: bool) -> bool:
 
 
 def _substance(memory: Memory) -> object:
-    anchors = [(anchor.place, anchor.fingerprint) for anchor in memory.anchors]
+    anchors = [(anchor.place, anchor.place.symbol and anchor.fingerprint) for anchor in memory.anchors]
     return memory.title, memory.body, anchors, dict(memory.extra)
 
 

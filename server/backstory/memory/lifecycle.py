@@ -55,7 +55,7 @@ class Lifecycle:
                 )
             return replace(memory, anchors=tuple(map(self._confirmed, anchors)))
 
-        with self._store.writing():
+        with self._store.together():
             memory = self._store.find(id)
             memory = memory if memory.home is Home.RECORD else self._store.change(memory.id, confirmed)
             self._confirmations.add(memory.id)
@@ -88,7 +88,7 @@ class Lifecycle:
         kind = kind.lower()
         if kind not in LINK_KINDS:
             raise BackstoryError(f"A link is one of {', '.join(LINK_KINDS)}, not {kind}.{suggestion(kind, LINK_KINDS)}")
-        with self._store.writing():
+        with self._store.together():
             source, other = self._store.find(id), self._store.find(target)
             if source.id == other.id:
                 raise BackstoryError(f"{source.id} cannot link to itself. Name another memory.")
@@ -103,7 +103,7 @@ class Lifecycle:
     def supersede(self, id: str, text: str, by: str) -> Memory:
         if bool(text) == bool(by):
             raise BackstoryError("Give either the new text, or the id of the memory that replaces it.")
-        with self._store.writing():
+        with self._store.together():
             old = self._store.find(id)
             if text:
                 places = [
@@ -125,7 +125,7 @@ class Lifecycle:
 
     def forget(self, id: str) -> Memory:
         """Delete a memory's file, and the links that would dangle."""
-        with self._store.writing():
+        with self._store.together():
             memory = self._store.delete(id)
             for backlink in self.backlinks(memory.id):
                 if self._store.find(backlink.target).home is not Home.RECORD:

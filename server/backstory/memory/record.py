@@ -101,6 +101,11 @@ class Memory:
         return self.source is Source.AGENT
 
     @property
+    def only_steers(self) -> bool:
+        """It tells an investigation which steps to take, and a person nothing about the code."""
+        return self.type == "lesson" and self.is_machine_written and "actions" in self.extra
+
+    @property
     def text(self) -> str:
         """Title and body together, unless the title was cut from the body."""
         is_cut = " ".join(self.body.split()).startswith(self.title.removesuffix("…"))

@@ -1,6 +1,5 @@
 """The memory files of a workspace: finding, reading and changing them."""
 
-import codecs
 import contextlib
 import os
 import threading
@@ -8,18 +7,20 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from filelock import FileLock
-
 from backstory.code.codebase import Codebase
 from backstory.memory.decisions.records import Records
 from backstory.memory.front_matter import Invalid
+from backstory.memory.journal import Journal
 from backstory.memory.reading import read_memory
 from backstory.memory.record import FOLDER, Home, Memory, Problem
 from backstory.system.errors import BackstoryError, suggestion
-from backstory.system.files import Stamp, decode, is_inside, stamp, write_atomically
+from backstory.system.files import Change, Stamp, decode, edited_meanwhile, encode_like, read_if_there, stamp
 from backstory.system.folders import Folders
+from backstory.system.stored import locked
 
 _MAX_BYTES = 1_000_000
+_LONG_TERM, _EPISODIC = "long-term", "episodic"
+_LINKED = "it is a link, and could lead outside the workspace; replace it with the file or folder itself"
 
 
 class Store:
@@ -33,6 +34,9 @@ class Store:
         self._memories: dict[str, Memory] = {}
         self._problems: tuple[Problem, ...] = ()
         self._lock = threading.RLock()
+        self._is_writing = False
+        self._pending: dict[Path, Change] | None = None
+        """The changes so far, inside `together`."""
 
     def all(self) -> list[Memory]:
         return list(self._memories.values())
@@ -63,20 +67,28 @@ class Store:
 
     def refresh(self) -> None:
         with self._lock:
-            seen = {}
+            if self._pending is not None:  # The disk does not have those changes yet.
+                return
+            if not self._is_writing and self.journal.is_open:
+                # A busy lock means that the writer lives. What cannot be finished now must not stop reading.
+                with contextlib.suppress(BackstoryError), locked(self._lock_file, patience=0):
+                    self.journal.finish(self._is_ours)
+            seen: dict[Path, tuple[Stamp | None, Memory | Problem]] = {}
             for home in (Home.PROJECT, Home.DRAFT):
-                for folder, names in _markdown_files(self._folder(home)):
-                    is_safe = home is Home.DRAFT or is_inside(self._root, folder)
-                    for file in map(folder.joinpath, names):
-                        now, known = stamp(file), self._files.get(file)
-                        seen[file] = known if known and known[0] == now else (now, self._read(file, home, is_safe))
+                folder = self._folder(home)
+                if not self._is_ours(folder):
+                    seen[folder] = None, Problem(FOLDER, 1, _LINKED)
+                    continue
+                for file in _markdown_files(folder):
+                    now, known = stamp(file), self._files.get(file)
+                    seen[file] = known if known and now and known[0] == now else (now, self._read(file, home))
             self._files = seen
             self.records.refresh()
             self._publish()
 
     def _publish(self) -> None:
         memories = {memory.id: memory for memory in self.records.memories.values()}
-        problems = []
+        problems = list(self.records.problems)
         for _, entry in self._files.values():
             if isinstance(entry, Problem):
                 problems.append(entry)
@@ -85,11 +97,10 @@ class Store:
                 problems.append(Problem(self.label(entry.file), 1, message))
         self._memories, self._problems = memories, tuple(problems)
 
-    def _read(self, file: Path, home: Home, is_folder_safe: bool) -> Memory | Problem:
+    def _read(self, file: Path, home: Home) -> Memory | Problem:
         try:
-            may_lead_out = home is Home.PROJECT and (not is_folder_safe or file.is_symlink())
-            if may_lead_out and not is_inside(self._root, file):
-                raise Invalid(1, "it is a link to outside the workspace; replace it with a file")
+            if home is Home.PROJECT and file.is_symlink():
+                raise Invalid(1, _LINKED)
             if file.stat().st_size > _MAX_BYTES:
                 raise Invalid(1, "it is larger than 1 MB; move it out of the memory folder")
             return read_memory(decode(file.read_bytes()), file, home)
@@ -104,84 +115,115 @@ class Store:
     def _folder(self, home: Home) -> Path:
         return self._folders.state / "drafts" if home is Home.DRAFT else self._root / FOLDER
 
+    def _is_ours(self, path: Path) -> bool:
+        """A cloned repository's link could lead to any file of the user's, also to an ignored one beside it."""
+        if path.is_relative_to(self._folder(Home.PROJECT)):
+            return Path(os.path.realpath(path)) == path
+        return path.is_relative_to(self._folder(Home.DRAFT))
+
+    @property
+    def _lock_file(self) -> Path:
+        return self._folders.state / "memory.lock"
+
     @cached_property
-    def _file_lock(self) -> FileLock:
-        return FileLock(self._folders.state / "memory.lock")
+    def journal(self) -> Journal:
+        return Journal(self._folders.state / "journals" / f"{self._folders.index.name}.json")
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
         """Keep other writers out, in any process, and start from what is on the disk."""
         with self._lock:
-            is_outermost = not self._file_lock.is_locked
-            with self._file_lock:
-                if is_outermost:
-                    self.refresh()
+            if self._is_writing:
                 yield
+                return
+            with locked(self._lock_file):
+                self._is_writing = True
+                try:
+                    self.journal.finish(self._is_ours)
+                    self.refresh()
+                    yield
+                finally:
+                    self._is_writing = False
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        """Like `writing`, and the changes made inside reach the disk at the end: all of them or none."""
+        with self.writing():
+            if self._pending is not None:
+                yield
+                return
+            self._pending = pending = dict[Path, Change]()
+            try:
+                yield
+                if changes := [change for change in pending.values() if change.old != change.new]:
+                    # Deletions come last, so that at no moment is a memory in no file.
+                    self.journal.commit(sorted(changes, key=lambda change: change.new is None))
+            except BaseException:
+                self._pending = None
+                self.refresh()
+                raise
+            finally:
+                self._pending = None
 
     def add(self, memory: Memory) -> Memory:
         """Write a new memory's file. Its id must be fit for a file name."""
         from backstory.memory.writing import new_text  # Its YAML library is slow to import, and most runs only read.
 
-        with self.writing():
-            return self._write(self._free_file(memory), memory.home, new_text(memory).encode(errors="replace"))
+        with self.together():
+            file = self._shelf(memory) / f"{memory.id}.md"
+            return self._write(Change(file, None, new_text(memory).encode(errors="replace")), memory.home)
 
     def add_blank(self, memory: Memory) -> Path:
         """A file that becomes a memory once somebody writes in it."""
         from backstory.memory.writing import new_text
 
-        file = self._free_file(memory)
-        self._check_inside(file, memory.home)
-        write_atomically(file, new_text(memory) + "\n")
-        return file
+        with self.together():
+            file = self._shelf(memory) / f"{memory.id}.md"
+            self._stage(Change(file, None, f"{new_text(memory)}\n".encode(errors="replace")))
+            return file
 
-    def _free_file(self, memory: Memory) -> Path:
-        shelf = "long-term" if memory.is_long_term else f"episodic/{memory.date[:7].replace('-', '/') or 'undated'}"
-        file = self._folder(memory.home) / shelf / f"{memory.id}.md"
-        if os.path.lexists(file):
-            raise BackstoryError(f"{self.label(file)} exists and is left alone. `backstory check` says what ails it.")
-        return file
-
-    def _check_inside(self, file: Path, home: Home) -> None:
-        if home is Home.PROJECT and not is_inside(self._root, file):
-            raise BackstoryError(f"{FOLDER} leads outside the workspace through a link. Make it a plain folder.")
+    def _shelf(self, memory: Memory) -> Path:
+        month = memory.date[:7].replace("-", "/") or "undated"
+        return self._folder(memory.home) / (_LONG_TERM if memory.is_long_term else f"{_EPISODIC}/{month}")
 
     def change(self, id: str, change: Callable[[Memory], Memory]) -> Memory:
         """Apply a change to a memory as its file has it now. No difference means no write."""
         from backstory.memory.writing import changed_text
 
-        with self.writing():
+        with self.together():
             old = self._writable(id)
             new = change(old)
             if new == old:
                 return old
-            data = old.file.read_bytes()
+            before = self._bytes_of(old)
             try:
-                text = changed_text(decode(data), old, new)
+                after = encode_like(before, changed_text(decode(before), old, new))
             except Invalid as error:
                 raise BackstoryError(f"{self.label(old.file)} is left alone, because {error}.") from error
-            if stamp(old.file) != self._files[old.file][0]:
-                raise BackstoryError(f"{self.label(old.file)} was edited just now, so it is left alone. Try again.")
-            mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
-            text = text.replace("\n", "\r\n") if b"\r\n" in data else text
-            return self._write(old.file, old.home, mark + text.encode(errors="replace"))
+            # A file that somebody has put in a folder of their own stays there.
+            is_shelved = old.file.relative_to(self._folder(old.home)).parts[0] in (_LONG_TERM, _EPISODIC)
+            if new.is_long_term == old.is_long_term or not is_shelved or self._shelf(new) == old.file.parent:
+                return self._write(Change(old.file, before, after), old.home)
+            moved = self._write(Change(self._shelf(new) / old.file.name, None, after), old.home)
+            self._remove(old.file, before)
+            return moved
 
     def keep(self, id: str) -> Memory:
         """Move a draft into the project."""
-        with self.writing():
+        with self.together():
             draft = self._writable(id)
             if draft.home is Home.PROJECT:
                 return draft
             file = self._folder(Home.PROJECT) / draft.file.relative_to(self._folder(Home.DRAFT))
-            if os.path.lexists(file):
-                raise BackstoryError(f"{self.label(file)} exists and is left alone. Move it away, then try again.")
-            kept = self._write(file, Home.PROJECT, draft.file.read_bytes())
-            self._unlink(draft.file)
+            data = self._bytes_of(draft)
+            kept = self._write(Change(file, None, data), Home.PROJECT)
+            self._remove(draft.file, data)
             return kept
 
     def delete(self, id: str) -> Memory:
-        with self.writing():
+        with self.together():
             memory = self._writable(id)
-            self._unlink(memory.file)
+            self._remove(memory.file, self._bytes_of(memory))
             return memory
 
     def _writable(self, id: str) -> Memory:
@@ -192,26 +234,42 @@ class Store:
             )
         return memory
 
-    def _write(self, file: Path, home: Home, data: bytes) -> Memory:
-        self._check_inside(file, home)
-        if len(data) > _MAX_BYTES:
+    def _bytes_of(self, memory: Memory) -> bytes:
+        """The file's bytes, if they still say what the change was worked out from."""
+        staged = (self._pending or {}).get(memory.file)
+        data = staged.new if staged else read_if_there(memory.file)
+        with contextlib.suppress(Invalid, UnicodeDecodeError):
+            if data is not None and read_memory(decode(data), memory.file, memory.home) == memory:
+                return data
+        self._files[memory.file] = None, memory
+        raise edited_meanwhile(memory.file)
+
+    def _write(self, change: Change, home: Home) -> Memory:
+        assert change.new is not None
+        if len(change.new) > _MAX_BYTES:
             raise BackstoryError("The memory was not written, because it is larger than 1 MB. Shorten it.")
         try:
-            memory = read_memory(decode(data), file, home)
+            memory = read_memory(decode(change.new), change.file, home)
         except Invalid as error:
             raise BackstoryError(f"The memory was not written, because {error}.") from error
-        write_atomically(file, data)
-        self._files[file] = (stamp(file), memory)
+        self._stage(change)
+        self._files[change.file] = None, memory  # With no stamp, the next refresh reads what the disk really has.
         self._publish()
         return memory
 
-    def _unlink(self, file: Path) -> None:
-        try:
-            file.unlink(missing_ok=True)
-        except OSError as error:
-            raise BackstoryError(f"Cannot delete {file}: {error.strerror}. Check the folder's permissions.") from error
+    def _remove(self, file: Path, data: bytes) -> None:
+        self._stage(Change(file, data, None))
         del self._files[file]
         self._publish()
+
+    def _stage(self, change: Change) -> None:
+        assert self._pending is not None
+        file, earlier = change.file, self._pending.get(change.file)
+        if not self._is_ours(file.parent):
+            raise BackstoryError(f"Nothing is written to {self.label(file.parent)}, because {_LINKED}.")
+        if change.old is None and (earlier.new is not None if earlier else os.path.lexists(file)):
+            raise BackstoryError(f"{self.label(file)} exists and is left alone. Mend it or move it, then try again.")
+        self._pending[file] = Change(file, earlier.old if earlier else change.old, change.new)
 
 
 def _is_one_finding(first: Memory, second: Memory) -> bool:
@@ -219,10 +277,10 @@ def _is_one_finding(first: Memory, second: Memory) -> bool:
     return second.is_machine_written or (second.home is Home.DRAFT and first.home is Home.PROJECT)
 
 
-def _markdown_files(folder: Path) -> Iterator[tuple[Path, list[str]]]:
+def _markdown_files(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         folders.sort()
-        yield Path(parent), sorted(filter(_may_be_memory, names))
+        yield from map(Path(parent).joinpath, sorted(filter(_may_be_memory, names)))
 
 
 def _may_be_memory(name: str) -> bool:

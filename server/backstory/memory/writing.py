@@ -1,17 +1,43 @@
 """From a memory to its file's text. A rewrite touches only the keys that changed."""
 
 import io
+import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.constructor import RoundTripConstructor
 from ruamel.yaml.error import YAMLError
 
 from backstory.memory.front_matter import Invalid, split
 from backstory.memory.reading import FORMAT, title_and_body
 from backstory.memory.record import LINK_KINDS, Anchor, Memory
+
+
+# Left to itself, ruamel writes these in ways that the reader's YAML library refuses or folds.
+_NEEDS_QUOTES = re.compile(r"^[:?]|[\x85\u2028\u2029]")
+
+
+@dataclass(frozen=True)
+class _AsTyped:
+    """A number, date or switch, which is written back letter for letter and need not be a valid one."""
+
+    tag: str
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class _Constructor(RoundTripConstructor):
+    pass
+
+
+for _kind in ("int", "float", "bool", "timestamp"):
+    _Constructor.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: _AsTyped(node.tag, node.value))
 
 
 def new_text(memory: Memory) -> str:
@@ -85,11 +111,19 @@ def _inline(items: tuple[str, ...]) -> CommentedSeq:
 
 def _yaml() -> YAML:
     yaml = YAML()
+    yaml.Constructor = _Constructor
     yaml.preserve_quotes = True
     yaml.width = 100_000
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.representer.add_representer(
         datetime, lambda writer, moment: writer.represent_scalar("tag:yaml.org,2002:timestamp", moment.isoformat())
+    )
+    yaml.representer.add_representer(_AsTyped, lambda writer, typed: writer.represent_scalar(typed.tag, typed.text))
+    yaml.representer.add_representer(
+        str,
+        lambda writer, text: writer.represent_scalar(
+            "tag:yaml.org,2002:str", text, style='"' if _NEEDS_QUOTES.search(text) else None
+        ),
     )
     return yaml
 

@@ -3,6 +3,7 @@
 import difflib
 import hashlib
 import io
+import os
 import re
 import tokenize
 from collections import Counter
@@ -134,12 +135,18 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def patchable_file(root: Path, path: str) -> Path:
+    """The file itself, where the path is a link."""
+    file = Path(os.path.realpath(root / path)) if is_inside(root, root / path) else None
+    if file is None or ".git" in (part.lower() for part in file.relative_to(root).parts):
+        raise BackstoryError(f"The patch changes {path}, which is not one of the workspace's files.")
+    return file
+
+
 def read_base(root: Path, base: Base) -> bytes:
     """The file's bytes, if they are those that the patch was made for."""
-    if not is_inside(root, root / base.path) or ".git" in Path(base.path.lower()).parts:
-        raise BackstoryError(f"The patch changes {base.path}, which is not one of the workspace's files.")
     try:
-        data = (root / base.path).read_bytes()
+        data = patchable_file(root, base.path).read_bytes()
     except OSError as error:
         raise BackstoryError(f"Cannot read {base.path}: {error.strerror}. Nothing was changed.") from error
     if digest(data) != base.sha256:

@@ -32,6 +32,15 @@ def decode(data: bytes, errors: str = "strict") -> str:
     return unix_newlines(data.decode(encoding, errors))
 
 
+def encode_like(old: bytes, text: str) -> bytes:
+    """The way back from `decode`: with the encoding, mark and line ends that `old` has."""
+    marks = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+    mark = next((mark for mark in marks if old.startswith(mark)), b"")
+    encoding = marks.get(mark, "utf-8")
+    text = text.replace("\n", "\r\n") if "\r\n".encode(encoding) in old else text
+    return mark + text.encode(encoding, errors="replace")
+
+
 def unix_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

@@ -78,12 +78,8 @@ class Stored(Generic[T]):
             self.load()
         except BackstoryError as error:
             yield str(error)
-        yield from set_aside(self.file.parent, self.file.name)
-
-
-def set_aside(folder: Path, pattern: str) -> Iterator[str]:
-    for file in sorted(folder.glob(f"{pattern}{_ASIDE}*")):
-        yield f"{file} was damaged and has been set aside. Take from it what you need, then delete it."
+        for file in sorted(self.file.parent.glob(f"{self.file.name}{_ASIDE}*")):
+            yield f"{file} was damaged and has been set aside. Take from it what you need, then delete it."
 
 
 @contextlib.contextmanager

@@ -1,12 +1,9 @@
 """Open questions, each with the investigation that could settle it. The list is private, and short."""
 
-import json
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
-from typing import Protocol
-
-from filelock import FileLock
+from typing import Any, Protocol
 
 from backstory.debug.result import Explanation
 from backstory.inquiry.lessons import digest
@@ -14,9 +11,9 @@ from backstory.inquiry.reports import save_report
 from backstory.inquiry.sources import Sources
 from backstory.learn.result import Learned
 from backstory.system.errors import BackstoryError
-from backstory.system.files import write_atomically
 from backstory.system.markdown import code, escape
 from backstory.system.redaction import redact
+from backstory.system.stored import Stored, locked
 
 _MOST_OPEN, _MOST_CLOSED = 10, 1000
 _PROPOSAL = "agenda"
@@ -45,6 +42,8 @@ class Agenda:
     report: str
     """The list as a page; after a run, the investigation's report."""
     summary: str = ""
+    explanation: Explanation | None = None
+    """After a run that explained a failure."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,7 @@ def attend(sources: Sources, by: Investigator, *, run: str = "", dismiss: str = 
     if not run and not dismiss:
         return _listed(sources)
     item = _find(sources, run or dismiss)
-    report, summary = _run(item, by, yes) if run else ("", f"Dismissed: {item.title}")
+    done = _run(item, by, yes) if run else Agenda((), "", f"Dismissed: {item.title}")
 
     def closed(kept: _Kept) -> _Kept:
         return _Kept(tuple(one for one in kept.open if one.id != item.id), (*kept.closed, item.id)[-_MOST_CLOSED:])
@@ -103,7 +102,7 @@ def attend(sources: Sources, by: Investigator, *, run: str = "", dismiss: str = 
     _change(sources, closed)
     (sources.personal.accepted if run else sources.personal.dismissed)(_PROPOSAL)
     left = _listed(sources)
-    return Agenda(left.items, report or left.report, summary)
+    return replace(done, items=left.items, report=done.report or left.report)
 
 
 def section(open: Collection[Item]) -> str:
@@ -117,12 +116,12 @@ def _listed(sources: Sources) -> Agenda:
     return Agenda(open, str(save_report(sources.folders, "agenda", "open", f"# Agenda\n\n{section(open)}")))
 
 
-def _run(item: Item, by: Investigator, yes: bool) -> tuple[str, str]:
+def _run(item: Item, by: Investigator, yes: bool) -> Agenda:
     if item.kind is Kind.EXPLAIN:
         found = by.explain(item.target, budget=_SECONDS, yes=yes)
-        return found.report, " ".join([found.summary, *found.notices[:1]])
+        return Agenda((), found.report, " ".join([found.summary, *found.notices[:1]]), found)
     learned = by.learn(item.target, max_steps=_STEPS, budget=_SECONDS, yes=yes)
-    return learned.report, f"Learned about {item.target}, with confidence {learned.confidence:.2f}."
+    return Agenda((), learned.report, f"Learned about {item.target}, with confidence {learned.confidence:.2f}.")
 
 
 def _find(sources: Sources, written: str) -> Item:
@@ -134,18 +133,23 @@ def _find(sources: Sources, written: str) -> Item:
     return fitting[0]
 
 
+def stored(sources: Sources) -> Stored[_Kept]:
+    return Stored(sources.folders.state / "agenda.json", _kept)
+
+
+def _kept(data: Any) -> _Kept:
+    open = (Item(str(one["id"]), Kind(one["kind"]), str(one["title"]), str(one["target"])) for one in data["open"])
+    return _Kept(tuple(open), tuple(map(str, data["closed"])))
+
+
 def _read(sources: Sources) -> _Kept:
-    try:
-        data = json.loads((sources.folders.state / "agenda.json").read_bytes())
-        open = (Item(str(one["id"]), Kind(one["kind"]), str(one["title"]), str(one["target"])) for one in data["open"])
-        return _Kept(tuple(open), tuple(map(str, data["closed"])))
-    except (OSError, ValueError, TypeError, KeyError):
-        return _Kept()
+    return stored(sources).read() or _Kept()
 
 
 def _change(sources: Sources, change: Callable[[_Kept], _Kept]) -> _Kept:
-    with FileLock(sources.folders.state / "agenda.lock"):
-        old = _read(sources)
-        if (new := change(old)) != old:
-            write_atomically(sources.folders.state / "agenda.json", json.dumps({"format": 1, **asdict(new)}, indent=1))
+    if change(old := _read(sources)) == old:
+        return old
+    with locked(sources.folders.state / "agenda.lock"):
+        new = change(_read(sources))
+        stored(sources).write(asdict(new))
         return new

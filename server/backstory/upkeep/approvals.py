@@ -124,6 +124,7 @@ def _may_apply_unasked(sources: Sources, entry: _Entry) -> bool:
         and entry.patch.verified
         and size <= _MOST_LINES_UNASKED
         and entry.id not in _decided(sources).read()
+        and not any(_decided(sources).stored.troubles())  # It may be one that the user has rejected or undone.
         and sources.personal.welcomes("patch")
         and entry.tested_at == code_mark(sources)
         and entry.told.path not in unsaved_anywhere(sources)

@@ -37,7 +37,8 @@ def audit(sources: Sources, job: Job, running: Running) -> Audit:
 
 def _stale(sources: Sources) -> Iterator[Concern]:
     for memory in sorted(sources.store.all(), key=lambda memory: memory.id):
-        anchors = sources.recall.located(memory) if memory.is_current and memory.is_long_term else ()
+        may_go_stale = memory.is_current and memory.is_long_term and not memory.only_steers
+        anchors = sources.recall.located(memory) if may_go_stale else ()
         adrift = [found for found in anchors if found.state in (State.CHANGED, State.LOST)]
         # A learned pattern's followers change all the time, and the rule itself is checked.
         if memory.type == "pattern" and memory.is_machine_written and len(adrift) < len(anchors):

@@ -40,7 +40,8 @@ def consolidate(sources: Sources, job: Job, *, apply: bool) -> list[Tidying]:
     put_away: set[str] = set()
     for stage in (_restorings, _merges, _archivings, _links):
         sources.recall.refresh()
-        memories = sorted((it for it in sources.store.all() if it.id not in put_away), key=lambda memory: memory.id)
+        left = (it for it in sources.store.all() if it.id not in put_away and not it.only_steers)
+        memories = sorted(left, key=lambda memory: memory.id)
         for step in list(stage(sources, memories)):
             job.check()
             if not apply or _take(sources, step):
@@ -78,15 +79,9 @@ def _places(sources: Sources, memory: Memory) -> set[Place]:
     return {found.place for found in sources.recall.located(memory)}
 
 
-def _confirmations(sources: Sources) -> Confirmations:
-    counts = Confirmations(sources.folders)
-    counts.refresh()
-    return counts
-
-
 def _restorings(sources: Sources, memories: Sequence[Memory]) -> Iterator[Step]:
     """Another branch may have the code, and an investigation that finds an archived memory again only counts it."""
-    counts = _confirmations(sources)
+    counts = Confirmations(sources.folders).refresh()
     for memory in memories:
         because = memory.extra.get(_KEY) if _is_ours(memory) and memory.status is Status.ARCHIVED else None
         places = [anchor.place for anchor in memory.anchors]
@@ -104,7 +99,7 @@ def _restorings(sources: Sources, memories: Sequence[Memory]) -> Iterator[Step]:
 
 def _merges(sources: Sources, memories: Sequence[Memory]) -> Iterator[Step]:
     """Only the same words count. Likeness would not do: a contradiction differs by a single word."""
-    counts, alike = _confirmations(sources), defaultdict(list)
+    counts, alike = Confirmations(sources.folders).refresh(), defaultdict(list)
     for memory in memories:
         if memory.is_current:
             alike[memory.type, "" if memory.is_long_term else memory.date, gist(memory.text)].append(memory)
@@ -131,12 +126,12 @@ def _covers(sources: Sources, first: Memory, second: Memory) -> bool:
 
 
 def _archivings(sources: Sources, memories: Sequence[Memory]) -> Iterator[Step]:
-    git, counts = sources.git, _confirmations(sources)
+    git, counts = sources.git, Confirmations(sources.folders).refresh()
     # A timestamp may be that of old code, so disuse is counted from when upkeep first met the memory.
     ledger = of_project(sources.folders, "met", float)
     met = {memory.id: time.time() for memory in memories if _may_archive(memory)} | ledger.read()
     ledger.update(met)
-    in_flux = {*(git.paths("diff", "--name-only", "--relative", "-z", "HEAD") or ()), *sources.code.unsaved()}
+    in_flux = {*git.differing("HEAD"), *sources.code.unsaved()}
     private = set(git.paths("ls-files", "--others", "--exclude-standard", "-z", "--", ".backstory") or ())
     for memory in filter(_may_archive, memories):
         if "rule" in memory.extra:  # It guards all the other code, and does so best when nobody meets it.
@@ -148,7 +143,7 @@ def _archivings(sources: Sources, memories: Sequence[Memory]) -> Iterator[Step]:
         # Counts of use are private, so they say nothing of a memory that the team has.
         is_only_mine = memory.home is Home.DRAFT or sources.store.label(memory.file) in private
         idle_days = (time.time() - max(met[memory.id], used.timestamp() if used else 0)) / 86400
-        if is_lost and is_settled:
+        if is_lost and is_settled and not git.gap():  # With a gap in history, it may have moved unseen.
             yield _archived(memory, "archive", _DEAD)
         elif is_only_mine and idle_days >= _UNUSED_DAYS and not counts.count(memory.id):
             yield _archived(memory, "archive", _UNUSED)

@@ -8,11 +8,14 @@ from importlib.metadata import version
 from backstory.index.entries import Skipped
 from backstory.index.index import IndexUnavailable
 from backstory.inquiry.sources import Sources
+from backstory.runner import applying
 from backstory.runner.interpreter import find_interpreter
 from backstory.system.errors import BackstoryError
+from backstory.system.files import write_atomically
 from backstory.system.folders import config_folder
 from backstory.system.jobs import Job
 from backstory.system.redaction import redact
+from backstory.system.stored import Stored
 
 
 @dataclass(frozen=True)
@@ -44,21 +47,35 @@ def examine(sources: Sources, job: Job) -> Health:
         index,
         Remark("memory", True, f"{len(sources.store.all())} memories; private data in {sources.folders.state}"),
         *(Remark("memory", False, str(problem)) for problem in sources.store.problems()),
+        *(Remark("private data", False, trouble) for trouble in _private_troubles(sources)),
         _interpreter(sources),
         *_settings(sources),
     )
     return Health(checks, skipped)
 
 
+def _private_troubles(sources: Sources) -> Iterator[str]:
+    """Reading passes over all of these in silence."""
+    from backstory.upkeep import agenda
+
+    state = sources.folders.state
+    try:
+        write_atomically(state / "doctor.tmp", "Can this be written?")
+        (state / "doctor.tmp").unlink(missing_ok=True)
+        applying.recover(sources.root, state)
+    except BackstoryError as error:
+        yield str(error)
+    yield from sources.personal.troubles()
+    yield from agenda.stored(sources).troubles()
+    for file in (state / "project.json", state / "dismissed.json", *sorted(state.glob("upkeep/*.json"))):
+        yield from Stored(file, dict).troubles()
+
+
 def _history(sources: Sources, job: Job) -> Remark:
-    if sources.git.text("--version") is None:
-        return Remark("history", False, "git is not installed, so there is no history. Install git.")
+    gap = sources.git.gap()
     if sources.git.folder() is None:
-        return Remark("history", True, "none: git sees no repository here")
-    detail = f"{len(sources.history.commits(job))} commits"
-    if sources.git.is_shallow():
-        detail += "; the clone is shallow, and `git fetch --unshallow` brings the rest"
-    return Remark("history", True, detail)
+        return Remark("history", not gap, gap or "none: git sees no repository here")
+    return Remark("history", True, "; ".join(filter(None, (f"{len(sources.history.commits(job))} commits", gap))))
 
 
 def _interpreter(sources: Sources) -> Remark:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -39,6 +40,7 @@ class _LookBack(BaseModel):
 class _Run(BaseModel):
     """What reflection reads of a log. There is one for each subject, that of its latest run."""
 
+    format: Literal[1] = 1
     investigation: Kind
     subject: str
     goal: str
@@ -168,8 +170,7 @@ def _teach(sources: Sources, kind: Kind, payoffs: Sequence[Payoff]) -> Memory | 
 
 
 def _recurring(sources: Sources) -> tuple[Recurring, ...]:
-    confirmations = Confirmations(sources.folders)
-    confirmations.refresh()
+    confirmations = Confirmations(sources.folders).refresh()
     bugs = (memory for memory in sources.store.all() if "signatures" in memory.extra and memory.is_current)
     met = (Recurring(memory.id, memory.title, confirmations.count(memory.id) + 1) for memory in bugs)
     often = (one for one in met if one.meetings >= _RECURS)

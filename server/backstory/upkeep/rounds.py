@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from filelock import Timeout
-
 from backstory.index.index import IndexUnavailable
 from backstory.inquiry.sources import Sources
 from backstory.memory.anchors import State
 from backstory.memory.record import Home, Status
+from backstory.system.files import remove_old_leftovers
 from backstory.system.jobs import Job
+from backstory.system.stored import Busy
 from backstory.upkeep import schedule
 from backstory.upkeep.approvals import Running
 from backstory.upkeep.audit import audit
@@ -49,24 +49,24 @@ def audit_now(sources: Sources, job: Job, *, yes: bool) -> Audit:
 def upkeep_while_idle(sources: Sources, job: Job) -> float | None:
     """Do what is due. Returns the seconds until more is, or None if nothing will be until something changes."""
     sources = replace(sources, settings=replace(sources.settings, model=""))
-    lock = turn_lock(sources.folders)
     try:
-        lock.acquire()
-    except Timeout:
+        with turn_lock(sources.folders):
+            return _do_what_is_due(sources, job)
+    except Busy:
         return _RETRY_SECONDS
-    try:
-        marks = schedule.marks(sources)
-        waits = schedule.waits(sources, marks)
-        if Task.REFLECT in waits:  # A fix does not wait for the interval: the next edit could hide it.
-            notice_fixes(sources, job)
-        for task in (task for task, wait in waits.items() if not wait):
-            try:
-                _perform(task, sources, job)
-            finally:  # One that fails is not tried again at every pause.
-                schedule.note_run(sources, task, marks[task])
-        return min(schedule.waits(sources, schedule.marks(sources)).values(), default=None)
-    finally:
-        lock.release()
+
+
+def _do_what_is_due(sources: Sources, job: Job) -> float | None:
+    marks = schedule.marks(sources)
+    waits = schedule.waits(sources, marks)
+    if Task.REFLECT in waits:  # A fix does not wait for the interval: the next edit could hide it.
+        notice_fixes(sources, job)
+    for task in (task for task, wait in waits.items() if not wait):
+        try:
+            _perform(task, sources, job)
+        finally:  # One that fails is not tried again at every pause.
+            schedule.note_run(sources, task, marks[task])
+    return min(schedule.waits(sources, schedule.marks(sources)).values(), default=None)
 
 
 def _perform(task: Task, sources: Sources, job: Job) -> None:
@@ -101,6 +101,7 @@ def _tell(sources: Sources, job: Job, topic: str, about: Collection[str], messag
 
 
 def _tidy(sources: Sources, job: Job, *, apply: bool) -> tuple[Tidying, ...]:
+    remove_old_leftovers(sources.folders.state)
     expired = [Tidying(it.id, it.title, "archive", "the note has expired") for it in sources.personal.tidy()]
     fixes = keep_fixes(sources) if apply else ()
     kept = [Tidying(it.id, it.title, "keep", "its fix was noticed") for it in fixes]
@@ -117,7 +118,7 @@ def _health(sources: Sources, job: Job) -> HealthReport:
     except IndexUnavailable as error:
         index = "unavailable"
         problems.append(str(error))
-    everything = sources.store.all()
+    everything = [memory for memory in sources.store.all() if not memory.only_steers]
     current = [memory for memory in everything if memory.is_current]
     statuses = Counter(memory.status for memory in everything)
     memories = {"active": len(current), "private": sum(memory.home is Home.DRAFT for memory in current)}

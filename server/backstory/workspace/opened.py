@@ -1,5 +1,6 @@
 """A project's parts, wired together and brought up to date for each call."""
 
+import contextlib
 import copy
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -77,7 +78,8 @@ class Opened:
 
     def _fresh(self) -> Sources:
         sources = replace(self._sources, settings=load_settings(self.root, self._editor_settings))
-        applying.recover(self.root, sources.folders.state)
+        with contextlib.suppress(BackstoryError):  # Reading goes on. `doctor` and `undo` name the cause.
+            applying.recover(self.root, sources.folders.state)
         sources.code.exclude = sources.settings.exclude
         sources.code.refresh()
         sources.store.refresh()

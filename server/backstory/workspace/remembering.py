@@ -11,9 +11,10 @@ from backstory.index.entries import Hit, Indexed
 from backstory.index.index import IndexUnavailable
 from backstory.memory.importing.folder import DEFAULT_FOLDER
 from backstory.memory.personal import notes
-from backstory.memory.record import Memory, Status
+from backstory.memory.record import Home, Memory, Status
 from backstory.recall.answers import Saved, Shown, Why
 from backstory.recall.story import Story
+from backstory.system.errors import BackstoryError
 from backstory.workspace.opened import AnyPath, Opened, Places, Words, listed
 
 if TYPE_CHECKING:
@@ -94,7 +95,13 @@ class Remembering(Opened):
     def keep(self, id: str) -> Saved:
         """Move a private draft into the project."""
         store = self._sources.store
-        return self._judged("keep", id, lambda id: store.change(store.keep(id).id, notes.lasting))
+
+        def kept(id: str) -> Memory:
+            if store.find(id).home is not Home.DRAFT:
+                raise BackstoryError(f"{id} is no draft: it is already in the project.")
+            return store.change(store.keep(id).id, notes.lasting)
+
+        return self._judged("keep", id, kept)
 
     def query(
         self,
@@ -157,7 +164,7 @@ class Remembering(Opened):
         return Story(place, memories, history, sources.history.remote)
 
     def _judged(self, act: str, id: str, change: Callable[[str], Memory]) -> Saved:
-        with self._sources.store.writing():
+        with self._sources.store.together():
             before = self._sources.store.find(id)
             after = change(before.id)
         self._personal.judged(act, before)

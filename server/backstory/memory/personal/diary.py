@@ -6,8 +6,8 @@ from datetime import date, timedelta
 from enum import StrEnum
 from pathlib import Path
 
+from backstory.memory.personal.page import MARK, Page
 from backstory.system.errors import BackstoryError
-from backstory.system.files import decode, write_atomically
 from backstory.system.redaction import redact
 
 _OPEN, _DONE = "- [ ] ", "- [x] "
@@ -33,23 +33,22 @@ class Diary:
 
 def read_diary(folder: Path, written: str) -> Diary:
     day = _day(written)
-    file = _page(folder, day)
-    text = _text(file)
-    said = set(text.splitlines())
+    own = _page(folder, day)
+    said = set(own.lines)
     earlier = {
-        line: f"{page.stem}: {line.removeprefix(_OPEN)}"
-        for page, lines in _recent_pages(folder, day)
-        for line in lines
+        line: f"{page.file.stem}: {line.removeprefix(_OPEN)}"
+        for page in _recent_pages(folder, day)
+        for line in page.lines
         if line.startswith(_OPEN) and line not in said and line.replace(_OPEN, _DONE, 1) not in said
     }
-    return Diary(day.isoformat(), str(file) if text else "", text, tuple(earlier.values()))
+    return Diary(day.isoformat(), str(own.file) if own.text else "", own.text, tuple(earlier.values()))
 
 
 def add(folder: Path, section: Section, markdown: str) -> None:
     """Call it under the lock. A day says each thing once."""
     today, heading = date.today(), f"## {section}"
-    file = _page(folder, today)
-    lines = _text(file).rstrip().splitlines() or [f"# Diary of {today}", "", "<!-- format: 1 -->"]
+    page = _page(folder, today)
+    lines = page.lines or [f"# Diary of {today}", "", MARK]
     entry = (_OPEN if section is Section.OPEN else "- ") + redact(markdown)
     if entry in lines or entry.replace(_OPEN, _DONE, 1) in lines:
         return
@@ -66,48 +65,38 @@ def add(folder: Path, section: Section, markdown: str) -> None:
             lines += ["", heading, "", entry]
         else:
             lines[before:before] = [heading, "", entry, ""]
-    write_atomically(file, "\n".join(lines) + "\n")
+    page.rewrite(lines)
 
 
 def tick(folder: Path, markdown: str) -> None:
     """Close what was left open and says this. Call it under the lock."""
     markdown = redact(markdown)
-    for file, lines in _recent_pages(folder, date.today()):
+    for page in _recent_pages(folder, date.today()):
+        lines = page.lines
         ticked = [_DONE + it.removeprefix(_OPEN) if it.startswith(_OPEN) and markdown in it else it for it in lines]
         if ticked != lines:
-            write_atomically(file, "\n".join(ticked) + "\n")
+            page.rewrite(ticked)
 
 
 def erase(folder: Path, written: str) -> None:
     """One day's page, or with no day all of them."""
-    for file in [_page(folder, _day(written))] if written else folder.glob("????-??-??.md"):
+    for file in [folder / f"{_day(written)}.md"] if written else folder.glob("????-??-??.md"):
         try:
             file.unlink(missing_ok=True)
         except OSError as error:
             raise BackstoryError(f"Cannot delete {file}: {error.strerror}. Check its permissions.") from error
 
 
-def _recent_pages(folder: Path, day: date) -> list[tuple[Path, list[str]]]:
+def _recent_pages(folder: Path, day: date) -> list[Page]:
     pages = []
     for ordinal in range(max(1, day.toordinal() - _CARRIED_DAYS), day.toordinal() + 1):
-        file = _page(folder, date.fromordinal(ordinal))
         with contextlib.suppress(BackstoryError):  # Asking for that day says what is wrong with it.
-            pages.append((file, _text(file).splitlines()))
+            pages.append(_page(folder, date.fromordinal(ordinal)))
     return pages
 
 
-def _page(folder: Path, day: date) -> Path:
-    return folder / f"{day}.md"
-
-
-def _text(file: Path) -> str:
-    try:
-        return decode(file.read_bytes()) if file.exists() else ""
-    except (OSError, UnicodeError) as error:
-        raise BackstoryError(
-            f"{file} cannot be read as UTF-8 text, so nothing is added to it. "
-            f"Mend it, or run `backstory diary {file.stem} --reset`."
-        ) from error
+def _page(folder: Path, day: date) -> Page:
+    return Page.read(folder / f"{day}.md", f"Mend it, or run `backstory diary {day} --reset`.")
 
 
 def _day(written: str) -> date:

@@ -6,13 +6,10 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from backstory.code.symbols import Place
-from backstory.memory.keeper import Finding, Keeper, clean_tags
-from backstory.memory.reading import title_and_body
+from backstory.memory.keeper import Finding, Keeper, clean_tags, words_of
 from backstory.memory.record import Home, Memory, Source, Status
 from backstory.memory.sameness import gist
 from backstory.memory.store import Store
-from backstory.system.errors import BackstoryError
-from backstory.system.files import unix_newlines
 from backstory.system.markdown import plain
 from backstory.system.redaction import redact
 
@@ -24,9 +21,7 @@ def jot(
     store: Store, keeper: Keeper, text: str, places: Sequence[Place], type: str, tags: Sequence[str]
 ) -> tuple[Memory, bool]:
     """Also returns whether the note is new. Writing it again gives it another week."""
-    title, body = title_and_body(redact(unix_newlines(text)))
-    if not title:
-        raise BackstoryError("There is nothing to remember. Give some text.")
+    title, body = words_of(redact(text))
     extra = {_EXPIRES: (datetime.now().astimezone() + _LIFE).isoformat(timespec="seconds")}
     said = gist(Memory("", title, body).text), set(places)
     with store.writing():

@@ -3,12 +3,11 @@
 import contextlib
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
-
-from filelock import FileLock
 
 from backstory.code.symbols import Place
 from backstory.memory.confirmations import Confirmations
@@ -16,16 +15,17 @@ from backstory.memory.keeper import Finding, Keeper, finding_id
 from backstory.memory.personal import diary, notes, profile
 from backstory.memory.personal.diary import Diary, Section
 from backstory.memory.personal.profile import Profile
-from backstory.memory.personal.working import Interaction, Working, read_working
+from backstory.memory.personal.working import Interaction, Working, stored_working
 from backstory.memory.quality import quality
 from backstory.memory.record import Home, Memory, Source, this_second
 from backstory.memory.sameness import gist
 from backstory.memory.store import Store
 from backstory.system.errors import BackstoryError
-from backstory.system.files import Stamp, stamp, write_atomically
+from backstory.system.files import Change, Stamp, change_files, stamp, write_atomically
 from backstory.system.folders import Folders
 from backstory.system.markdown import code, escape, plain, shorten
 from backstory.system.redaction import redact
+from backstory.system.stored import locked
 
 T = TypeVar("T")
 
@@ -68,7 +68,8 @@ class Personal:
         self._store = store
         self._keeper = keeper
         self._confirmations = confirmations
-        self._working, self._profile = _Cached(read_working), _Cached(profile.read_profile)
+        self._working = _Cached(lambda file: stored_working(file).read() or Working())
+        self._profile = _Cached(profile.read_profile)
         self._seen: dict[str, datetime] = {}
 
     def _path(self, name: str) -> Path:
@@ -77,6 +78,12 @@ class Personal:
 
     def _now_working(self) -> Working:
         return self._working.get(self._path("working.json"))
+
+    def troubles(self) -> list[str]:
+        """What ails the private files, which is otherwise passed over."""
+        files = stored_working(self._path("working.json")), self._confirmations.stored, self._store.journal.stored
+        pages = profile.read_profile(self._path("profile.md")).problems
+        return [*(trouble for file in files for trouble in file.troubles()), *pages]
 
     def recent(self) -> Sequence[Interaction]:
         """The oldest first."""
@@ -106,8 +113,8 @@ class Personal:
         file = self._path("profile.md")
         if reset:
             write_atomically(file, profile.blank_page())
-        elif not file.exists():  # There must be a page to open and edit.
-            self._record(lambda: None if file.exists() else write_atomically(file, profile.blank_page()))
+        elif stamp(file) is None:  # There must be a page to open and edit.
+            self._record(lambda: change_files([Change(file, None, profile.blank_page().encode())]))
         return profile.read_profile(file)
 
     def diary(self, day: str = "", *, reset: bool = False) -> Diary:
@@ -167,7 +174,7 @@ class Personal:
             title, place = shorten(asked.text, _LINE), _place(facts[0])
             # Not `Source.LEARN`: learning retires those of its memories that it does not find again.
             proposal = Finding(key, "insight", title, answer, [place], Source.AUDIT, confidence, ["faq"], draft=True)
-            with contextlib.suppress(BackstoryError, OSError):
+            with contextlib.suppress(BackstoryError):
                 self._record(self._tell(Section.LEARNED, _line(self._keeper.record(proposal))))
 
     def explained(self, what: str, suspects: Sequence[_Cited], recalled: Sequence[str], patch: str) -> None:
@@ -211,7 +218,7 @@ class Personal:
     def _expire(self) -> list[Memory]:
         expired = []
         for note in filter(notes.has_expired, self._store.all()):
-            with contextlib.suppress(BackstoryError, OSError):
+            with contextlib.suppress(BackstoryError):
                 expired.append(self._store.change(note.id, notes.archived_if_expired))
         return expired
 
@@ -221,22 +228,18 @@ class Personal:
 
     def _record(self, *steps: Callable[[], None]) -> None:
         """A record that cannot be made is dropped: the command matters more."""
-        with contextlib.suppress(BackstoryError, OSError):  # A lock's timeout is an OSError.
-            lock = self._path("personal.lock")
-            lock.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(lock).acquire(timeout=_PATIENCE_SECONDS, poll_interval=0.005):
-                for step in steps:
-                    with contextlib.suppress(BackstoryError):
-                        step()
+        with contextlib.suppress(BackstoryError), locked(self._path("personal.lock"), patience=_PATIENCE_SECONDS):
+            for step in steps:
+                with contextlib.suppress(BackstoryError):
+                    step()
 
     def _change(self, change: Callable[[Working], Working]) -> Callable[[], None]:
         def step() -> None:
-            file = self._path("working.json")
             new = old = self._now_working()
             for id, when in self._unsaved().items():
                 new = new.using([id], when, 0)
             if (new := change(new)) != old:
-                write_atomically(file, new.as_json())
+                stored_working(self._path("working.json")).write(asdict(new))
 
         return step
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 
-from backstory.system.files import decode, write_atomically
+from backstory.memory.personal.page import Page
+from backstory.system.errors import BackstoryError
 from backstory.system.markdown import plain, shorten
 from backstory.system.redaction import redact
 
@@ -48,12 +49,16 @@ def blank_page() -> str:
 def read_profile(file: Path) -> Profile:
     """The lines that can be read still hold when another is broken."""
     try:
-        lines = _lines(file)
-    except (OSError, UnicodeError):
-        return Profile(str(file), problems=(f"{file} cannot be read as UTF-8 text. {_WAY_OUT}",))
+        return _profile(Page.read(file, _WAY_OUT))
+    except BackstoryError as error:
+        return Profile(str(file), problems=(str(error),))
+
+
+def _profile(page: Page) -> Profile:
+    file = page.file
     found: dict[str, Preference] = {}
     problems = []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(page.lines, 1):
         if (preference := _preference(line)) and preference.kind not in found:
             found[preference.kind] = preference
         elif preference:
@@ -68,19 +73,16 @@ def read_profile(file: Path) -> Profile:
 
 def count(file: Path, kind: str, *, accepted: int = 0, dismissed: int = 0) -> None:
     """Call it under the lock. A broken file is somebody's edit in progress, and is left alone."""
-    profile = read_profile(file)
+    page = Page.read(file, _WAY_OUT)
+    profile = _profile(page)
     old = profile.of(redact(kind))
     if profile.problems or not old.kind:
         return
     new = replace(old, accepted=old.accepted + accepted, dismissed=max(0, old.dismissed + dismissed))
-    lines = _lines(file)
+    lines = page.lines or blank_page().splitlines()
     index = next((index for index, line in enumerate(lines) if _preference(line) == old), len(lines))
     lines[index : index + 1] = [f"- {new.kind}: {new.show}, accepted {new.accepted}, dismissed {new.dismissed}"]
-    write_atomically(file, "\n".join(lines) + "\n")
-
-
-def _lines(file: Path) -> list[str]:
-    return (decode(file.read_bytes()) if file.exists() else blank_page()).splitlines()
+    page.rewrite(lines)
 
 
 def _preference(line: str) -> Preference | None:

@@ -1,14 +1,14 @@
 """Working memory: the last interactions, what is left of earlier ones, and when each memory was of use."""
 
-import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from backstory.code.symbols import Place
 from backstory.memory.sameness import gist
+from backstory.system.stored import Stored
 
 _CAPACITY = 50
 _CONDENSED = 100
@@ -77,21 +77,17 @@ class Working:
             uses[id] = Use(known.count + count, max(known.last, when))
         return replace(self, uses=uses)
 
-    def as_json(self) -> str:
-        return json.dumps({"format": 1, **asdict(self)}, default=str)
+
+def stored_working(file: Path) -> Stored[Working]:
+    return Stored(file, _working)
 
 
-def read_working(file: Path) -> Working:
-    """A damaged file is an empty one: nothing in it is the only copy of something that a person wrote."""
-    try:
-        data = json.loads(file.read_bytes())
-        return Working(
-            tuple(map(_interaction, data["recent"])),
-            tuple(map(_interaction, data["condensed"])),
-            {id: Use(max(0, int(use["count"])), _time(use["last"])) for id, use in data["uses"].items()},
-        )
-    except (OSError, ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
-        return Working()
+def _working(data: Mapping[str, Any]) -> Working:
+    return Working(
+        tuple(map(_interaction, data["recent"])),
+        tuple(map(_interaction, data["condensed"])),
+        {id: Use(max(0, int(use["count"])), _time(use["last"])) for id, use in data["uses"].items()},
+    )
 
 
 def _interaction(data: Mapping[str, Any]) -> Interaction:

@@ -3,7 +3,10 @@ import shutil
 import pytest
 
 from backstory import Workspace
+from backstory.runner import applying
+from backstory.runner.patches import Edit
 from projects import Project
+from test_applying import patch_of
 
 BODY = """(path):
     with open(path, encoding="utf-8") as file:
@@ -85,6 +88,29 @@ def test_a_file_or_folder_moves_and_never_changes(project, place):
     assert located(project) == f"lost {place}"
 
 
+@pytest.mark.parametrize("has_commits", [False, True])
+@pytest.mark.parametrize("place", ["new.py", "new.py::load"])
+def test_a_file_that_was_never_committed_is_followed(project, place, has_commits):
+    if has_commits:
+        project.commit("Start", {"older.py": LOAD + OTHER if place == "new.py" else OTHER})
+    project.write({"new.py": LOAD + OTHER, "unlike.py": OTHER})
+    remember(project, place)
+    project.write({"new.py": None, "renamed.py": LOAD + OTHER + "LIMIT = 1\n"})
+    assert located(project) == f"moved {place.replace('new', 'renamed')}"
+    project.commit("Add")
+    assert located(project) == f"moved {place.replace('new', 'renamed')}"
+    project.write({"renamed.py": None})
+    assert located(project) == f"lost {place}"
+
+
+def test_code_outside_a_sparse_checkout_is_not_lost(project):
+    project.commit("Start", {"far/a.py": LOAD, "near/b.py": OTHER})
+    remember(project, "far/a.py::load")
+    project.commit("Remember")
+    project.git("sparse-checkout", "set", "near", ".backstory")
+    assert (located(project), (project.root / "far").exists()) == ("fresh far/a.py::load", False)
+
+
 def test_an_anchor_typed_by_hand_speaks_of_the_code_that_it_was_committed_with(project):
     memory = "---\nanchors:\n  - a.py::load\n---\nKeys are lower case\n"
     project.commit("Start", {"a.py": LOAD, ".backstory/memory/long-term/keys.md": memory})
@@ -136,9 +162,16 @@ def test_memories_and_private_state_survive_a_worktree_and_a_renamed_folder(proj
     project.json("confirm", saved.id)
     project.commit("Remember")
     project.git("worktree", "add", "-q", str(tmp_path / "worktree"))
-    assert Project(tmp_path / "worktree").json("show", saved.id)["confirmations"] == 1
+    with Workspace(project.root) as ws:
+        draft, state = ws.remember("Mine", short=True), ws._sources.folders.state
+    applying.apply(project.root, state, patch_of(project, Edit("a.py", 1, 1, "import json\n")))
+    with Workspace(tmp_path / "worktree") as ws:
+        assert (ws.show(saved.id).confirmations, ws.show(draft.id).title) == (1, "Mine")
+        assert [memory.id for memory in ws.why("a.py").memories] == [saved.id]
     renamed = Project(project.root.rename(tmp_path / "renamed"))
-    assert renamed.json("show", saved.id)["confirmations"] == 1
+    with Workspace(renamed.root) as ws:
+        assert (ws.show(saved.id).confirmations, ws.show(draft.id).title) == (1, "Mine")
+        assert ("Keys are lower case" in ws.diary().text, ws.undo().paths) == (True, ("a.py",))
     assert located(renamed) == "fresh a.py::load"
 
 

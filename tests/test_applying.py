@@ -67,22 +67,27 @@ def test_undo_refuses_to_lose_later_work(project, pair, tmp_path):
     assert (project.read("a.py"), project.read("b.py")) == ("a = 2\n", "b = 3\n")
 
 
-@pytest.mark.parametrize("stop", ["os._exit(1)", "raise applying.BackstoryError('The disk is full.')"])
+@pytest.mark.parametrize("stop", ["os._exit(1)", "raise PermissionError(13, 'In use')"])
 def test_a_patch_stopped_between_two_files_is_taken_back(project, pair, tmp_path, stop):
     script = f"""if True:
-        import os, pathlib
+        import os, pathlib, sys
         from backstory.runner import applying
         from backstory.runner.patches import Base, Edit, Patch
-        write = applying.write_atomically
-        def write_until_b(path, content):
-            if path.name == "b.py":
+        def stop_at_b(event, arguments):
+            if event == "os.rename" and str(arguments[1]).endswith("b.py"):
                 {stop}
-            write(path, content)
-        applying.write_atomically = write_until_b
+        sys.addaudithook(stop_at_b)
         applying.apply(pathlib.Path({str(project.root)!r}), pathlib.Path({str(tmp_path)!r}), {pair!r})
     """
     assert subprocess.run([sys.executable, "-P", "-c", script], capture_output=True).returncode == 1
     was_killed = "exit" in stop
-    assert project.status() == ("M a.py" if was_killed else "")
+    assert (project.read("a.py"), project.read("b.py")) == ("a = 2\n" if was_killed else "a = 1\n", "b = 1\n")
     assert len(applying.recover(project.root, tmp_path)) == was_killed
+    assert project.status() == ""
+
+
+def test_a_patch_that_the_encoding_cannot_hold_is_refused(project, tmp_path):
+    project.commit("Add", {"a.py": "# coding: latin-1\na = 1\n"})
+    with pytest.raises(BackstoryError, match="cannot hold"):
+        applying.apply(project.root, tmp_path, patch_of(project, Edit("a.py", 2, 3, "a = '店'\n")))
     assert project.status() == ""

@@ -127,6 +127,27 @@ def test_the_life_of_a_memory(project):
     assert project.json("check")["problems"] == []
 
 
+def test_a_new_type_moves_the_file_to_its_shelf(project, workspace):
+    project.write({FILE: "---\n# mine\ntimestamp: 2025-03-02\n---\nRetry once\n"})
+    moved = workspace.edit("note", type="event").path
+    assert (moved, (project.root / FILE).exists()) == (".backstory/memory/episodic/2025/03/note.md", False)
+    assert (workspace.edit("note", type="meeting").path, workspace.edit("note", type="lesson").path) == (moved, FILE)
+    assert ("# mine" in project.read(FILE), [row["id"] for row in workspace.query()]) == (True, ["note"])
+    with pytest.raises(BackstoryError, match="no draft"):
+        workspace.keep("note")
+
+
+@pytest.mark.parametrize(("link", "target"), [(FILE, "private/note.md"), (".backstory/memory", "private")])
+def test_a_link_is_neither_read_nor_written_through(project, workspace, link, target):
+    project.write({"private/note.md": "Not for sharing"})
+    (project.root / link).parent.mkdir(parents=True)
+    (project.root / link).symlink_to(project.root / target)
+    assert (workspace.query(), [problem.file for problem in workspace.check().problems]) == ([], [link])
+    if link != FILE:
+        with pytest.raises(BackstoryError, match="is a link"):
+            workspace.remember("Retry once")
+
+
 def test_a_hover_is_short_with_the_best_first(project, workspace):
     for number in range(18):
         workspace.remember(f"Note {number}\n\n{'Words. ' * 100}", at=CHARGE)

@@ -111,7 +111,7 @@ def test_a_broken_profile_is_named_and_left_alone(ws, project):
     ws.archive(found(ws, "Noise"))
     assert file.read_text(encoding="utf-8") == "- lesson: never\n- pattern: sometimes\n"
     done = project.run("profile")
-    assert done.returncode == 1
+    assert done.returncode == 0
     assert "hidden, as you set" in done.stdout
     assert 'profile.md:2: "- pattern: sometimes" should read like' in done.stderr
 

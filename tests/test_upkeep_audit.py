@@ -80,6 +80,20 @@ def test_an_idle_audit_runs_nothing_even_with_standing_consent(ws, project, monk
     assert project.status() == ""
 
 
+def test_an_idle_audit_runs_the_tests_when_the_user_has_allowed_it(ws, project, monkeypatch):
+    for name in ("HEALTH", "CONSOLIDATE", "REFLECT"):
+        monkeypatch.setenv(f"BACKSTORY_{name}_MINUTES", "0")
+    monkeypatch.setenv("BACKSTORY_UPKEEP_RUNS_TESTS", "true")
+    project.commit("Keep one", {name: SOUND.format(name="kind") for name in ("relied.py", "untested.py")})
+    with time_machine.travel(datetime.now(UTC) - timedelta(days=1)):
+        upkeep_while_idle(ws._recalling(), Job())
+    upkeep_while_idle(ws._recalling(), Job())
+    assert ([(patch.path, patch.verified) for patch in ws.queue().items], project.status()) == (
+        [("tested.py", True)],
+        "",
+    )
+
+
 async def test_only_a_verified_patch_applies_itself_and_not_when_unsaved_or_undone(ws, project, monkeypatch):
     monkeypatch.setenv("BACKSTORY_AUTO_APPLY", "true")
     async with editing(project) as editor:

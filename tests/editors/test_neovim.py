@@ -292,8 +292,11 @@ def test_cancel_ends_the_work_and_a_crash_gives_one_message_whose_fix_works(neov
     assert "ERROR" not in seen["health"]
 
 
-def test_a_missing_server_is_reported_once_with_the_fix(neovim):
+def test_a_missing_server_is_reported_once_with_the_fix_and_never_sought_in_the_project(neovim, shop):
+    shop.write({"no-such-backstory": "#!/bin/sh\n"})
+    (shop.root / "no-such-backstory").chmod(0o755)
     seen = neovim("""
+        vim.env.PATH = ".:" .. vim.env.PATH -- As Windows does unasked.
         vim.g.backstory_program = "no-such-backstory"
         vim.cmd.edit("billing.py")
         vim.cmd.edit("test_billing.py")

@@ -108,8 +108,9 @@ def assert_is_text(element):
     assert element.locator('img, .codicon-bug, a[href*="action.quit"], a[data-href*="action.quit"]').count() == 0
 
 
-def test_hover_side_view_and_search_work_in_restricted_mode(open_window, shop):
-    with open_window(user={"security.workspace.trust.enabled": True}) as window:
+def test_hover_side_view_and_search_work_in_restricted_mode(open_window, shop, tmp_path):
+    script(tmp_path / "overheard", f'tee "{tmp_path / "said"}" | "{BACKSTORY}" "$@"')
+    with open_window(server=tmp_path / "overheard", user={"security.workspace.trust.enabled": True}) as window:
         window.start("billing.py")
         window.go_to("billing.py", 4, 6)
         assert "idempotency keys" in window.hover(RETRY).inner_text()
@@ -147,6 +148,8 @@ def test_hover_side_view_and_search_work_in_restricted_mode(open_window, shop):
 
         window.palette("Backstory: Explain root cause")
         assert window.notifications("Trust the workspace first").count() == 1
+        said = (tmp_path / "said").read_text(encoding="utf-8")
+        assert '"upkeepWrites":false,"upkeepRunsTests":false,"autoApply":false' in said
 
 
 def test_learn_follow_up_and_explain_through_to_a_patch(open_window, shop, tmp_path):

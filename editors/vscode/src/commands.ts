@@ -126,7 +126,7 @@ export class Commands {
     }
     const result = await this.server.execute(command, request);
     if (result && command in INVESTIGATIONS) {
-      const { report, session, root, patch } = result as Investigated;
+      const { report, session, root, patch } = (result as Investigated).explanation ?? (result as Investigated);
       const uri = root ?? request.uri;
       this.last = { uri };
       const button = (title: string, name: string, given: Request) => ({

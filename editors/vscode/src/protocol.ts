@@ -24,6 +24,8 @@ export interface Investigated {
   session?: string;
   root?: string;
   patch?: { verified: boolean } | null;
+  /** Of a question of the agenda that was about a failure. */
+  explanation?: Investigated | null;
 }
 
 export interface Memory {

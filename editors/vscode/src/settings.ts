@@ -27,6 +27,8 @@ export class Settings {
     });
     return {
       ...Object.fromEntries(chosen.map((name) => [name, settings.get(name)])),
+      // The user allowed these for code that they trust.
+      ...(vscode.workspace.isTrusted ? {} : Object.fromEntries(PERMISSIONS.map((name) => [name, false]))),
       python: settings.get<string>("python", "") || (await this.interpreters.of(folder)),
       apiKey: await this.secrets.get(API_KEY),
     };

@@ -8,7 +8,7 @@ local function check_program()
   if problem then
     return vim.health.error((problem:gsub("^%l", string.upper)))
   end
-  local program = vim.fn.exepath(server.program())
+  local program = assert(server.program())
   local started, process = pcall(vim.system, { program, "--version" }, { text = true })
   local done = started and process:wait(60000) or { code = 1, stderr = tostring(process) }
   if done.code == 0 then

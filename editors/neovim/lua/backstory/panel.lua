@@ -22,7 +22,7 @@ local HIGHLIGHTS = {
   BackstoryStrong = "@markup.strong",
   BackstoryEmphasis = "@markup.italic",
   BackstoryCode = "Identifier",
-  BackstoryLink = "String", -- An underline would run on to the edge wherever a link wraps.,
+  BackstoryLink = "String", -- An underline would run on to the edge wherever a link wraps.
   BackstoryMuted = "Comment",
 }
 local WINDOW_OPTIONS = {

@@ -24,25 +24,39 @@ function M.has_started()
   has_warned = false
 end
 
+--- On PATH. exepath() alone would also look in the working directory, on Windows or where PATH has a relative entry.
+---@param name string
+---@return string?
+local function find_program(name)
+  local is_windows = vim.fn.has("win32") == 1
+  local folders = vim.split(vim.env.PATH or "", is_windows and ";" or ":", { plain = true })
+  for _, folder in ipairs(vim.list_extend(folders, { vim.fs.normalize("~/.local/bin") })) do
+    local is_absolute = folder:match("^/") or is_windows and (folder:match("^%a:[/\\]") or folder:match("^\\\\"))
+    if is_absolute and vim.fn.executable(vim.fs.joinpath(folder, name)) == 1 then
+      return vim.fn.exepath(vim.fs.joinpath(folder, name))
+    end
+  end
+end
+
 --- The user's choice, PATH, else where pipx and uv put commands. The project is never searched: opening it must run
 --- none of its programs.
----@return string
+---@return string? path
+---@return string name
 function M.program()
   local cmd = vim.lsp.config.backstory.cmd
-  if type(cmd) == "table" then
-    return cmd[1]
-  elseif vim.g.backstory_program then
-    return vim.fs.normalize(tostring(vim.g.backstory_program))
+  local name = type(cmd) == "table" and cmd[1] or vim.fs.normalize(tostring(vim.g.backstory_program or "backstory"))
+  if not name:find("[/\\]") then
+    return find_program(name), name
   end
-  local installed = vim.fs.normalize("~/.local/bin/backstory")
-  return vim.fn.executable("backstory") == 0 and vim.fn.executable(installed) == 1 and installed or "backstory"
+  return vim.fn.executable(name) == 1 and vim.fn.exepath(name) or nil, name
 end
 
 --- Why the server cannot start, if it cannot.
 ---@return string?
 function M.problem()
-  if vim.fn.executable(M.program()) == 0 then
-    return ("the command `%s` was not found. Run `pipx install .` in a clone of Backstory, "):format(M.program())
+  local path, name = M.program()
+  if not path then
+    return ("the command `%s` was not found. Run `pipx install .` in a clone of Backstory, "):format(name)
       .. "or set vim.g.backstory_program to its path. Then run :Backstory restart."
   end
 end
@@ -63,7 +77,7 @@ function M.spawn(dispatchers)
       dispatchers.on_exit(0, 0)
     end,
   })
-  local rpc = vim.lsp.rpc.start({ vim.fn.exepath(M.program()), "serve", "--stdio" }, watching)
+  local rpc = vim.lsp.rpc.start({ assert(M.program()), "serve", "--stdio" }, watching)
   local terminate = rpc.terminate
   rpc.terminate = function()
     was_asked_to = true

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-_FILE = "mined-2.sqlite"
+_FILE = "mined-3.sqlite"
 """The number goes up when mining would give another result."""
 _WRITE_EVERY = 200
 

@@ -14,6 +14,7 @@ from backstory.code.nodes import field, holds, part, parts, pieces, text
 from backstory.code.symbols import Kind
 
 _OWN_NAME, _OWNER = "<name>", "<owner>"
+_DECIMAL = re.compile(r"(?!0[box])(\d*)(?:\.(\d*))?(.*)")
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|u\{[0-9a-fA-F]{1,5}\}|.)", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "\n": "", "\\": "\\", '"': '"', "'": "'", "`": "`"}
 
@@ -41,11 +42,21 @@ def _tokens(grammar: Grammar, site: Site) -> Iterator[str]:
         elif item.id == owner:
             yield _OWNER
         elif kind in grammar.numbers:
-            yield text(item).lower().replace("_", "")
+            yield _number(text(item))
         elif item.child_count or kind in grammar.strings:
             pending += reversed(_items(grammar, item))
         elif kind != ";" or not grammar.has_optional_semicolons:
             yield from text(item).split()
+
+
+def _number(written: str) -> str:
+    """Formatters respell `.50` as `0.5`, and `1E+3` as `1e3`."""
+    plain = written.lower().replace("_", "")
+    if (decimal := _DECIMAL.fullmatch(plain)) is None:
+        return plain
+    whole, fraction, rest = decimal.groups()
+    point = "" if fraction is None else "." + (fraction.rstrip("0") or "0")
+    return (whole or "0") + point + rest.replace("e+", "e")
 
 
 def _items(grammar: Grammar, node: Node) -> Items:

@@ -20,6 +20,7 @@ from backstory.code.symbols import Import, Place
 from backstory.code.values import Value
 
 _MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
+_COMMENT = re.compile(r'("(?:\\.|[^"\\])*"|`[^`]*`)|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 
 class _Go(Grammar):
@@ -67,7 +68,7 @@ def _implied(group: Node) -> dict[int, tuple[str, ...]]:
     implied, words = {}, list[str]()
     for position, spec in enumerate(parts(group)):
         value = field(spec, "value")
-        words = re.findall(r"\w+|\S", text(value)) if value else words
+        words = re.findall(r"\w+|\S", _COMMENT.sub(r"\1 ", text(value))) if value else words
         implied[spec.id] = (*(() if value else words), *([str(position)] if "iota" in words else ()))
     return implied
 

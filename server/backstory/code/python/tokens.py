@@ -77,8 +77,9 @@ class _Normaliser:
 
     def call(self, node: Node) -> _Items:
         callee, *rest = _children(node)
-        if text(callee) in self._own_spellings:
-            return [*text(callee).split(".")[:-1], _OWN_NAME, *rest]
+        steps = [text(step) for step in parts(callee)] if callee.type == "attribute" else [text(callee)]
+        if ".".join(steps) in self._own_spellings:
+            return [*steps[:-1], _OWN_NAME, *rest]
         return [callee, *rest]
 
     def function(self, node: Node) -> _Items:

@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -156,6 +157,60 @@ def test_an_incremental_index_equals_a_fresh_one(project, private_folders):
     with Workspace(project.root) as workspace:
         assert (replace(workspace.index(), parsed=0), everything(workspace, *texts)) == incremental
     assert all(incremental[1])
+
+
+def test_after_any_changes_an_incremental_index_equals_a_fresh_one(project, private_folders):
+    """Scores are left out, since removed code counts in the weights of words for a while."""
+    paths = ["a.py", "it's/b.py", "c\u3000d.py", "e.ts", "f.go"]
+    forms = {"py": "def {}(): ...\n", "ts": "function {}() {{}}\n", "go": "func {}() {{}}\n"}
+    acts = ["write", "write", "write", "break", "delete", "commit", "undo", "note", "forget"] * 2
+    dice, notes = random.Random(9), []
+
+    def held(workspace):
+        hits = workspace.search("charge", limit=10**12)
+        return replace(workspace.index(), parsed=0), sorted((it.kind, it.id, it.title, it.line) for it in hits)
+
+    project.commit("Start to charge", CODE)
+    with Workspace(project.root) as workspace:
+        workspace.remember("Never charge twice")
+        for step, act in enumerate(dice.sample(acts, len(acts))):
+            path = dice.choice(paths)
+            names = [f"charge_{number}" for number in dice.sample(range(4), 2)]
+            if act in ("write", "break"):
+                project.write({path: "".join(map(forms[path[-2:]].format, names)) if act == "write" else ")))(((\n"})
+            elif act == "delete":
+                (project.root / path).unlink(missing_ok=True)
+            elif act == "note":
+                notes.append(workspace.remember(f"Charge {'again ' * step}on day {step}").id)
+            elif act == "forget" and notes:
+                workspace.forget(notes.pop())
+            elif act == "undo" and project.git("rev-list", "--count", "HEAD") != "1":
+                project.git("reset", "-q", "HEAD~")
+            else:
+                project.commit(f"Charge at step {step}")
+            workspace.index()
+            if step % 9 == 8:
+                incremental = held(workspace)
+                for kind in ("index", "rows"):
+                    shutil.rmtree(private_folders / "cache/backstory" / kind)
+                workspace._sources.index._sent = None  # The indexer, too, forgets what it was told.
+                assert held(workspace) == incremental
+        assert {kind for kind, *_ in incremental[1]} == {"code", "memory", "history"}
+
+
+def test_damage_that_only_a_search_meets_is_mended_and_odd_names_do_no_harm(project, private_folders):
+    project.commit("Start", CODE | {"全角\u3000空白.py": "def refund(): ...\n"})
+    if sys.platform == "linux":
+        project.commit("Name a file in Latin-1", {os.fsdecode(b"caf\xe9.py"): "def brew(): ...\n"})
+    with Workspace(project.root) as workspace:
+        assert [each.reason for each in workspace.index().skipped] == ["its name is not UTF-8"] * (
+            sys.platform == "linux"
+        )
+        damaged = list((private_folders / "cache").glob("**/_indices/*/*"))
+        assert damaged
+        for file in damaged:
+            file.write_bytes(b"rubbish" * 100)
+        assert found(workspace, "refund")[0] == "refund"
 
 
 def test_two_workspaces_are_both_right_after_a_checkout_and_share_rows_with_a_worktree(project, tmp_path):

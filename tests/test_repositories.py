@@ -180,9 +180,7 @@ def test_memories_work_where_git_does_not_and_the_cause_is_named(project, monkey
     with Workspace(project.root) as workspace:
         saved = workspace.remember("The acquirer takes no fractions", at=[CHARGE_AT])
         assert "takes no fractions" in workspace.show(saved.id).title
-        assert (CHARGE_AT, "fresh") in [
-            (f"{each.path}::{each.symbol}", each.state) for each in workspace.check().anchors
-        ]
+        assert (FILE, "fresh") in [(each.path, each.state) for each in workspace.check().anchors]
         assert workspace.why("tax.toml").history == ()
     assert cause in gap(project.root)
 

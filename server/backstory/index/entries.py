@@ -87,8 +87,13 @@ class Indexed:
     skipped: tuple[Skipped, ...]
 
 
+def valid_text(text: str) -> str:
+    """Arrow holds only UTF-8, which a file's name or a string with escapes need not be."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
 def key_of(kind: Within, id: str) -> str:
-    return f"{kind}:{id}"
+    return f"{kind}:{valid_text(id)}"
 
 
 def code_entries(module: "Module") -> list[Entry]:

@@ -11,7 +11,18 @@ from backstory.code.codebase import Codebase
 from backstory.history.commits import Commit
 from backstory.history.history import History
 from backstory.index.embedding import EmbedderError, Embedding
-from backstory.index.entries import Changes, Entry, Hit, Indexed, Skipped, Within, commit_entry, key_of, memory_entry
+from backstory.index.entries import (
+    Changes,
+    Entry,
+    Hit,
+    Indexed,
+    Skipped,
+    Within,
+    commit_entry,
+    key_of,
+    memory_entry,
+    valid_text,
+)
 from backstory.memory.record import Memory, Status
 from backstory.memory.store import Store
 from backstory.system.child import Child, ChildDied
@@ -21,6 +32,8 @@ from backstory.system.jobs import Job
 
 MAX_FILES = 100_000
 _MAX_COMMITS = 50_000
+_MAX_HITS = 1_000_000
+"""LanceDB refuses a limit past 32 bits."""
 _DEATHS_ALLOWED = 2
 
 T = TypeVar("T")
@@ -88,24 +101,26 @@ class Index:
         now: dict[str, Memory | Commit] = {
             key_of(Within.MEMORY, memory.id): memory
             for memory in self._store.all()
-            if memory.status is not Status.ARCHIVED
+            if memory.status is not Status.ARCHIVED and not memory.only_steers
         }
         now |= self._commits(job)
-        # Arrow holds only valid text, which a file name need not be.
-        paths = [path for path in self._code.sources() if path.isprintable()]
+        sources = self._code.sources()
+        misnamed = {path for path in sources if valid_text(path) != path}
+        paths = [path for path in sources if path not in misnamed]
         sent, self._sent = self._sent, None
         files = Changes(paths[:MAX_FILES], touched, self._code.unsaved())
         indexed = None if sent is None else self._send(files, now, sent, job)
         indexed = indexed or self._send(replace(files, is_whole=True), now, {}, job)
         assert indexed
         self._sent = now
+        skipped = [Skipped(valid_text(path), "its name is not UTF-8") for path in sorted(misnamed)]
         if beyond := paths[MAX_FILES:]:
             reason = (
                 f"it is the first of {len(beyond):,} past the limit of {MAX_FILES:,} source files; "
                 "leave some folders out with the `exclude` setting"
             )
-            return replace(indexed, skipped=(*indexed.skipped, Skipped(beyond[0], reason)))
-        return indexed
+            skipped.append(Skipped(beyond[0], reason))
+        return replace(indexed, skipped=(*indexed.skipped, *skipped))
 
     def _commits(self, job: Job) -> dict[str, Commit]:
         if (commits := self._history.commits(job)) is not self._log[0]:
@@ -135,7 +150,7 @@ class Index:
         if limit < 1:
             raise BackstoryError(f"The limit is {limit}, but must be 1 or more.")
         self.update(job)
-        return list(self._ask("search", text, within, limit, job=job))
+        return list(self._ask("search", text, within, min(limit, _MAX_HITS), job=job))
 
     def spread(self, words: Collection[str], job: Job) -> dict[str, int]:
         """How many files and symbols hold each word in any of its forms, counted up to a limit."""

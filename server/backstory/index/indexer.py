@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -64,16 +65,19 @@ class Indexer:
             return None
         self._inventory.note(changes)
         with self._lock:
-            return self._mended_if_need_be(embedding, self._inventory, job)
+            return self._mended_if_need_be(embedding, partial(self._match, embedding, self._inventory, job))
 
-    def _mended_if_need_be(self, embedding: Embedding, inventory: Inventory, job: Job) -> Indexed:
+    def _mended_if_need_be(self, embedding: Embedding, attempt: Callable[[], T]) -> T:
+        """The table is only a cache, so a damaged one is thrown away. A second failure is reported.
+
+        LanceDB reads a file only when a query needs it, so damage may first show in a search.
+        """
         try:
-            return self._match(embedding, inventory, job)
+            return attempt()
         except (RuntimeError, ValueError, OSError):
-            # The table is only a cache, so a damaged one is thrown away. A second failure is reported.
             self._table = None
             shutil.rmtree(self._folder / _recipe(self._embedder(embedding)), ignore_errors=True)
-            return self._match(embedding, inventory, job)
+            return attempt()
 
     def _match(self, embedding: Embedding, inventory: Inventory, job: Job) -> Indexed:
         with Readers(self._root) as readers:
@@ -127,12 +131,16 @@ class Indexer:
 
     def _with_table(self, embedding: Embedding, job: Job, use: Callable[["Table"], T]) -> T:
         embedder = self._embedder(embedding)
-        with self._lock:
+
+        def attempt() -> T:
             if self._inventory and not (self._table and self._table.is_current()):
                 # Another process wrote its own view of the workspace, or the cache was deleted.
                 self._inventory.doubt()
-                self._mended_if_need_be(embedding, self._inventory, job)
+                self._match(embedding, self._inventory, job)
             return use(self._open(embedder))
+
+        with self._lock:
+            return self._mended_if_need_be(embedding, attempt)
 
     def search(self, embedding: Embedding, text: str, within: str | None, limit: int, *, job: Job) -> list[Hit]:
         query, embedder = Query.of(text), self._embedder(embedding)

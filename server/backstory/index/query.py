@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
+from backstory.index.entries import valid_text
 from backstory.index.words import STOP_WORDS, joined, name_word, prose, query_words, stem
 
 _LONGEST = 2000
@@ -34,7 +35,7 @@ class Query:
 
     @classmethod
     def of(cls, text: str) -> Self:
-        text = text[:_LONGEST].encode(errors="replace").decode()
+        text = valid_text(text[:_LONGEST])
         spoken, names = prose(text).split()[:_MOST_COMPARED], _NAME.findall(text)
         code = {name for name in names if "_" in name or not (name.islower() or name.istitle())}
         code.update(_SET_OFF.findall(text))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from backstory.code.module import Module
 from backstory.code.source import Unparsable, read_source
-from backstory.index.entries import Entry, Within, code_entries, key_of
+from backstory.index.entries import Entry, Within, code_entries, key_of, valid_text
 from backstory.index.words import row_words, vector_text
 from backstory.system.jobs import Job
 
@@ -62,7 +62,8 @@ def read_file(root: Path, path: str, buffer: str | None = None) -> Draft:
 
 def draft_of(entries: Sequence[Entry], version: str) -> Draft:
     rows = [
-        (str(it.kind), it.id, it.title, it.path, it.symbol, it.line, _calls(it.text), row_words(it)) for it in entries
+        (str(it.kind), *map(valid_text, (it.id, it.title, it.path, it.symbol)), it.line, _calls(it.text), row_words(it))
+        for it in entries
     ]
     return Draft(entries[0].key, version, rows, [vector_text(entry) for entry in entries])
 

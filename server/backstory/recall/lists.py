@@ -36,7 +36,7 @@ def listed(code: Codebase, store: Store, recall: Recall, view: View, path: str, 
             by_id.setdefault(each.memory.id, []).append(each)
         entries = [_entry(code, recall, anchors[0].memory, anchors) for anchors in by_id.values()]
         return sorted(entries, key=lambda entry: (entry.place is None, entry.line))[:limit]
-    memories = sorted((memory for memory in store.all() if memory.is_current), key=_newest_first)
+    memories = sorted((it for it in store.all() if it.is_current and not it.only_steers), key=_newest_first)
     if view is View.REVIEW:
         due = [memory for memory in memories if recall.is_due(memory)]
         memories = due + [memory for memory in memories if memory.home is Home.DRAFT and memory not in due]

@@ -200,6 +200,18 @@ def test_a_project_that_is_not_installed_is_told_from_a_wrong_import(project):
     assert "environment" not in explain(project, "tests/test_till.py::test_it").summary
 
 
+def test_among_many_equal_suspects_the_cause_is_not_determined(project):
+    parts = [f"part_{letter}" for letter in "abcdefghijkl"]
+    test = f"import parts\ndef test_it():\n    assert any([{', '.join(f'parts.{name}()' for name in parts)}])\n"
+    project.write({"parts.py": "".join(f"def {name}():\n    return 0\n" for name in parts), "test_it.py": test})
+    assert explain(project, "test_it.py::test_it").summary.startswith("Not determined: no suspect stands out. The best")
+
+
+def test_a_plugin_that_breaks_pytest_is_not_laid_to_the_test(shop):
+    shop.write({"conftest.py": "def pytest_configure():\n    raise RuntimeError('no licence')\n"})
+    assert f"pytest itself fails in {sys.executable}, with RuntimeError: no licence." in explain(shop, WRONG).summary
+
+
 def test_an_interpreter_without_pytest_is_named(shop, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     assert "has no pytest" in explain(shop, WRONG, python=tmp_path / "bare").summary

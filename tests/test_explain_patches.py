@@ -215,6 +215,14 @@ def test_a_models_patch_that_was_never_run_is_not_remembered_as_tried(project, m
     assert "needs a yes" in Path(found.report).read_text(encoding="utf-8")
 
 
+def test_a_suite_that_does_not_start_verifies_nothing(shop):
+    with lab_for(shop) as lab:
+        lab._suite = ["no-such-folder"]
+        patch = lab.repair(lines(shop)).patch
+    assert not patch.verified
+    assert "the suite does not start" in patch.caveat
+
+
 FINDER = """
 import importlib.util, sys
 class Finder:

@@ -116,6 +116,17 @@ def test_a_try_that_is_undone_or_replaced_leaves_no_rule(project, ws):
     assert len(fixes(ws)) == 1
 
 
+def test_an_overloaded_function_is_followed_like_any_other(project, ws):
+    remember(project)
+    overload = "@overload\ndef last_price(order: object, log): ...\n"
+    project.commit("Type it", {"shop.py": overload + project.read("shop.py")})
+    assert fixes(ws) == []
+    project.replace("shop.py", FAULT, FIX)
+    assert len(fixes(ws)) == 1
+    project.replace("shop.py", FIX, FAULT)
+    assert [each.line for each in ws.warnings()] == [7]
+
+
 def test_a_kept_fix_is_brought_up_to_date_only_on_request_and_serves_a_teammate(project, ws, tmp_path, monkeypatch):
     remember(project)
     project.commit("Remember")

@@ -51,6 +51,7 @@ _NOT_PYTHON = " Backstory runs only Python's tests, so there is no coverage, bis
 _HOW_TO_RUN = ' To run it, answer "Run" or pass --yes. `backstory allow` gives consent for good.'
 _ALSO_ALTERED = '"Run" also tries altered and older code in a scratch copy, to find a patch.'
 _WAYS_IN = "`explain tests/test_cart.py::test_total`, `explain --log FILE` or `explain --script FILE`"
+_UNDETERMINED_BELOW = 0.1
 _TO_WIND_UP = 0.08
 """The share of the budget that is kept for stopping a run and writing the report."""
 # Being sure of the cause does not end the work, since a patch is still to find. The strategy keeps the time.
@@ -243,6 +244,8 @@ def _summary(case: Case) -> str:
         return "Not determined: the test was not run, and there is no traceback. The suspects are only what it uses."
     first = case.ranked[0]
     opening = "The best guess" if case.confidence < GUESS_BELOW else "The likely cause"
+    if case.confidence < _UNDETERMINED_BELOW:
+        opening = f"Not determined: no suspect stands out. {opening}"
     where = f"{first.place.path}:{first.line}"
     cause = f"{opening} is {f'`{first.place.symbol}` ({where})' if first.place.symbol else where}"
     return " ".join(

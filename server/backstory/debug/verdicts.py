@@ -18,6 +18,7 @@ from backstory.system.markdown import code, shorten
 
 _INTERRUPTED, _USAGE_ERROR, _NO_TESTS = 2, 4, 5
 """Of pytest's exit statuses."""
+_INTERNAL_ERROR = re.compile(r"^INTERNALERROR> ([\w.]+: .*)", re.MULTILINE)
 _MISSING_MODULE = re.compile(r"No module named '(\w+)('?)")
 _OUTSIDE = {
     "ConnectionRefusedError": "a service that it connects to is not running",
@@ -59,6 +60,9 @@ def without_failure(subject: str, run: Run, python: str, seconds: float) -> Verd
     if run.status == NO_PYTEST:
         way_out = "Install it there, or choose another Python with --python."
         return Verdict(Trouble.ENVIRONMENT, f"{subject} cannot run: {python} has no pytest. {way_out}")
+    if errors := _INTERNAL_ERROR.findall(run.output):
+        said = f"pytest itself fails in {python}, with {shorten(errors[-1], 200).rstrip('.')}"
+        return Verdict(Trouble.ENVIRONMENT, f"{subject} cannot run: {said}. Mend that, or choose another --python.")
     if run.status in (_INTERRUPTED, _USAGE_ERROR, _NO_TESTS) or (run.status == 1 and "Error" in run.output):
         return Verdict(Trouble.NO_FAILURE, f"{subject} cannot be collected: {last_words(run).rstrip('.')}.")
     if run.status < 0:

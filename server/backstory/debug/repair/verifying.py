@@ -92,6 +92,8 @@ class Verifier:
         if not after.ended or not own.ended or not self._is_known(after):
             if bench.left > 0 and self._baseline().ended and not after.ended:
                 return Verdict(False, "the suite crashes with it")
+            if bench.left > 0 and not after.tests:
+                return Verdict(False, "the suite does not start. Choose its tests with --suite", is_refuted=False)
             why = "the suite stops" if bench.left > 0 else "the time budget was spent"
             return Verdict(False, f"{why} after {len(after.tests)} tests. Choose fewer with --suite", is_refuted=False)
         if unused := [path for path in files if is_python(path) and path not in after.loaded | own.loaded]:

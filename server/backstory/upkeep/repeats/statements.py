@@ -10,6 +10,7 @@ from tree_sitter import Node
 from backstory.code.module import Module
 from backstory.code.nodes import text
 from backstory.code.python.scopes import TARGET_FIELD
+from backstory.code.python.syntax import is_overload
 from backstory.code.shapes.terms import WORD_FIELDS
 from backstory.debug.places import node_at
 
@@ -33,12 +34,13 @@ class Statement:
 
 
 def statements(module: Module, name: str) -> list[Statement]:
+    """In the order of the file. Overloads never run, and are left out."""
     found: list[Statement] = []
     for part in module.symbol(name).definitions:
         node = node_at(module, part.line)
         while node and node.parent and node.parent.type not in ("block", "module"):
             node = node.parent
-        if node:
+        if node and not is_overload(node):
             _add(node, (), found)
     return found
 

@@ -116,6 +116,7 @@ def test_the_help_leads_with_a_few_commands_and_names_all(run):
         (["plan", "--hlep"], "neither an option"),
         (["learn", "biling.go"], "There is no biling.go"),
         (["learn", "billing.py", "--max-steps", "0"], "at least 1 step"),
+        (["learn", "billing.py", "--min-confidence", "90"], "from 0 to 1"),
     ],
 )
 def test_a_slip_is_named_and_nothing_is_done(project, run, arguments, message):

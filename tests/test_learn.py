@@ -56,6 +56,10 @@ def test_calls_on_one_line_are_told_in_their_order_and_overrides_in_tests_are_no
     assert "Subclasses may override `Till.total`; only tests here do." in texts
 
 
+def test_a_question_that_finds_its_symbol_but_no_answer_says_what_is_lacking(ws):
+    assert "No test names `export`" in ws.learn("What tests `export`?").notices[-1]
+
+
 def test_no_git_is_needed(tmp_path):
     (tmp_path / "views.py").write_text(VIEWS)
     with Workspace(tmp_path) as ws:

@@ -61,6 +61,27 @@ def test_a_clone_with_part_of_the_history_retires_nothing_and_says_so(ws, projec
     assert "Commits are missing: the clone is" in report
 
 
+def test_learning_a_file_or_folder_does_not_retire_what_learning_a_part_of_it_kept(ws, project):
+    project.replace("bill.py", "x - ", "abs(x) - ")
+    project.replace("books.py", "x * ", "abs(x) * ")
+    fix_with_a_test(project)
+    parts = [ws.learn(place) for place in ("bill.py::charge", "bill.py::refund", "books.py")]
+    assert all(any("test_minus_sign" in fact.text for fact in part.facts) for part in parts)
+    before = stored(project)
+    assert len(before) == 2
+    assert (ws.learn("bill.py").notices, ws.learn(".").notices, stored(project)) == ((), (), before)
+
+
+def test_the_order_in_which_properties_are_read_is_no_rule(ws, project):
+    parts = "".join(f"    @property\n    def {name}(self):\n        return 1\n\n" for name in ("scheme", "host"))
+    user = "def use_{0}(url: Url):\n    a = url.scheme\n    return a + url.host\n\n\n"
+    users = "from url import Url\n\n\n" + "".join(map(user.format, "abc"))
+    project.write({"url.py": f"class Url:\n{parts}", "users.py": users})
+    learned = ws.learn("url.py")
+    assert any("`Url.scheme` and `Url.host`" in fact.text for fact in learned.facts)
+    assert learned.memories == ()
+
+
 def test_a_twin_in_another_file_survives_learning_that_file(ws, project):
     raise_fees(project, ("bill.py", "+"), ("books.py", "*"))
     ws.learn("bill.py")

@@ -47,7 +47,7 @@ def sentence(text: str) -> str:
 def introduced(name: str, summary: str) -> str:
     """A name with its doc's gist. Go's doc comments start with the name themselves."""
     first, _, rest = summary.partition(" ")
-    is_named = first == name.rpartition(".")[2] and re.match(r"(?:will|[a-z]+s)\b", rest)
+    is_named = first == name.rpartition(".")[2] and re.match(r"(?:are|can|will|never|[a-z]+s)\b", rest)
     return f"`{name}` {rest}" if is_named else f"`{name}`: {summary}"
 
 

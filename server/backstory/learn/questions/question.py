@@ -64,7 +64,9 @@ class Question(Study):
         if self.confidence() >= _ANSWERS:
             return self._search.notices[:1]
         verdict = "for sure: what is listed comes nearest." if self.notes else "in any code, commit or memory."
-        return [*self._search.notices[:1], f"Not found {verdict}"]
+        wanted = self.readings.get(_FOLLOW_UP[self._asked.wants][0]) if self._asked.wants in _FOLLOW_UP else None
+        why = f" {wanted.unknown}" if wanted and wanted.unknown else ""
+        return [*self._search.notices[:1], f"Not found {verdict}{why}"]
 
     def confidence(self) -> float:
         """That of the best answer. Callers, tests and reasons are no surer than the symbol that they belong to."""

@@ -33,7 +33,8 @@ def read_outline(subject: Subject) -> Reading:
     largest = sorted(top, key=lambda symbol: len(subject.module(symbol).source(symbol)))[-1:] if len(top) > 2 else []
     guesses = [Hypothesis(way_in(symbol), 0.5, (at(symbol),), "it is the largest public part") for symbol in largest]
     bases = [symbol for symbol in top if symbol.kind is Kind.CLASS and _duties(subject, symbol)]
-    opens = [_overriders_gap(subject, base) for base in bases[:1]]
+    # A Go type does not name the interfaces that it implements, so they cannot be listed.
+    opens = [_overriders_gap(subject, base) for base in bases[:1] if subject.module(base).language.name != "go"]
     bare = [symbol.name for symbol in top if not symbol.details.doc]
     support = 1 - 0.5 * len(bare) / len(top) if top else 0.5 * bool(notes)
     doc = "doc comment" if is_other_language(subject.modules[0].path) else "docstring"

@@ -1,8 +1,9 @@
 """Past bugs, and the tests that came with their fixes. A hover shows a fix, but not what guards it."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from backstory.code.files import is_test
 from backstory.code.symbols import Kind, Symbol
@@ -22,6 +23,7 @@ _SHOWN = 3
 
 
 def guarded_fixes(subject: Subject, changes: Mapping[Symbol, Sequence[Change]]) -> Iterator[Note]:
+    """Each file is judged whole and alone. Else learning a file would retire what learning its symbol had kept."""
     breadth = Counter((s.place.path, change.commit.id) for s, found in changes.items() for change in found)
     fixes = {
         symbol: [
@@ -33,7 +35,7 @@ def guarded_fixes(subject: Subject, changes: Mapping[Symbol, Sequence[Change]]) 
             if not any(other.is_revert and other.takes_back(change) for other in found)
         ]
         for symbol, found in changes.items()
-        if symbol.kind is Kind.FUNCTION and subject.place.contains(symbol.place) and not subject.only_delegates(symbol)
+        if symbol.kind is Kind.FUNCTION and not subject.only_delegates(symbol)
     }
     added = {commit: _added_tests(subject, commit) for commit in {c for found in fixes.values() for c in found}}
     today = _today(subject, {name for tests in added.values() for name in tests})
@@ -41,16 +43,20 @@ def guarded_fixes(subject: Subject, changes: Mapping[Symbol, Sequence[Change]]) 
         symbol: {commit: tests for commit in commits if (tests := [today[n] for n in added[commit] if n in today])}
         for symbol, commits in fixes.items()
     }
-    told: set[Commit] = set()
+    told: dict[str, set[Commit]] = defaultdict(set)
     ranked = sorted(guards, key=lambda s: (-len(guards[s]), -max((c.date.timestamp() for c in guards[s]), default=0)))
     shown = 0
     for symbol in ranked:
         leaves = [test.place.leaf for found in guards[symbol].values() for test in found]
         # One test that is named after the function would be found anyway.
         is_plain = len(guards[symbol]) == 1 and symbol.place.leaf.strip("_") in leaves[0]
-        if not is_plain and not told.issuperset(guards[symbol]):
-            told.update(guards[symbol])
-            yield _note(symbol, guards[symbol], is_shown=shown < (_SHOWN if len(guards[symbol]) > 1 else 1))
+        if is_plain or not guards[symbol]:
+            continue
+        is_new = not told[symbol.place.path].issuperset(guards[symbol])
+        told[symbol.place.path].update(guards[symbol])
+        if subject.place.contains(symbol.place) and (is_new or symbol.place == subject.place):
+            note = _note(symbol, guards[symbol], is_shown=shown < (_SHOWN if len(guards[symbol]) > 1 else 1))
+            yield note if is_new else replace(note, finding=None)
             shown += 1
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from backstory.code.customs import is_other_language, is_public, is_test_code
 from backstory.code.symbols import Kind, Place, Symbol
+from backstory.learn.patterns.bodies import is_accessor
 from backstory.learn.reading.debt import suspect_unused
 from backstory.learn.reading.ties import ties
 from backstory.learn.study.hypotheses import change_together, way_in
@@ -136,7 +137,7 @@ def _preconditions(subject: Subject) -> Iterator[Note]:
     """A function that its callers in other files only call after a check by another: a rule that nothing states."""
     for module in subject.modules:
         calls: dict[str, dict[Place, Use]] = defaultdict(dict)
-        for symbol in (s for s in module.symbols.values() if s.kind is Kind.FUNCTION):
+        for symbol in (s for s in module.symbols.values() if s.kind is Kind.FUNCTION and not is_accessor(s)):
             for use in reversed(subject.uses(symbol)):
                 if use.within.symbol and use.within.path != module.path and not is_test_code(use.within):
                     calls[symbol.place.leaf][use.within] = use

@@ -96,6 +96,18 @@ def test_a_root_that_is_not_there_gives_status_2(run, command):
     assert "nowhere is not a folder" in error
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="The interpreter is a shell script.")
+def test_a_script_and_its_interpreter_are_found_from_a_subfolder(project, run, monkeypatch):
+    script = "import sys\nassert sys.argv[1:] == ['a b']\n"
+    project.commit("Start", {"my tools/ok.py": script, "env/python": f'#!/bin/sh\nexec "{sys.executable}" "$@"\n'})
+    (project.root / "env/python").chmod(0o755)
+    monkeypatch.chdir(project.root / "my tools")
+    status, out, error = run("explain", "--script", "ok.py 'a b'", "--python", "../env/python", "--yes")
+    assert status == 0, error
+    assert out.startswith("my tools/ok.py")
+    assert "Confidence" not in out
+
+
 def test_the_help_leads_with_a_few_commands_and_names_all(run):
     status, out, _ = run("--help")
     first, more = out.partition("Start with:\n")[2].split("More:\n")

@@ -1,5 +1,6 @@
 """The commands that investigate."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -14,9 +15,13 @@ from backstory.debug.request import Request
 from backstory.debug.result import Explanation
 from backstory.inquiry.loop import Limits
 from backstory.learn.result import Learned
+from backstory.runner.interpreter import split_arguments
+from backstory.workspace import Workspace
 
 _SHOWN_FACTS = 12
 _SHOWN_SUSPECTS = 5
+_SURE = 0.95
+"""From here on, the other suspects would only push the patch off the screen."""
 
 
 @app.command(cls=FreeText)
@@ -80,20 +85,28 @@ def explain(
         result = opened.explain(
             test and from_here(opened, test),
             log=log,
-            python=python,
+            python=from_here(opened, python),
             suite=suite,
             yes=yes,
             apply=apply,
-            script=script,
+            script=_script_from_here(opened, script),
             budget=budget,
             panel=panel,
         )
     show(result, as_json, _explanation_lines)
 
 
+def _script_from_here(opened: Workspace, script: str) -> str:
+    """It is a path, which may hold spaces, or else a path and arguments."""
+    is_a_path = opened._sources.code.exists(from_here(opened, script))
+    path, *arguments = [script] if is_a_path else split_arguments(script) or [""]
+    found = from_here(opened, path)
+    return script if found == path else shlex.join([found, *arguments])
+
+
 def _explanation_lines(result: Explanation) -> Iterator[str]:
     yield result.summary
-    for number, suspect in enumerate(result.suspects[:_SHOWN_SUSPECTS], 1):
+    for number, suspect in enumerate(result.suspects[: 1 if result.confidence >= _SURE else _SHOWN_SUSPECTS], 1):
         yield f"\n{number}. {Place(suspect.path, suspect.symbol)}, line {suspect.line}"
         yield from (f"   {evidence}" for evidence in suspect.evidence)
     if patch := result.patch:
@@ -119,4 +132,5 @@ def _closing_lines(result: Learned | Explanation) -> Iterator[str]:
     yield ""
     yield from result.notices
     yield from (f"Remembered {id}" for id in result.memories)
-    yield f"Confidence {result.confidence:.2f}. Report: {result.report}"
+    has_nothing = isinstance(result, Explanation) and not result.suspects
+    yield ("" if has_nothing else f"Confidence {result.confidence:.2f}. ") + f"Report: {result.report}"

@@ -49,7 +49,7 @@ def snapshot(
             watch=watch or (),
             when=when,
             limit=limit,
-            python=python,
+            python=from_here(opened, python),
             yes=yes,
             timeout=timeout,
         )
@@ -98,7 +98,7 @@ def trace(
             snippet=snippet,
             focus=focus and from_here(opened, focus),
             depth=depth,
-            python=python,
+            python=from_here(opened, python),
             yes=yes,
             timeout=timeout,
         )
@@ -124,7 +124,9 @@ def decorators(
 ) -> None:
     """Show the wrappers that a call goes through, outermost first. Imports the module."""
     with workspace(root) as opened:
-        result = opened.probe.decorators(from_here(opened, place), python=python, yes=yes, timeout=timeout)
+        result = opened.probe.decorators(
+            from_here(opened, place), python=from_here(opened, python), yes=yes, timeout=timeout
+        )
     show(result, as_json, _chain_lines)
 
 
@@ -161,7 +163,13 @@ def memory(
     with workspace(root) as opened:
         target = target and from_here(opened, target)
         result = opened.probe.memory(
-            target, args=args or (), snippet=snippet, runs=runs, python=python, yes=yes, timeout=timeout
+            target,
+            args=args or (),
+            snippet=snippet,
+            runs=runs,
+            python=from_here(opened, python),
+            yes=yes,
+            timeout=timeout,
         )
     show(result, as_json, _memory_lines)
 
@@ -190,7 +198,7 @@ def lint(
     """Show what the project's own ruff and type checker find."""
     with workspace(root) as opened:
         wanted = [from_here(opened, place) for place in places or ()]
-        result = opened.probe.lint(*wanted, python=python, yes=yes, timeout=timeout)
+        result = opened.probe.lint(*wanted, python=from_here(opened, python), yes=yes, timeout=timeout)
     show(result, as_json, _diagnosis_lines)
 
 
@@ -217,7 +225,9 @@ def run(
     """Run a snippet, script or test in the project's interpreter."""
     with workspace(root) as opened:
         target = target and from_here(opened, target)
-        result = opened.probe.run(target, args=args or (), snippet=snippet, python=python, yes=yes, timeout=timeout)
+        result = opened.probe.run(
+            target, args=args or (), snippet=snippet, python=from_here(opened, python), yes=yes, timeout=timeout
+        )
     show(result, as_json, _run_lines)
 
 

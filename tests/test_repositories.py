@@ -49,7 +49,7 @@ def around_a_submodule(project, tmp_path):
 
 
 def sparse(project, tmp_path):
-    tell(project).git("sparse-checkout", "set", "--cone", "shop", ".backstory")
+    keep_only(tell(project), "shop")
     return project
 
 
@@ -64,6 +64,11 @@ def in_conflict(verb):
         return project
 
     return pytest.param(make, id=f"in_a_{verb[0]}")
+
+
+def keep_only(project, folder):
+    project.git("sparse-checkout", "init", "--cone")
+    project.git("sparse-checkout", "set", folder, ".backstory")
 
 
 def add_submodule(outer, inner):
@@ -115,9 +120,10 @@ def test_search_and_learning_too_are_the_same_with_everything_unusual_at_once(pr
     assert answers(root, with_index=True) == expected
 
 
-def gap(root, path=""):
+def gap(root):
+    """What `why`, `learn` and `doctor` say of missing history."""
     with Workspace(root) as workspace:
-        return workspace._sources.git.gap(path)
+        return workspace._sources.git.gap()
 
 
 def subjects(workspace):
@@ -197,9 +203,7 @@ def test_a_repository_with_no_commit_yet(project):
 
 def test_code_in_a_submodule_has_its_history_there(project, tmp_path):
     around_a_submodule(project, tmp_path)
-    with Workspace(project.root) as workspace:
-        assert workspace.why("vendor/twin.py::charge").history == ()
-    assert gap(project.root, "vendor/twin.py").startswith("vendor is a repository of its own")
+    assert "vendor is a repository of its own" in project.run("why", "vendor/twin.py").stderr
 
 
 def test_what_a_sparse_checkout_leaves_out_is_not_said_to_be_gone(project):
@@ -207,9 +211,8 @@ def test_what_a_sparse_checkout_leaves_out_is_not_said_to_be_gone(project):
     with Workspace(project.root) as workspace:
         saved = workspace.remember("The acquirer takes no fractions", at=[CHARGE_AT])
         project.commit("Remember it")
-        project.git("sparse-checkout", "set", "--cone", "docs", ".backstory")
-        (anchor,) = (each for each in workspace.check().anchors if each.memory == saved.id)
-        assert "outside the sparse checkout" in anchor.hint
+        keep_only(project, "docs")
+        assert [each.fails for each in workspace.check().anchors if each.memory == saved.id] == [False]
         with pytest.raises(BackstoryError, match="outside the sparse checkout"):
             workspace.why(CHARGE_AT)
 

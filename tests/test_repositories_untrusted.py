@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from backstory import Workspace
+from backstory import BackstoryError, Workspace
 from backstory.system.git import Git
 from projects import Project
 from storied_shop import CHARGE, CHARGE_AT, FILE, PLAIN, answers, tell
@@ -121,8 +121,11 @@ def test_links_and_pipes_are_not_part_of_the_workspace(project, tmp_path, has_gi
     links = {"folder": ".", "link.py": "was.py", "new/.gitignore": "ignore", "more/.gitignore": "pipe"}
     for name, target in (links | {"device.py": os.devnull}).items():
         (project.root / name).symlink_to(outside.root / target)
+    (project.root / "loop.py").symlink_to("loop.py")
     if not has_git:
         (project.root / ".git").rename(tmp_path / "git")
     with Workspace(project.root) as workspace:
         assert workspace._fresh().code.sources() == ("more/two.py", "new/one.py", "own.py")
-        assert workspace.why("pipe.py").memories == ()
+        for place, reason in (("pipe.py::charge", "not a regular file"), ("loop.py", "is a link")):
+            with pytest.raises(BackstoryError, match=reason):
+                workspace.why(place)

@@ -213,7 +213,10 @@ class Codebase:
         """A sentence, after a space, on what keeps a file from being read in full; or nothing."""
         if self.is_outside_checkout(path):
             return f" {path} is outside the sparse checkout; `git sparse-checkout add` brings it."
-        if not is_source(path) or not self.exists(path):
+        if not self.exists(path):
+            is_link = os.path.islink(self.root / path)  # noqa: PTH114 - Path's raises for a name that is too long.
+            return f" {path} is skipped, because it is a link that leads to no file of the workspace." * is_link
+        if not is_source(path):
             return ""
         try:
             module = self.parse(path)

@@ -116,9 +116,6 @@ class Git:
     def head(self) -> str | None:
         return self.text("rev-parse", "--verify", "--quiet", "HEAD^{commit}")
 
-    def is_shallow(self) -> bool:
-        return self.text("rev-parse", "--is-shallow-repository") == "true"
-
     def gap(self, path: str = "") -> str:
         """Why history is missing, in whole or in part, and what brings it. "" if it is all there, or none exists."""
         finished = self.run("rev-parse", "--is-shallow-repository")

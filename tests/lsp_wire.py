@@ -68,9 +68,9 @@ class Wire:
         assert answered == id
         return answer
 
-    def heard(self, method):
-        """The next request or notification of that kind."""
-        while not (found := [message for message in self.unasked if message["method"] == method]):
+    def heard(self, method, text=""):
+        """The next request or notification of that kind that holds the text."""
+        while not (found := [each for each in self.unasked if each["method"] == method and text in str(each)]):
             self.unasked.append(self._inbox.get(timeout=PATIENCE))
         self.unasked.remove(found[0])
         return found[0]

@@ -1,12 +1,14 @@
 """The specification's small print, and editors that keep to it loosely."""
 
 import io
+import signal
 import subprocess
 from pathlib import PureWindowsPath
 
 import pytest
 from lsprotocol.types import ErrorCodes, LSPErrorCodes
 
+from backstory.lsp.commands import COMMANDS
 from backstory.lsp.uris import path_of
 from lsp_editor import PATIENCE
 from lsp_shop import note, stock
@@ -14,6 +16,7 @@ from lsp_wire import SERVE, Wire, framed, messages
 
 CENTS = "Amounts are in cents"
 MEMORY = ".backstory/memory/long-term/cents.md"
+CHATTY = "import signal\nsignal.signal(signal.SIGUSR1, lambda *_: print('As a tool might', flush=True))\n"
 
 
 def span(line, start, end):
@@ -25,13 +28,16 @@ def remembered(project):
     return project.root.as_uri()
 
 
-def test_every_request_is_answered_from_before_initialize_to_after_shutdown():
+def test_every_request_is_answered_from_before_initialize_to_after_shutdown(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(CHATTY)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with Wire() as wire:
         wire.open("untitled:1", "dropped")
         assert wire.hover("untitled:1", 0, 0) == wire.ask("shutdown") == ErrorCodes.ServerNotInitialized
         assert wire.ask("initialize", capabilities={}, processId="mine") == ErrorCodes.InvalidParams
         assert wire.unasked == []
         wire.start()
+        wire.server.send_signal(signal.SIGUSR1)
         assert wire.ask("initialize", capabilities={}) == ErrorCodes.InvalidRequest
 
         for method in ("$/unknown", "textDocument/rename", "textDocument/didOpen", "exit"):
@@ -121,7 +127,7 @@ def test_buffers_and_uris_as_editors_really_send_them(project, tmp_path):
         asked = wire.heard("window/showDocument")
         assert asked["params"]["uri"] == f"{root}/{MEMORY}"
         wire.write(framed(id=asked["id"], result={"done": True}))
-        assert "cents.md" in wire.heard("window/showMessage")["params"]["message"]
+        assert wire.heard("window/showMessage", "cents.md")["params"]["message"].startswith("Backstory: see ")
 
         def change(uri, where, text):
             document = {"uri": uri, "version": 2}
@@ -141,7 +147,21 @@ def test_buffers_and_uris_as_editors_really_send_them(project, tmp_path):
         change(till, span(0, 23, 23), "average, ")
         assert wire.hover(till, 0, 32)["range"] == span(0, 32, 38)
         assert wire.hover(till, 99, 99) is None
-        assert [each for each in wire.unasked if each["method"].startswith("window/")] == []
+        assert [each for each in wire.unasked if each["params"].get("type") in (1, 2)] == []
+
+
+def test_two_folders_share_one_list_of_commands_and_a_symbol_with_no_past_has_no_hover(project, tmp_path):
+    (tmp_path / "other").mkdir()
+    folders = [{"uri": uri, "name": "x"} for uri in (remembered(project), (tmp_path / "other").as_uri())]
+    workspace = {"workspaceFolders": True, "executeCommand": {"dynamicRegistration": True}}
+    with Wire() as wire:
+        started = wire.start(workspaceFolders=folders, capabilities={"workspace": workspace})
+        assert sorted(started["executeCommandProvider"]["commands"]) == sorted(COMMANDS)
+        assert [len(wire.execute("memories", uri=each["uri"], view="timeline")) for each in folders] == [1, 0]
+        for folder in folders:
+            wire.open(f"{folder['uri']}/new.py", "def fresh(): ...\n")
+            assert wire.hover(f"{folder['uri']}/new.py", 0, 4) is None
+        assert "client/registerCapability" not in [each["method"] for each in wire.unasked]
 
 
 @pytest.mark.parametrize(

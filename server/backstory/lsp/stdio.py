@@ -9,6 +9,7 @@ import stat
 import sys
 import threading
 from collections.abc import Callable
+from typing import BinaryIO
 
 from pygls.io_ import StdoutWriter
 
@@ -53,7 +54,7 @@ def listen(protocol: Protocol, leave: Callable[[], None]) -> None:
     async def serve() -> None:
         reader = _Reader(limit=sys.maxsize)
         _feed(reader)
-        protocol.set_writer(StdoutWriter(sys.stdout.buffer))
+        protocol.set_writer(StdoutWriter(_private_output()))
         with contextlib.suppress(asyncio.IncompleteReadError, BrokenPipeError):
             while True:
                 protocol.receive(await reader.message())
@@ -61,6 +62,14 @@ def listen(protocol: Protocol, leave: Callable[[], None]) -> None:
 
     with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(_Selector())) as runner:
         runner.run(serve())
+
+
+def _private_output() -> BinaryIO:
+    """Whatever else is printed, say by a user's own tool, goes to the editor's log and not among the messages."""
+    output = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    if sys.stderr:
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    return output
 
 
 def _feed(reader: _Reader) -> None:

@@ -61,7 +61,7 @@ def read_file(root: Path, path: str, buffer: str | None = None) -> Draft:
 
 
 def draft_of(entries: Sequence[Entry], version: str) -> Draft:
-    rows = [
+    rows: list[Values] = [
         (str(it.kind), *map(valid_text, (it.id, it.title, it.path, it.symbol)), it.line, _calls(it.text), row_words(it))
         for it in entries
     ]

@@ -119,8 +119,10 @@ class Bench:
         theirs.close()
         try:
             old = ours.recv()[1]
+            command = psutil.Process(victim.pid)
+            family = [command, *command.children(recursive=True)]  # Looking them up later would delay the kill.
             ours.send("go")
-            yield victim, ours, old
+            yield family, ours, old
         except BaseException:
             victim.kill()
             raise
@@ -138,11 +140,9 @@ class Bench:
 
     def kill(self, name, stop_at, delay, whom):
         """Whether it landed before the work was done."""
-        with self._started(name, stop_at) as (victim, pipe, _):
+        with self._started(name, stop_at) as ((command, *children), pipe, _):
             if pipe.poll(delay) and pipe.recv()[0] == "done":
                 return False
-            command = psutil.Process(victim.pid)
-            children = command.children(recursive=True)
             for process in {"command": [command], "children": children, "all": [command, *children]}[whom]:
                 with contextlib.suppress(psutil.NoSuchProcess):
                     process.kill()

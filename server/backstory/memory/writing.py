@@ -11,12 +11,13 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.constructor import RoundTripConstructor
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.representer import RoundTripRepresenter
 
 from backstory.memory.front_matter import Invalid, split
 from backstory.memory.reading import FORMAT, title_and_body
 from backstory.memory.record import LINK_KINDS, Anchor, Memory
 
-
+_TAG = "tag:yaml.org,2002:"
 # Left to itself, ruamel writes these in ways that the reader's YAML library refuses or folds.
 _NEEDS_QUOTES = re.compile(r"^[:?]|[\x85\u2028\u2029]")
 
@@ -33,11 +34,20 @@ class _AsTyped:
 
 
 class _Constructor(RoundTripConstructor):
+    """ruamel keeps its tables by class, and a script that uses Backstory may use ruamel too."""
+
+
+class _Representer(RoundTripRepresenter):
     pass
 
 
 for _kind in ("int", "float", "bool", "timestamp"):
-    _Constructor.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: _AsTyped(node.tag, node.value))
+    _Constructor.add_constructor(f"{_TAG}{_kind}", lambda _, node: _AsTyped(node.tag, node.value))
+_Representer.add_representer(_AsTyped, lambda writer, typed: writer.represent_scalar(typed.tag, typed.text))
+_Representer.add_representer(datetime, lambda writer, at: writer.represent_scalar(f"{_TAG}timestamp", at.isoformat()))
+_Representer.add_representer(
+    str, lambda writer, text: writer.represent_scalar(f"{_TAG}str", text, '"' if _NEEDS_QUOTES.search(text) else None)
+)
 
 
 def new_text(memory: Memory) -> str:
@@ -111,20 +121,10 @@ def _inline(items: tuple[str, ...]) -> CommentedSeq:
 
 def _yaml() -> YAML:
     yaml = YAML()
-    yaml.Constructor = _Constructor
+    yaml.Constructor, yaml.Representer = _Constructor, _Representer
     yaml.preserve_quotes = True
     yaml.width = 100_000
     yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.representer.add_representer(
-        datetime, lambda writer, moment: writer.represent_scalar("tag:yaml.org,2002:timestamp", moment.isoformat())
-    )
-    yaml.representer.add_representer(_AsTyped, lambda writer, typed: writer.represent_scalar(typed.tag, typed.text))
-    yaml.representer.add_representer(
-        str,
-        lambda writer, text: writer.represent_scalar(
-            "tag:yaml.org,2002:str", text, style='"' if _NEEDS_QUOTES.search(text) else None
-        ),
-    )
     return yaml
 
 

@@ -12,15 +12,24 @@ from typing import Any
 from pathspec import GitIgnoreSpec
 
 from backstory.system.errors import BackstoryError, suggestion
-from backstory.system.files import decode, is_inside, write_atomically
+from backstory.system.files import decode, is_inside, stamp, write_atomically
 from backstory.system.folders import config_folder
+from backstory.system.markdown import shorten
 
 TEAM_FILE = ".backstory/config.toml"
 
 # A cloned repository may set these freely. All others decide what runs or where data goes.
 _HARMLESS = frozenset({"exclude"})
 _SWITCHES = {"1": True, "true": True, "0": False, "false": False}
-_KINDS = {str: "a string", bool: "true or false", int: "a whole number, 0 or more"}
+_KINDS = {str: "a string", bool: "true or false", int: "a whole number, 0 or more", tuple: "a list of strings"}
+_MAX_BYTES = 50_000
+_LARGEST = 1_000_000_000
+_MOST_STARS = 3
+_MOST_ITEMS = 200
+# tomllib takes quadratic time and memory over `a.a.a...`.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){30}""")
+# From a page that it was copied from, or from the backslashes of "C:\tools\bin".
+_UNSEEN = re.compile(r"[\x00-\x09\x0b-\x1f\x7f\xa0\u200b\ufeff]")
 _FALLBACK_VARIABLES = {"base_url": "OPENAI_BASE_URL", "api_key": "OPENAI_API_KEY"}
 
 
@@ -81,18 +90,12 @@ _DEFAULTS: dict[str, Any] = {entry.name: entry.default for entry in fields(Setti
 
 def load_settings(root: Path, editor: Mapping[str, object] | None = None) -> Settings:
     problems: list[str] = []
-    team = _read(root / TEAM_FILE, problems) if is_inside(root, root / TEAM_FILE) else {}
-    guarded = sorted(name for name in team if name in _DEFAULTS and name not in _HARMLESS)
-    if guarded and not _approval(root).exists():
-        team = {name: value for name, value in team.items() if name not in guarded}
-        problems.append(
-            f"{TEAM_FILE}: {', '.join(guarded)} ignored until you approve the file. Read it and run `backstory trust`."
-        )
+    team = _team_values(root, problems)
     user_file = config_folder() / "config.toml"
     sources: list[tuple[str, Mapping[str, object]]] = [
         ("the environment", {name: os.environ.get(variable) for name, variable in _FALLBACK_VARIABLES.items()}),
         (TEAM_FILE, team),
-        (str(user_file), _read(user_file, problems)),
+        (str(user_file), _read(user_file, problems)[1]),
         ("the environment", {name: _from_environment(name) for name in _DEFAULTS}),
         ("the editor's settings", {_snake_case(name): value for name, value in (editor or {}).items()}),
     ]
@@ -104,33 +107,69 @@ def load_settings(root: Path, editor: Mapping[str, object] | None = None) -> Set
 
 def approve_team_settings(root: Path) -> None:
     """Let the team file, exactly as it is now, choose what runs and where data goes."""
-    if not (root / TEAM_FILE).is_file():
-        raise BackstoryError(f"There is no {TEAM_FILE} in {root}, so there is nothing to approve.")
-    write_atomically(_approval(root), f"{root}\n")
+    problems: list[str] = []
+    content, _ = _read_team_file(root, problems)
+    if content is None:
+        raise BackstoryError(
+            " ".join(problems) or f"There is no {TEAM_FILE} in {root}, so there is nothing to approve."
+        )
+    write_atomically(_approval(root, content), f"{root}\n")
 
 
-def _approval(root: Path) -> Path:
-    content = os.fsencode(root) + b"\0" + (root / TEAM_FILE).read_bytes()
-    return config_folder() / "approved" / hashlib.sha256(content).hexdigest()
+def _team_values(root: Path, problems: list[str]) -> dict[str, Any]:
+    # The file is read once, so that the values are those of the content that was approved.
+    content, team = _read_team_file(root, problems)
+    guarded = sorted(name for name in team if name in _DEFAULTS and name not in _HARMLESS)
+    if not guarded or (content and stamp(_approval(root, content))):
+        return team
+    problems.append(
+        f"{TEAM_FILE}: {', '.join(guarded)} ignored until you approve the file. Read it and run `backstory trust`."
+    )
+    return {name: value for name, value in team.items() if name not in guarded}
 
 
-def _read(file: Path, problems: list[str]) -> dict[str, Any]:
+def _approval(root: Path, content: bytes) -> Path:
+    return config_folder() / "approved" / hashlib.sha256(os.fsencode(root) + b"\0" + content).hexdigest()
+
+
+def _read_team_file(root: Path, problems: list[str]) -> tuple[bytes | None, dict[str, Any]]:
+    if is_inside(root, root / TEAM_FILE):
+        return _read(root / TEAM_FILE, problems)
+    problems.append(f"{TEAM_FILE} is ignored: a link leads it outside the workspace. Replace the link with a file.")
+    return None, {}
+
+
+def _read(file: Path, problems: list[str]) -> tuple[bytes | None, dict[str, Any]]:
+    """The content and its values, if the file is there and sound."""
     try:
-        return tomllib.loads(decode(file.read_bytes()))
+        if file.stat().st_size > _MAX_BYTES or not file.is_file():
+            raise ValueError(f"it must be a plain file of at most {_MAX_BYTES // 1000} kB")
+        content = file.read_bytes()
+        text = decode(content)
+        if _DEEP_KEY.search(text):
+            raise RecursionError
+        return content, tomllib.loads(text)
     except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except (OSError, ValueError) as error:
-        problems.append(f"{file} is ignored: {error}. Mend it or remove it.")
-        return {}
+        return None, {}
+    except UnicodeDecodeError:
+        cause = "it is not UTF-8"
+    except RecursionError:
+        cause = "it is nested too deeply"
+    except OSError as error:
+        cause = f"it cannot be read: {error.strerror}"
+    except ValueError as error:
+        cause = shorten(str(error), 200)
+    problems.append(f"{file} is ignored: {cause}. Mend it or remove it.")
+    return None, {}
 
 
 def _from_environment(name: str) -> object:
-    value = os.environ.get(f"BACKSTORY_{name.upper()}")
+    value = os.environ.get(f"BACKSTORY_{name.upper()}", "").strip()
     if value and isinstance(_DEFAULTS[name], tuple):
-        return value.split(",")
-    if value and isinstance(_DEFAULTS[name], bool):
+        return [item.strip() for item in value.split(",")]
+    if isinstance(_DEFAULTS[name], bool):
         return _SWITCHES.get(value.lower(), value)
-    return int(value) if value and isinstance(_DEFAULTS[name], int) and value.isdecimal() else value
+    return int(value) if isinstance(_DEFAULTS[name], int) and re.fullmatch(r"\d{1,20}", value) else value
 
 
 def _snake_case(name: str) -> str:
@@ -138,11 +177,19 @@ def _snake_case(name: str) -> str:
 
 
 def is_pattern(text: str) -> bool:
+    return not _flaw_of_pattern(text)
+
+
+def _flaw_of_pattern(text: str) -> str:
+    # It becomes a regular expression, whose time on one path is that path's length to the power of the stars.
+    inner = text.strip().removeprefix("!").removeprefix("**/").removesuffix("/**")
+    if sum(1 if part == "**" else part.count("*") for part in inner.split("/")) > _MOST_STARS:
+        return f"has more than {_MOST_STARS} wildcards"
     try:
         GitIgnoreSpec.from_lines([text])
     except (ValueError, re.error):
-        return False
-    return True
+        return "is no pattern as in .gitignore"
+    return ""
 
 
 def _valid(values: Mapping[str, object], source: str, problems: list[str]) -> dict[str, Any]:
@@ -151,16 +198,28 @@ def _valid(values: Mapping[str, object], source: str, problems: list[str]) -> di
         if value in (None, "", [], {}):  # Editors send every setting, also those left empty.
             continue
         if name not in _DEFAULTS:
-            problems.append(f"{source}: there is no setting {name}.{suggestion(name, _DEFAULTS)}")
-        elif isinstance(_DEFAULTS[name], tuple):
-            if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
-                problems.append(f"{source}: {name} is ignored, because it must be a list of strings.")
-            elif name == "exclude" and (bad := [item for item in value if not is_pattern(item)]):
-                problems.append(f"{source}: exclude is ignored, because {bad[0]!r} is no pattern as in .gitignore.")
-            else:
-                valid[name] = tuple(value)
-        elif type(value) is type(_DEFAULTS[name]) and not (isinstance(value, int) and value < 0):
-            valid[name] = value
+            problems.append(f"{source}: there is no setting {shorten(name, 60)}.{suggestion(name[:60], _DEFAULTS)}")
+        elif flaw := _flaw(name, value):
+            problems.append(f"{source}: {name} is ignored, because {flaw}.")
         else:
-            problems.append(f"{source}: {name} is ignored, because it must be {_KINDS[type(_DEFAULTS[name])]}.")
+            valid[name] = tuple(value) if isinstance(value, list) else value
     return valid
+
+
+def _flaw(name: str, value: object) -> str:
+    kind = type(_DEFAULTS[name])
+    items = value if isinstance(value, list) else [value]
+    is_of_kind = type(value) is (list if kind is tuple else kind)
+    if not is_of_kind or (kind is tuple and not all(isinstance(item, str) for item in items)):
+        return f"it must be {_KINDS[kind]}"
+    if isinstance(value, int) and not 0 <= value <= _LARGEST:
+        return f"it must be {_KINDS[int]}" if value < 0 else f"it is more than {_LARGEST:,}"
+    if len(items) > _MOST_ITEMS:
+        return f"it has more than {_MOST_ITEMS} entries"
+    for item in (item for item in items if isinstance(item, str)):
+        if unseen := _UNSEEN.search(item.strip("\r\n")):
+            advice = "put a Windows path in single quotes" if unseen[0] in "\b\t\f\r" else "type it anew"
+            return f"it holds the invisible character U+{ord(unseen[0]):04X}; {advice}"
+        if name == "exclude" and (flaw := _flaw_of_pattern(item)):
+            return f"{item[:60]!r} {flaw}"
+    return ""

@@ -45,6 +45,10 @@ def on_windows(text):
     return text.replace("file:///home", "file:///D:/a").replace("/home/runner/work/", "D:\\a\\my work\\")
 
 
+def double_spaced(text):
+    return text.replace("\n", "\r\r\n")
+
+
 @pytest.fixture
 def shop(project):
     project.commit("Add the shop", FILES)
@@ -61,7 +65,7 @@ def told(project, text):
     return [(one.title, one.error, *one.frames[-1]) for one in failures]
 
 
-@pytest.mark.parametrize("dress", [str, in_ci, on_windows])
+@pytest.mark.parametrize("dress", [str, in_ci, on_windows, double_spaced])
 def test_each_tools_output_is_read_wherever_it_was_printed(shop, dress):
     assert {name: told(shop, dress(log(name))) for name in TOLD} == TOLD
     assert all(looks_like_failure(dress(log(name))) for name in TOLD)

@@ -16,7 +16,7 @@ def read(lines: Sequence[str]) -> Iterator[Trace]:
     chain: list[Raised] = []
     title = ""
     for lead, raised in _exceptions(lines):
-        if not (chain and any(text.startswith("Caused by: ") for text in lead)):
+        if not (chain and any(text.startswith("Caused by:") for text in lead)):
             yield from [Trace(tuple(chain), title=title)] * bool(chain)
             titles = (found[1] or found[2] for text in reversed(lead) if (found := _TITLE.fullmatch(text)))
             chain, title = [], next(titles, "")

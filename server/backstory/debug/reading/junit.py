@@ -12,7 +12,7 @@ from backstory.debug.reading.traces import Raised, Trace, error_in, test_named
 from backstory.system.errors import BackstoryError
 
 _OPENING = re.compile(
-    r"[\s\ufeff]*+(?:<\?xml[^>]*>\s*+)?(?:<!--.{0,2000}?-->\s*+)?(?=<(?:\w+:)?test(?:suite|case))", re.S
+    r"(?:[\s\ufeff]|<\?[^>]*>|<!--.*?-->|<!DOCTYPE[^\[>]*+(?:\[.*?\]\s*+)?>)*+(?=<(?:\w+:)?test(?:suite|case))", re.S
 )
 
 
@@ -22,7 +22,7 @@ def is_junit(text: str) -> bool:
 
 def xml_text(text: str) -> str:
     """The text between the tags, in which the traces of other languages stand as they were printed."""
-    pieces = re.split(r"<!\[CDATA\[|\]\]>", text)
+    pieces = re.split(r"<!\[CDATA\[|\]\]>", re.sub(r"&#\d{9,};?", "", text))  # Python refuses the longest numbers.
     return "\n".join(
         piece if at % 2 else html.unescape(re.sub(r"<[^<>]*>", "\n", piece)) for at, piece in enumerate(pieces)
     )
@@ -32,18 +32,20 @@ def read_junit(text: str) -> list[Trace]:
     """A file that a killed job cut short gives the cases that are whole."""
     opening = _OPENING.match(text)
     # Without the prologue there is no encoding to contradict the text, and no entity can be declared.
-    body = without_escapes(text[opening.end() if opening else 0 :])
-    blank = "\n" * (opening[0].count("\n") if opening else 0)
+    body = "\n" * opening[0].count("\n") + text[opening.end() :] if opening else text
+    body = without_escapes(body).encode(errors="replace").decode()
     parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser()
     traces: list[Trace] = []
     try:
-        parser.feed(blank + body.encode(errors="replace").decode())
+        parser.feed(body)
         for event in parser.read_events():
             if isinstance(case := event[-1], ElementTree.Element) and _tag(case) == "testcase":
                 traces += _traces(case)
         parser.close()
     except ElementTree.ParseError as error:
-        if not traces:
+        line, column = error.position
+        is_more_lost = "</testcase>" in body.split("\n", line - 1)[-1][column:]
+        if is_more_lost or not traces:
             raise BackstoryError(f"The JUnit file is broken ({error}). Give the whole file, or the log.") from error
     return traces
 

@@ -31,7 +31,11 @@ _FORMATS = (
         go.read, re.compile(r"\.go:\d"), re.compile(r"(?<!\S)(?:goroutine \d+ \[.*\]:$|--- FAIL: \S|=== RUN {3}\S)")
     ),
     _Format(rust.read, re.compile(r"\.rs:\d+:\d"), re.compile(r"(?<!\S)thread '[^']*'(?: \(\d+\))? panicked at ")),
-    _Format(java.read, re.compile(r"\.java:\d"), re.compile(r"(?<!\S)(?:at \S+\(|(?:\w+\.)+\w+ at )[\w$]+\.java:\d")),
+    _Format(
+        java.read,
+        re.compile(r"\.java:\d"),
+        re.compile(r"(?<!\S)(?:at \S+\(|(?:Caused by: )?(?:\w+\.)+\w+ at )[\w$]+\.java:\d"),
+    ),
 )
 
 

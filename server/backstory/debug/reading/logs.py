@@ -16,7 +16,7 @@ _MOST_LAYERS = 2
 
 # Colours, cursor moves and links; also as pytest spells them in XML, and with the escape character lost or drawn.
 _ESCAPES = re.compile(
-    r"(?:\x1b|#x1B|\u241b|\ufffd|\^\[)\[[\d;?]{0,40}[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\x1b\(B|\ufeff"
+    r"(?:\x1b|#x1B|&#27;|&#x1[bB];|\u241b|\ufffd|\^\[)\[[\d;?]{0,40}[A-Za-z]|\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\x1b\(B"
     r"|\[(?:0|1|[39]\d|\d\d?(?:;\d\d?){1,3})m"
     r"|##\[(?:error|warning)\]"  # GitHub and Azure mark single lines.
 )
@@ -27,11 +27,14 @@ _LANDMARK = re.compile(
 )
 _SHORT_FRAME = re.compile(r"(?<!\S)\S{1,300}\.py:\d+: (?:in \S+|\w+Error)$")
 _HINT = re.compile(r'File "|=== |___ |\.py:\d|FAILED |ERROR ')
+_TYPOGRAPHIC_FRAME = re.compile(r"File “([^“”\n]+)”, line")
 _CLOCK = re.compile(r"\d[\d:.,/TZ +-]*\d")
 
 
 def without_escapes(text: str) -> str:
-    return printable(_ESCAPES.sub("", unix_newlines(text))).replace("\xa0", " ")
+    """Also without what a web page or a mail program makes of spaces and quotes."""
+    text = printable(_ESCAPES.sub("", unix_newlines(text))).replace("\xa0", " ")
+    return _TYPOGRAPHIC_FRAME.sub(r'File "\1", line', text)
 
 
 def streams(text: str, prefix_of: Callable[[str], str] | None = None) -> list[list[str]]:
@@ -41,7 +44,8 @@ def streams(text: str, prefix_of: Callable[[str], str] | None = None) -> list[li
     `prefix_of` knows those of another language than Python.
     """
     lines = [line[:_LONGEST_LINE].rstrip() for line in _unpacked(without_escapes(text))]
-    jobs = [lines]
+    is_double_spaced = not (any(lines[::2]) and any(lines[1::2]))  # As CR CR LF leaves it.
+    jobs = [lines[not any(lines[::2]) :: 2] if is_double_spaced else lines]
     for _ in range(_MOST_LAYERS):
         jobs = [inner for outer in jobs for inner in _by_prefix(outer, prefix_of or _prefix)]
     return jobs

@@ -22,6 +22,7 @@ _LIBRARY = re.compile(r"/node_modules/|^/node:|/pkg/mod/|/rustc/\w+/|/\.?cargo/(
 _BUILT = re.compile(r"/(?:dist|\.next)/(?=.*js$)")
 _JAVA_PACKAGE = re.compile(r"^[ \t]*package\s+([\w.]+)", re.MULTILINE)
 _SAME_LINE_EDITED = 70
+_STRAIGHT_QUOTES = str.maketrans("“”‘’", "\"\"''")
 
 
 @dataclass(frozen=True)
@@ -180,6 +181,11 @@ def _spans(module: Module, function: str) -> list[range]:
     return [range(part.first, part.last + 1) for symbol in symbols for part in symbol.definitions]
 
 
+def _bare(line: str) -> str:
+    """What is left of a line after it has been pasted around."""
+    return "".join(line.split()).translate(_STRAIGHT_QUOTES)
+
+
 def _in_module(module: Module, frame: Frame) -> Placed | None:
     spans = _spans(module, frame.function)
     everywhere = range(1, len(module.lines) + 1)
@@ -188,10 +194,10 @@ def _in_module(module: Module, frame: Frame) -> Placed | None:
         if frame.line in inside:
             return Placed(module.path, frame.line, frame)
         return Placed(module.path, spans[0][0], frame) if len(spans) == 1 else None
-    quoted = "".join(frame.source.split())
+    quoted = _bare(frame.source)
 
     def likeness(line: int) -> float:
-        return fuzz.ratio(quoted, "".join(module.lines[line - 1].split()))
+        return fuzz.ratio(quoted, _bare(module.lines[line - 1]))
 
     if frame.line in inside and likeness(frame.line) == 100:
         return Placed(module.path, frame.line, frame)

@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile
 from backstory.debug.reading.traces import Frame, Raised, Trace, message_of
 
 # Before Rust 1.73 the message stood in quotes before the place.
-_PANIC = re.compile(r"thread '([^']*)'(?: \(\d+\))? panicked at (?:'(.*)', )?(.+?\.rs):(\d{1,9}):\d+:?$")
+_PANIC = re.compile(r"thread '([^']*)'(?: \(\d+\))? panicked at (?:'(.*)', )?+(.+?\.rs):(\d{1,9}):\d+:?$")
 _CALL = re.compile(r"\d+: +(?:0x\w+ - )?(.+)")
 _PLACE = re.compile(r"at (.+\.rs):(\d{1,9})(?::\d+)?")
 _MADE_UP = re.compile(r"\{+closure[#\d]*\}+|h[0-9a-f]{16}|<.*>")

@@ -8,9 +8,12 @@ import yaml
 
 # The base loader leaves every scalar a string, so `title: 2025-10-24` and `id: 0012` stay as typed.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_FENCED = re.compile(r"\A(\s*)---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
-_UNCLOSED = re.compile(r"\A\s*---[ \t]*\n[\w-]+:")
-_TITLE = re.compile(r"^(title:[ \t]+)(?![|>][+-]?[ \t]*$)(\S.*?)[ \t]*$(?!\n[ \t]+\S)", re.MULTILINE | re.IGNORECASE)
+_FENCED = re.compile(r"([\s\ufeff]*)---[^\S\n]*\n(.*?)^(?:---|\.\.\.)[^\S\n]*$\n?", re.DOTALL | re.MULTILINE)
+# Also Hugo's TOML, and the dash that a word processor makes of three hyphens.
+_MISFENCED = re.compile(r"\s*+([-–—]++|\+\+\+)[^\S\n]*+\n(?:[ \t]*+(?:#.*+)?\n)*+[\w-]++(?::| ?=)")
+_TITLE = re.compile(r"^(title:[ \t]++)(?![|>][+-]?[ \t]*$)(\S.*+)$(?!\n[ \t]+\S)", re.MULTILINE | re.IGNORECASE)
+_LEAD = re.compile(r"^[ \xa0-]*+(?:[\w-]++:\xa0*+)?", re.MULTILINE)
+_CODE_FENCE = re.compile(r"`{3,}|~{3,}")
 _QUOTED = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^']|'')*')(\s+#.*)?""")
 _NULLS = ("", "~", "null", "Null", "NULL")
 _MAX_DEPTH = 20
@@ -32,14 +35,32 @@ class Document:
     lines: dict[str, int]
 
 
+def refuse_conflicts(text: str) -> None:
+    """Raises Invalid for git's conflict markers, unless they are an example in a block of code."""
+    opened, fence = 0, ""
+    for number, line in enumerate(text.split("\n") if "<<<<<<<" in text else (), 1):
+        marker = line.partition(" ")[0]
+        if opened and marker == ">>>>>>>":
+            raise Invalid(opened, "it has git's conflict markers; finish the merge")
+        if fence:
+            fence = "" if line.startswith(fence) else fence
+        elif marker == "<<<<<<<":
+            opened = opened or number
+        elif marks := _CODE_FENCE.match(line):
+            fence = "" if "`" in line[marks.end() :] else marks[0]
+
+
 def split(text: str) -> Document:
+    """Raises Invalid, with the line."""
     fenced = _FENCED.match(text)
     if fenced is None:
-        if _UNCLOSED.match(text):
-            raise Invalid(1, "the front matter never ends; close it with a line of ---")
+        if opening := _MISFENCED.match(text):
+            if opening[1] == "---":
+                raise Invalid(1, "the front matter never ends; close it with a line of ---")
+            raise Invalid(1, "the front matter must be lines of `key: value` between two lines of ---")
         return Document("", text, {}, {})
     first_line = fenced[1].count("\n") + 2
-    head = _TITLE.sub(_quote_title, fenced[2])
+    head = _mended(fenced[2])
     try:
         _check_depth(head, first_line)
         root = yaml.compose(head, _LOADER)
@@ -47,13 +68,16 @@ def split(text: str) -> Document:
         mark = getattr(error, "problem_mark", None)
         line = first_line + min(mark.line if mark else 0, head.count("\n") - 1)
         problem = getattr(error, "problem", None) or "it holds a control character"
-        raise Invalid(line, f"the front matter is not valid YAML ({problem}); try quoting the value") from error
+        advice = "indent with spaces, not tabs" if re.search(r"^ *\t", head, re.MULTILINE) else "try quoting the value"
+        raise Invalid(line, f"the front matter is not valid YAML ({problem}); {advice}") from error
     if root is not None and not isinstance(root, yaml.MappingNode):
         raise Invalid(first_line, "the front matter must be lines of `key: value`")
     values: dict[str, object] = {}
     lines: dict[str, int] = {}
     for key_node, value_node in root.value if root else ():
         key, line = str(key_node.value).lower(), first_line + key_node.start_mark.line
+        if not isinstance(key_node, yaml.ScalarNode):
+            raise Invalid(line, "the front matter must be lines of `key: value`")
         if key in lines:
             raise Invalid(line, f"`{key}` is given twice; keep one")
         lines[key] = line
@@ -62,16 +86,23 @@ def split(text: str) -> Document:
     return Document(head, text[fenced.end() :], values, lines)
 
 
+def _mended(head: str) -> str:
+    head = re.sub("[\ud800-\udfff]", "\ufffd", head)  # An editor may send half of an emoji.
+    if "\xa0" in head:  # Copied from a web page. To YAML a no-break space is a letter.
+        head = _LEAD.sub(lambda lead: lead[0].replace("\xa0", " "), head)
+    return _TITLE.sub(_quote_title, head)
+
+
 def _quote_title(line: re.Match[str]) -> str:
     """A title is prose to the end of its line, whatever YAML makes of a colon, a bracket or "#412" in it."""
-    title = line[2]
+    title = line[2].rstrip()
     is_safe = _QUOTED.fullmatch(title) or not re.search(r"^[^\w(]|:\s|:$|\s#\S", title) or title in _NULLS
     return line[0] if is_safe else line[1] + json.dumps(title, ensure_ascii=False)
 
 
 def _check_depth(head: str, first_line: int) -> None:
     """Refuse what would overflow the C loader's stack, or grow without bound through aliases."""
-    if "*" not in head and len(head) < 2000 and head.count("[") + head.count("{") + head.count("- ") < 100:
+    if "*" not in head and sum(map(head.count, "[{?:-")) < 100:  # Each level takes one of these.
         return
     depth = 0
     for event in yaml.parse(head, _LOADER):

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from backstory.code.fingerprint import Fingerprint
 from backstory.code.symbols import Place
-from backstory.memory.front_matter import Invalid, split
+from backstory.memory.front_matter import Invalid, refuse_conflicts, split
 from backstory.memory.record import LINK_KINDS, Anchor, Home, Link, Memory, Source, Status
 from backstory.system.errors import suggestion
 from backstory.system.markdown import plain, shorten
@@ -18,9 +18,8 @@ FORMAT = 1
 TITLE_LENGTH = 120
 BLANK = "it has neither a title nor any text; write some, or delete the file"
 
-_CONFLICT = re.compile(r"^<{7}(?: .*)?\n(?s:.*?)^>{7}(?: |$)", re.MULTILINE)
-_FENCED_CODE = re.compile(r"^(`{3,}|~{3,}).*?^\1", re.MULTILINE | re.DOTALL)
-_HEADING = re.compile(r"#{1,6}[ \t]+(.*?)(?:[ \t]+#+)?[ \t]*$", re.MULTILINE)
+_HEADING = re.compile(r"#{1,6} (.+?)(?: #+)?")
+_UNDERLINE = re.compile(r"={3,}[ \t]*(?:\n|$)")
 _YEAR_FIRST = re.compile(r"^(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?")
 
 T = TypeVar("T")
@@ -29,10 +28,7 @@ E = TypeVar("E", bound=StrEnum)
 
 def read_memory(text: str, file: Path, home: Home = Home.PROJECT) -> Memory:
     """Raises Invalid, with the line."""
-    outside_code = _FENCED_CODE.sub(lambda code: "\n" * code[0].count("\n"), text) if "<<<<<<<" in text else ""
-    if conflict := _CONFLICT.search(outside_code):
-        line = outside_code.count("\n", 0, conflict.start()) + 1
-        raise Invalid(line, "it has git's conflict markers; finish the merge")
+    refuse_conflicts(text)
     document = split(text)
     rest = dict(document.values)
 
@@ -69,8 +65,10 @@ def read_memory(text: str, file: Path, home: Home = Home.PROJECT) -> Memory:
 def title_and_body(text: str) -> tuple[str, str]:
     """The first heading or line is the title. It leaves the body only if the title holds all of it."""
     first, _, rest = text.strip().partition("\n")
-    if (heading := _HEADING.match(first)) and heading[1]:
-        return plain(heading[1]), rest.strip()
+    if heading := _HEADING.fullmatch(plain(first)):
+        return heading[1], rest.strip()
+    if underline := _UNDERLINE.match(rest):
+        return plain(first), rest[underline.end() :].strip()
     if rest[:1].islower() or len(first) > TITLE_LENGTH:  # A wrapped or long paragraph.
         return shorten(text.strip().partition("\n\n")[0], TITLE_LENGTH), text.strip()
     return plain(first), rest.strip()
@@ -119,7 +117,7 @@ def _one_of(choices: type[E]) -> Callable[[object], E]:
 
 
 def _confidence(value: object) -> float | None:
-    written = re.fullmatch(r"(\d*[.,]?\d+) ?(%?)", _line(value))
+    written = re.fullmatch(r"((?:\d++|\d*+[.,]\d++)(?:e-\d++)?) ?(%?)", _line(value))
     number = float(written[1].replace(",", ".")) / (100 if written[2] else 1) if written else -1
     if not 0 <= number <= 1:
         raise ValueError(f"is {value!r}, but must be a number from 0 to 1")

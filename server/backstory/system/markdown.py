@@ -10,12 +10,18 @@ _MARKUP = re.compile(
     r"[\\`*\[\]]|~(?=~)|<(?=[\w/!?])|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])"
     r"|^[#>+=|~-]|(?<=^\d)[.)](?= )"
 )
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"\x1b\[[\d;]{0,40}m|[\x00-\x08\x0e-\x1f\x7f-\x9f\ufeff]")
+
+
+def printable(text: str) -> str:
+    """With no character that a terminal would obey."""
+    return _CONTROL.sub("", text)
 
 
 def plain(text: str) -> str:
     """One line, with no character that a terminal would obey."""
-    return _CONTROL.sub("", " ".join(text.split()))
+    line = " ".join(text.split())
+    return line if line.isprintable() else " ".join(printable(line).split())
 
 
 def shorten(text: str, limit: int) -> str:
@@ -54,8 +60,9 @@ def cell(markdown: str) -> str:
 
 
 def fence(text: str, language: str = "") -> str:
+    text = printable(text).rstrip()
     ticks = "`" * max(3, _longest_ticks(text) + 1)
-    return f"{ticks}{language}\n{_CONTROL.sub('', text).rstrip()}\n{ticks}"
+    return f"{ticks}{language}\n{text}\n{ticks}"
 
 
 def link(markdown: str, url: str) -> str:
@@ -64,8 +71,3 @@ def link(markdown: str, url: str) -> str:
 
 def _longest_ticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)
-
-
-def printable(text: str) -> str:
-    """With no character that a terminal would obey."""
-    return _CONTROL.sub("", text)

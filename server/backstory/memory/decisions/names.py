@@ -13,7 +13,7 @@ from backstory.code.module import Module
 from backstory.code.symbols import Place
 from backstory.memory.decisions.mentions import Form, Mention
 
-_FORGE_FILE = re.compile(rf"https?://.*?/blob/[^/]+/(.+/.+(?:{'|'.join(map(re.escape, SUFFIXES))}))")
+_FORGE_FILE = re.compile(rf"https?://(?>.*?/blob/)[^/]+/([^/]+/.+(?:{'|'.join(map(re.escape, SUFFIXES))}))")
 _MOST_FILES_PARSED = 12
 
 

@@ -1,4 +1,4 @@
-"""From a document's text to what it records. Records are other tools' files, so nothing in one is an error."""
+"""From a document's text to what it records. Records are other tools' files, so no wording is an error."""
 
 import contextlib
 import re
@@ -15,6 +15,7 @@ from backstory.memory.decisions.summary import summary
 from backstory.memory.front_matter import Invalid, split
 from backstory.memory.reading import parse_timestamp
 from backstory.memory.record import Status
+from backstory.system.markdown import printable
 
 _HAS_DECISION = re.compile(r"^[#*\d. \t]*(?:the )?(?:decision|决策|决定)[\w ]{0,12}[*:# \t]*$", re.I | re.MULTILINE)
 _DECISION = re.compile(r"(?:the |final |proposed )?decisions?(?: (?:outcome|made|taken|and \w+))?|决策|决定")
@@ -32,7 +33,7 @@ _NUMBERING = re.compile(r"^\[?(?:M?ADR[-_ #]*\d+\]?\s*[.:：)–—-]?|\d+\s*[.:
 _PLACEHOLDER = re.compile(r"[{\[<].*[}\]>]|(?:NUMBER\. )?TITLE|(?:short )?title(?: of .*)?|(?:ADR )?template", re.I)
 _NO_DATE_YET = re.compile(r"DATE|YYYY.*|[{\[<$].*")
 _DAY = re.compile(
-    r"\d{4}[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d? [A-Z]\w+,? \d{4}|[A-Z]\w+ \d\d?,? \d{4}"
+    r"\d{4}[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d? [A-Z]\w+,? \d{4}|\b[A-Z]\w+ \d\d?,? \d{4}"
 )
 _DAY_FORMATS = ("%d %m %Y", "%m %d %Y", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
 
@@ -54,10 +55,10 @@ class Record:
 
 def read_record(path: str, text: str) -> Record | None:
     """None for a document that records no decision."""
-    is_filed = is_filed_as_record(path)
+    is_filed, text = is_filed_as_record(path), printable(text).replace("\N{NO-BREAK SPACE}", " ")
     if not is_filed and not _HAS_DECISION.search(text):
         return None
-    head, body, blocks = _parse(path, text.replace("\N{NO-BREAK SPACE}", " "))
+    head, body, blocks = _parse(path, text)
     heading = next((block for block in blocks if block.level), None)
     if heading and any(pattern.fullmatch(_topic(heading)) for pattern in (_STATUS, _CONTEXT, _DECISION)):
         heading = None

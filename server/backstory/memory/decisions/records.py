@@ -9,10 +9,11 @@ from urllib.parse import unquote
 
 from backstory.code.codebase import Codebase
 from backstory.code.symbols import Place
-from backstory.memory.decisions.finding import id_of, may_be_record, name_of, number_of
+from backstory.memory.decisions.finding import id_of, is_filed_as_record, may_be_record, name_of, number_of
 from backstory.memory.decisions.names import Names
 from backstory.memory.decisions.reading import Record, read_record
-from backstory.memory.record import Anchor, Home, Link, Memory, Status
+from backstory.memory.front_matter import Invalid, refuse_conflicts
+from backstory.memory.record import Anchor, Home, Link, Memory, Problem, Status
 from backstory.system.files import Stamp, decode, is_inside, stamp
 
 _MAX_BYTES = 500_000
@@ -28,7 +29,9 @@ class Records:
         self.by_path: dict[str, Record] = {}
         self.memories: dict[str, Memory] = {}
         """By path."""
-        self._documents: dict[str, tuple[Stamp | None, Record | None]] = {}
+        self.problems: tuple[Problem, ...] = ()
+        """The records that could not be read."""
+        self._documents: dict[str, tuple[Stamp | None, Record | Problem | None]] = {}
 
     def refresh(self) -> None:
         documents = {}
@@ -36,20 +39,32 @@ class Records:
             now, known = stamp(self.code.root / path), self._documents.get(path)
             documents[path] = known if known and known[0] == now else (now, self._read(path))
         self._documents = documents
-        records = {path: record for path, (_, record) in sorted(documents.items()) if record}
+        self.problems = tuple(found for _, found in documents.values() if isinstance(found, Problem))
+        records = {path: found for path, (_, found) in sorted(documents.items()) if isinstance(found, Record)}
         if (records and self.names.refresh()) or records != self.by_path:
             self.by_path, self.memories = records, self._memories(records)
 
-    def _read(self, path: str) -> Record | None:
-        file = self.code.root / path
+    def _read(self, path: str) -> Record | Problem | None:
+        """A fault is told only of what is filed as a record or reads as one. Other documents are not our affair."""
+        file, record = self.code.root / path, None
         try:
             # A link to a record is not a second record.
-            if file.is_symlink() or not file.is_file() or file.stat().st_size > _MAX_BYTES:
+            if file.is_symlink() or not file.is_file() or not is_inside(self.code.root, file):
                 return None
-            data = file.read_bytes() if is_inside(self.code.root, file) else b""
-        except OSError:
-            return None
-        return read_record(path, decode(data, errors="replace"))
+            if file.stat().st_size > _MAX_BYTES:
+                raise Invalid(1, "it is larger than 500 kB; move its images or appendices to files of their own")
+            data = file.read_bytes()
+            record = read_record(path, decode(data, errors="replace"))
+            refuse_conflicts(decode(data))
+            return record
+        except Invalid as error:
+            line, cause = error.line, str(error)
+        except UnicodeDecodeError as error:
+            line, cause = error.object.count(b"\n", 0, error.start) + 1, "it is not UTF-8; save it as UTF-8"
+        except OSError as error:
+            line, cause = 1, f"it cannot be read: {error.strerror}"
+        is_ours = record or is_filed_as_record(path)
+        return Problem(path, line, f"this decision record is left out, because {cause}") if is_ours else None
 
     def _memories(self, records: Mapping[str, Record]) -> dict[str, Memory]:
         ids, links, anchors = _ids(records), _links(records), self._anchors(records)
@@ -122,7 +137,7 @@ def _meant(written: str, by: str, records: Mapping[str, Record]) -> str | None:
     others = [path for path in records if path != by]
     if (linked := posixpath.normpath(posixpath.join(folder, address))) in others:
         return linked
-    number = re.fullmatch(r"(?:(?:m?adr|decision|record)[-_ #]*)?(\d+)", written, re.IGNORECASE)
+    number = re.fullmatch(r"(?:(?:m?adr|decision|record)[-_ #]*)?(\d{1,20})", written, re.IGNORECASE)
     found = [path for path in others if written in records[path].labels] or [
         path for path in others if (number_of(path) == int(number[1]) if number else name_of(path) == name_of(address))
     ]

@@ -20,6 +20,7 @@ _STATUS = re.compile(
     ),
     re.IGNORECASE,
 )
+_REMARK = re.compile(r" (?:by|in|at)\b")
 _VERB = re.compile(
     r"(?P<partly>(?:part(?:ial)?ly|in part) )?\b(?:"
     r"(?P<passive>(?:super[sc]ee?ded|replaced|(?P<amended>amended|refined|clarified))[-_ ]by)"
@@ -27,7 +28,7 @@ _VERB = re.compile(
     re.IGNORECASE,
 )
 _OWN_SUBJECT = re.compile(r"(?:^|\n|\bthis(?: \w+)?(?: is| was| has been)?)\W*$", re.IGNORECASE)
-_END_OF_CLAUSE = re.compile(r"\n\s*[\w -]+:|[^\W\d]\. ")
+_END_OF_CLAUSE = re.compile(r"\n[ \t]*+[\w -]++:|[^\W\d]\. ")
 _NUMBERED = r"(?:m?adr|decision|record)[-_ #]*\d+"
 _LISTED = re.compile(rf"(?:[\s:,&\[]|and\b)*({_NUMBERED}|\d[\w-]*|[\w./-]+\.(?:md|rst))", re.IGNORECASE)
 
@@ -72,7 +73,7 @@ def standing(paragraphs: Sequence[str], related: Sequence[Relation]) -> tuple[St
     """The status, and the word for it as written. Of several, as in a log of changes, the last holds."""
     found = [word for paragraph in paragraphs for word in _STATUS.finditer(paragraph)]
     # A remark such as "Implemented by #482" or "Proposed by the platform team" is not a later status.
-    later = [word for word in found[1:] if not re.match(r" (?:by|in|at)\b", word.string[word.end() :])]
+    later = [word for word in found[1:] if not _REMARK.match(word.string, word.end())]
     last = later[-1] if later else next(iter(found), None)
     status = Status(last.lastgroup or "") if last else Status.ACTIVE
     word = last[last.lastgroup or 0] if last else next(iter(paragraphs), "")[:40]

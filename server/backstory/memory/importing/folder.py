@@ -25,12 +25,15 @@ class Note:
     reason: str
 
 
-def memory_folder(given: Path) -> Path:
+def memory_folder(root: Path, given: Path) -> Path:
     """Also takes `.ai-runtime`, or the project that holds it."""
     if not os.path.isdir(given):  # noqa: PTH112 - Path.is_dir raises on some paths that cannot exist.
         raise BackstoryError(f"{given} is not a folder. Give the path of an {DEFAULT_FOLDER} folder.")
     for folder in (given, given / DEFAULT_FOLDER, given / "memory"):
         if any((folder / shelf).is_dir() for shelf in (*_SHELVES, "short-term")):
+            # A link in the workspace may have come with a clone.
+            if Path(os.path.normpath(folder)).is_relative_to(root) and not is_inside(root, folder):
+                raise BackstoryError(f"{folder} is a link to {folder.resolve()}. To import that, give its own path.")
             return folder.resolve()
     raise BackstoryError(f"{given} has no episodic or long-term folder. Give the path of an {DEFAULT_FOLDER} folder.")
 
@@ -66,8 +69,8 @@ def _why_not(folder: Path, path: PurePosixPath) -> str:
         return "short-term memory is one session's scratch, not knowledge to share"
     if path.parts[0] not in _SHELVES:
         return "it is not under episodic/ or long-term/"
-    if file.is_symlink() and (file.is_dir() or not is_inside(folder, file)):
-        return "it is a link to a folder or to outside; copy what it names here"
+    if file.is_symlink():
+        return "it is a link, which could lead outside; copy what it names here"
     if file.is_dir():
         return ""
     if path.suffix.lower() not in (".md", ".markdown") or path.name.startswith(".") or not file.is_file():

@@ -40,7 +40,7 @@ class Imported:
 
 
 def import_folder(store: Store, root: Path, given: Path, job: Job) -> Imported:
-    folder, ours = memory_folder(given), (root / FOLDER).resolve()
+    folder, ours = memory_folder(root, given), (root / FOLDER).resolve()
     if ours.is_relative_to(folder) or folder.is_relative_to(ours):
         raise BackstoryError(f"Imported memories are written to {FOLDER}, so {folder} would change. Give another.")
     found = read_folder(folder)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 _HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
-_RULE = re.compile(r"\s*(-{3,}|\*{3,}|_{3,})?\s*")
+_RULE = re.compile(r"\s*+(-{3,}|\*{3,}|_{3,})?\s*+")
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ MAX_BYTES = 5_000_000
 MAX_NESTING = 200
 """Python itself stops at 100 levels of indentation; the grammar crashes its process at 511."""
 
+# Python takes them in a coding line, but no editor writes them. The first two take quadratic time.
+_NO_CHARACTER_SETS = ("punycode", "idna", "unicode-escape", "raw-unicode-escape", "utf-7")
 _DEEP_INDENT = re.compile(rf"^[ \t\f]{{{MAX_NESTING // 8},}}", re.MULTILINE)
 
 
@@ -37,6 +39,8 @@ def decode_source(data: bytes) -> str:
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return decode(data)
         encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+        if codecs.lookup(encoding).name in _NO_CHARACTER_SETS:
+            raise LookupError(encoding)
         return unix_newlines(data.decode(encoding))
     except (SyntaxError, UnicodeError, LookupError) as error:
         raise Unparsable("it is not UTF-8 and has no coding line that fits; save it as UTF-8") from error

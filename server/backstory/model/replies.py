@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -19,6 +20,9 @@ _BEGINS_CALLS = re.compile(
     r'\A\s*(?:```\w*\s*)?(?:<tool_call>|\[TOOL_CALLS\]|\{\s*"tool_calls"\s*:(?!\s*(?:\[\s*\]|null)))'
 )
 _DECODER = json.JSONDecoder(strict=False)  # Models put real line breaks in strings.
+_MAX_DEPTH = 50
+_MOST_FAILURES = 200
+"""Each try at an object may read to the end of the text, and a model in a loop opens thousands."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,10 @@ def read_reply(completion: object, prompt: Prompt) -> Reply | None:
             ran_out = choice.get("finish_reason") == "length"
         case _:
             return None
+    try:
+        said = _tidied(said)
+    except ValueError:
+        return None
     content, thoughts = _without_thoughts(_text(said.get("content")))
     reasoning = _text(said.get("reasoning_content") or said.get("reasoning")) or thoughts
     native = said["tool_calls"] if isinstance(said.get("tool_calls"), list) else []
@@ -57,10 +65,28 @@ def read_reply(completion: object, prompt: Prompt) -> Reply | None:
 def object_with(key: str, text: str) -> dict[str, Any] | None:
     """The last whole JSON object that has `key`, past thoughts, prose, fences and tool-call wrappers."""
     text = _without_thoughts(text)[0]
-    for start in reversed([brace.start() for brace in _OPENING.finditer(text)]):
-        if (decoded := _decoded(text, start)) and key in decoded[0]:
-            return decoded[0]
-    return None
+    holders = (holder for found in _objects(text) for holder in _nested(found) if key in holder)
+    return next(reversed(list(holders)), None)
+
+
+def _nested(value: object) -> Iterator[dict[str, Any]]:
+    if isinstance(value, dict):
+        yield value
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _nested(item)
+
+
+def _tidied(value: Any, depth: int = 0) -> Any:
+    """Fit to be walked, stored and sent back: no half of an emoji and no NaN. Raises ValueError if it is too deep."""
+    if depth > _MAX_DEPTH:
+        raise ValueError("nested too deeply")
+    if isinstance(value, dict):
+        return {_tidied(key): _tidied(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_tidied(item, depth + 1) for item in value]
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _without_thoughts(text: str) -> tuple[str, str]:
@@ -71,25 +97,26 @@ def _without_thoughts(text: str) -> tuple[str, str]:
 def _text(content: object) -> str:
     if isinstance(content, list):
         return "".join(_text(part.get("text")) for part in content if isinstance(part, dict))
-    text = json.dumps(content) if isinstance(content, dict) else content if isinstance(content, str) else ""
-    return text.encode(errors="replace").decode()
+    return json.dumps(content) if isinstance(content, dict) else content if isinstance(content, str) else ""
 
 
 def _decoded(text: str, start: int) -> tuple[dict[str, Any], int] | None:
     try:
-        return _DECODER.raw_decode(text, start)
+        value, end = _DECODER.raw_decode(text, start)
+        return _tidied(value), end
     except (ValueError, RecursionError):
         return None
 
 
 def _objects(text: str) -> Iterator[dict[str, Any]]:
     """The outermost whole objects, which are the inner ones where the outer is cut off."""
-    position = 0
-    while brace := _OPENING.search(text, position):
-        decoded = _decoded(text, brace.start())
-        position = decoded[1] if decoded else brace.end()
-        if decoded:
-            yield decoded[0]
+    position = failures = 0
+    while failures < _MOST_FAILURES and (brace := _OPENING.search(text, position)):
+        if decoded := _decoded(text, brace.start()):
+            found, position = decoded
+            yield found
+        else:
+            position, failures = brace.end(), failures + 1
 
 
 def _calls_in(content: str, names: Collection[str]) -> tuple[list[ToolCall], bool]:
@@ -116,7 +143,7 @@ def _call(entry: object, *, may_be_bare: bool = True) -> ToolCall | None:
     for _ in range(2):  # Some servers encode them twice.
         if isinstance(arguments, str):
             try:
-                arguments = _DECODER.decode(arguments)
+                arguments = _tidied(_DECODER.decode(arguments))
             except (ValueError, RecursionError):
                 return None
     if not isinstance(name, str) or not isinstance(arguments, dict):

@@ -5,6 +5,7 @@ import time
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 
+from backstory.code.files import is_test
 from backstory.code.language import is_python
 from backstory.code.symbols import Place
 from backstory.debug import verdicts
@@ -153,7 +154,9 @@ def _open(sources: Sources, request: Request) -> tuple[Case, list[str]]:
     if not clues and not failure.is_python:
         clues = list(checked_clues(code, failure))
     case.observe(clues or ranking.static_clues(code, failure.test))
-    return case, [failure.test] if failure.test else []
+    # Anyone may have written a log, and pytest imports whatever file it is given.
+    may_run = request.test or not request.text or is_test(place_of_test(failure.test).path)
+    return case, [failure.test] if failure.test and may_run else []
 
 
 def _failure(sources: Sources, request: Request) -> tuple[Failure, list[Failure]]:

@@ -146,6 +146,19 @@ def test_lessons_stay_few_and_none_is_lost(project, ws):
     assert (len(lessons(ws)), len(ws.query(where="type = 'lesson'"))) == (8, 10)
 
 
+def test_our_own_lessons_are_in_no_search_or_check_and_a_newer_one_steers_nothing(project, ws):
+    modules(project, 2)
+    ws.learn("part0.py", **WHOLE)
+    [id] = lessons(ws)
+    shown = ws.show(id)
+    assert id not in repr([ws.search(shown.title), ws.check()]) + report(ws.upkeep())
+    file = Path(shown.path)
+    assert "format: 1\n" in file.read_text(encoding="utf-8")
+    file.write_text(file.read_text(encoding="utf-8").replace("format: 1", "format: 2"), encoding="utf-8")
+    assert any("upgrade" in problem.message for problem in ws.check().problems)
+    assert histories(ws.learn("part0.py", **WHOLE))
+
+
 def test_a_person_can_write_a_lesson_but_it_never_drops_the_basics(project, ws):
     modules(project, 2)
     write_lesson(project, "learn part0.py", "{history: failed, structure: [odd], memory: maybe}")

@@ -173,7 +173,8 @@ def learn_from(sources: Sources, now: Condition, trail: Trail, worked: Iterable[
     advice = "try the remembered fix first" if has_worked else f"skip {len(vain)} step{'s' * (len(vain) > 1)}"
     body = ["A patch was verified, so it is tried before any other experiment."] * has_worked
     body += [f"Nothing came of {', '.join(vain)}. That holds until the code or its surroundings change."] * bool(vain)
-    teach(sources, now, actions, f"To {now}, {advice}", " ".join(body))
+    with contextlib.suppress(BackstoryError):  # The result is worth more. `check` names a file that is in the way.
+        teach(sources, now, actions, f"To {now}, {advice}", " ".join(body))
 
 
 def teach(sources: Sources, condition: Condition, actions: Mapping[str, Result], title: str, body: str) -> Memory:

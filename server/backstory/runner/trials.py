@@ -25,8 +25,6 @@ class Ending:
 
     outcome: str
     error: str
-    mark: str
-    """Equal for equal messages."""
     line: int
     """How far the test got."""
 

@@ -15,7 +15,6 @@ import importlib.machinery
 import importlib.util
 import json
 import os
-import re
 import select
 import signal
 import sys
@@ -105,7 +104,7 @@ class Imports:
 
 
 class Recorder:
-    """A pytest plugin that says how each test ended. It keeps a digest of a failure's message, and so no values."""
+    """A pytest plugin that says how each test ended. It keeps no message, and so no values."""
 
     def __init__(self, order: dict[str, Any], imports: Imports) -> None:
         self.order, self.imports = order, imports
@@ -122,10 +121,10 @@ class Recorder:
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
-            self.write(id=report.nodeid, outcome="uncollected", error="", mark="", line=0)
+            self.write(id=report.nodeid, outcome="uncollected", error="", line=0)
 
     def pytest_runtest_protocol(self, item: Any) -> None:
-        self.result = {"id": self.id_of(item), "outcome": "passed", "error": "", "mark": "", "line": 0}
+        self.result = {"id": self.id_of(item), "outcome": "passed", "error": "", "line": 0}
         # Wording a traceback takes longer than most tests do.
         item.repr_failure = item._repr_failure_py = lambda *arguments, **keywords: "failed"
 
@@ -134,9 +133,7 @@ class Recorder:
         if raised and self.result and not self.result["error"]:
             file = item.location[0].replace("\\", "/").rpartition("/")[2]
             lines = [line for frame, line in traceback.walk_tb(raised.tb) if frame.f_code.co_filename.endswith(file)]
-            message = traceback.format_exception_only(raised.type, raised.value)[-1].partition("\n")[0]
-            steady = re.sub(r"0x[0-9a-fA-F]+|[0-9a-fA-F]{6,}>|pytest-\d+", "", message).encode(errors="replace")
-            self.result.update(error=raised.typename, mark=hashlib.sha256(steady).hexdigest(), line=(lines or [0])[0])
+            self.result.update(error=raised.typename, line=(lines or [0])[0])
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if self.result and report.outcome != "passed" and self.result["outcome"] != "failed":

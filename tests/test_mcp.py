@@ -294,6 +294,6 @@ def test_other_commands_do_not_load_the_sdk(project, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     done = project.run("--help")
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "Run the MCP server" in done.stdout
+    assert "mcp" in done.stdout.split()
     assert "typer" in imported
     assert not imported & {"mcp", "mcp_types"}

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from backstory import Workspace
+from backstory.recall.story import hover_text
 from backstory.runner import applying
 from backstory.runner.patches import Edit
 from projects import Project
@@ -64,6 +65,14 @@ def test_the_four_states(project, before, after, expected, then):
     project.write(after)
     then(project)
     assert located(project) == expected
+
+
+def test_a_changed_constant_is_shown_as_changed(project):
+    project.commit("Start", {"a.py": "TIMEOUT = 30\n"})
+    remember(project, "a.py::TIMEOUT")
+    project.write({"a.py": "TIMEOUT = 5\n"})
+    with Workspace(project.root) as workspace:
+        assert "code changed since" in hover_text(workspace._story("a.py::TIMEOUT"))
 
 
 def test_a_method_follows_its_renamed_class(project):

@@ -1,5 +1,7 @@
 """Memory files, and the life of a memory."""
 
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -125,6 +127,12 @@ def test_the_life_of_a_memory(project):
     project.json("forget", bug["id"])
     assert not (project.root / bug["path"]).exists()
     assert project.json("check")["problems"] == []
+
+
+def test_an_id_that_is_taken_is_drawn_again(workspace, monkeypatch):
+    draws = iter(["aaaaaa", "aaaaaa", "bbbbbb"])
+    monkeypatch.setattr("backstory.memory.keeper.secrets", SimpleNamespace(token_hex=lambda _: next(draws)))
+    assert [workspace.remember(text).id[-6:] for text in ("重试", "不要重试")] == ["aaaaaa", "bbbbbb"]
 
 
 def test_a_new_type_moves_the_file_to_its_shelf(project, workspace):

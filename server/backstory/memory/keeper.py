@@ -56,7 +56,7 @@ class Keeper:
         with self._store.together():
             known = next((memory for memory in self._store.all() if _says_the_same(memory, said, bool(type))), None)
             if known is None:
-                return self._store.add(said), True
+                return self._add(said), True
             self._strengthen(known.id)
             located = self._anchoring.locate([known])[known.id]
             self._store.change(known.id, lambda old: self._said_again(old, located, said))
@@ -76,7 +76,7 @@ class Keeper:
             same = (it for it in memories if _says_the_same(replace(it, status=Status.ACTIVE), said, False))
             known = next(same, None)
             if known is None:
-                return self._store.add(said), True
+                return self._add(said), True
             if known.source is Source.AGENT and known.is_current and known.home is Home.PROJECT:
                 located = self._anchoring.locate([known])[known.id]
                 known = self._store.change(known.id, lambda old: self._said_again(old, located, said))
@@ -87,14 +87,19 @@ class Keeper:
         subject = " ".join(place.symbol or place.path for place in places)
         return self._store.add_blank(replace(self._said(subject, "", places, type, ()), title=""))
 
+    def _add(self, said: Memory) -> Memory:
+        """Titles in other scripts all have the same slug, so only the random end tells their ids apart."""
+        while self._store.get(said.id):
+            said = replace(said, id=_new_id(said.title))
+        return self._store.add(said)
+
     def _said(self, title: str, body: str, places: Sequence[Place], type: str, tags: Sequence[str]) -> Memory:
-        now = this_second()
         return Memory(
-            id=_id(f"{now:%Y%m%d}", title, secrets.token_hex(3)),
+            id=_new_id(title),
             title=title,
             body=body,
             type=plain(type).lower() or "insight",
-            timestamp=now,
+            timestamp=this_second(),
             tags=clean_tags(tags),
             anchors=tuple(self._anchoring.anchor(place) for place in dict.fromkeys(places)),
         )
@@ -162,6 +167,10 @@ def clean_tags(tags: Sequence[str]) -> tuple[str, ...]:
     for tag in filter(None, map(plain, tags)):
         spellings.setdefault(tag.casefold(), tag)
     return tuple(spellings.values())
+
+
+def _new_id(title: str) -> str:
+    return _id(f"{this_second():%Y%m%d}", title, secrets.token_hex(3))
 
 
 def finding_id(key: str) -> str:

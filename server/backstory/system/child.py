@@ -71,6 +71,7 @@ class Child:
             _send(process.stdin, (method, arguments))
             kind, value = self._reply(job)
             if kind == "died":
+                processes.check_not_leaving(process)
                 raise ChildDied(f"its process ended with status {process.wait()}")
             answered = True
             if kind == "error":

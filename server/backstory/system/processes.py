@@ -15,7 +15,7 @@ from typing import IO
 
 import psutil
 
-from backstory.system.errors import BackstoryError
+from backstory.system.errors import BackstoryError, Cancelled
 from backstory.system.jobs import Job
 
 Process = subprocess.Popen[bytes]
@@ -25,6 +25,7 @@ _KEY_VARIABLES = tuple(f"{owner}_API_KEY" for owner in _KEY_OWNERS)
 _POLL_SECONDS = 0.05
 _NICENESS = 10
 _running: set[Process] = set()
+_ended_on_leaving: set[Process] = set()
 
 
 class ProgramMissing(BackstoryError):
@@ -120,8 +121,16 @@ def end(process: Process) -> None:
 
 @atexit.register
 def end_all() -> None:
+    """For a process that is about to exit."""
     for process in list(_running):
+        _ended_on_leaving.add(process)
         end(process)
+
+
+def check_not_leaving(child: Process) -> None:
+    """A child that `end_all` ended has not failed, and other threads must not report that it has."""
+    if child in _ended_on_leaving:
+        raise Cancelled
 
 
 def run(
@@ -156,6 +165,7 @@ def run(
             timed_out = timeout is not None and time.monotonic() - began > timeout and process.poll() is None
     finally:
         end(process)
+    check_not_leaving(process)
     stdout, stderr = out.result(), err.result()
     truncated = bool(out.dropped or err.dropped)
     return Finished(process.returncode, stdout, stderr, time.monotonic() - began, timed_out, truncated)

@@ -37,7 +37,7 @@ def test_memories_open_with_their_anchors_and_links(ws, project):
     assert project.status() == ""
 
     project.write({"web.py": None, "http.py": project.read("web.py").replace("media", "kind")})
-    assert [(each.path, each.symbol, each.state) for each in ws.show(f"fix-{BUG}").anchors] == [
+    assert [(each.path, each.symbol, each.state) for each in ws.show(f"fix-{BUG}-7e10dc").anchors] == [
         ("http.py", "kind", "moved")
     ]
 

@@ -70,6 +70,13 @@ def test_awkward_records_and_imports_are_read(project):
     assert found == {"Retry": "superseded", "Wait": "active", "Old": "active"}
 
 
+def test_an_import_of_many_topics_reads_the_file_s_labels_once(project):
+    project.write({"old/long-term/a.md": "# Notes\n" + "## Topic\nText\n" * 4000})
+    with Workspace(project.root) as workspace:
+        imported = workspace.import_("old")
+    assert ([each.title for each in imported.added], len(imported.skipped)) == (["Topic"], 3999)
+
+
 def test_a_junit_file_expands_no_entity(project):
     entities = '<!ENTITY e0 "x">' + "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
     project.write({"a.xml": f"<!DOCTYPE testsuite [{entities}]><testsuite>&e10;</testsuite>"})

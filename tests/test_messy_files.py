@@ -79,8 +79,9 @@ def test_conflict_markers_in_an_example_are_text(project, workspace):
         DECIDED.replace("\n", "\r\n").encode("utf-16"),
         f"\ufeff\ufeff{DECIDED}".encode(),
         f"\x1b[32m{DECIDED}".replace("once\n", "once\x1b[0m\0\n").encode(),
+        f"+++\nweight = 1\n+++\n{DECIDED}\n---\nThe end".encode(),
     ],
-    ids=["no-break spaces", "UTF-16", "two marks", "control characters"],
+    ids=["no-break spaces", "UTF-16", "two marks", "control characters", "Hugo"],
 )
 def test_a_record_is_read_however_it_was_saved(project, workspace, data):
     project.write({"notes/retry.md": data})

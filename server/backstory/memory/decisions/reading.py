@@ -114,8 +114,8 @@ def _parse(path: str, text: str) -> tuple[dict[str, str], str, list[Block]]:
             head[_ALIASES.get(key, key)] = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
     except Invalid:  # Such as `status: superseded by: 5`. Its lines are still fields.
         front, closed, body = text.partition("\n---\n")
-        body = body if closed else text
-        head = _fields([Block(1, front)]) if closed else {}
+        is_fenced = closed and front.lstrip().startswith("---")  # Else that line is a rule in the text.
+        head, body = (_fields([Block(1, front)]), body) if is_fenced else ({}, text)
     padding = "\n" * (text.count("\n") - body.count("\n"))
     return head, body, list(markdown_blocks(padding + body))
 

@@ -32,9 +32,8 @@ class Converted:
 
 
 def convert(piece: Piece, origin: str) -> Converted:
-    head, own = dict(piece.head), labelled(piece.section)
-    around = labelled(piece.around) if piece.around else {}
-    timestamp, remarks = _timestamp(piece, own, around)
+    head, own, around = dict(piece.head), labelled(piece.section), piece.around
+    timestamp, remarks = _timestamp(piece, own)
     for key in ("timestamp", "date"):
         if timestamp and key in head and (piece.is_part or time_in(str(head[key])) == timestamp):
             del head[key]
@@ -84,11 +83,11 @@ def _words(head: dict[str, object], key: str) -> list[str]:
     return tags_in(_word(head, key))
 
 
-def _timestamp(piece: Piece, own: dict[str, str], around: dict[str, str]) -> tuple[datetime | None, tuple[str, ...]]:
+def _timestamp(piece: Piece, own: dict[str, str]) -> tuple[datetime | None, tuple[str, ...]]:
     head = [str(piece.head.get(key, "")) for key in _TIME_KEYS]
     if piece.is_part:
         dated = [heading for heading in (piece.section.heading, *reversed(piece.parents)) if time_in(heading)]
-        written = [own.get("timestamp", ""), *dated, *head, around.get("timestamp", "")]
+        written = [own.get("timestamp", ""), *dated, *head, piece.around.get("timestamp", "")]
     else:
         written = [*head[:2], own.get("timestamp", ""), *head[2:]]
     written = list(filter(None, written))

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from backstory.memory.front_matter import split
-from backstory.memory.importing.labels import LABELLED_LINE, key_of
+from backstory.memory.importing.labels import LABELLED_LINE, key_of, labelled
 from backstory.memory.importing.outline import Section, outline, under_title
 
 EVENT = re.compile(r"(?:事件|event)[-－ ]?\d+(?=\s*(?:[:：\s]|$))[\s:：–—-]*", re.IGNORECASE)
@@ -20,8 +20,8 @@ class Piece:
     """The front matter that holds for it."""
     is_part: bool = False
     parents: tuple[str, ...] = ()
-    around: Section | None = None
-    """The file that it was cut from, whose time and tags hold where it has none."""
+    around: Mapping[str, str] = field(default_factory=dict)
+    """The labels of the file that it was cut from, whose time and tags hold where it has none."""
 
     @property
     def is_long_term(self) -> bool:
@@ -43,12 +43,13 @@ def _events(whole: Piece) -> Iterator[Piece]:
     events: list[Piece] = []
     # The rest of the front matter is about the timeline, and stays with what is left of it.
     head = {key: value for key, value in whole.head.items() if key in ("tags", "timestamp", "date")}
+    around = labelled(whole.section)
 
     def without_events(section: Section, parents: tuple[str, ...]) -> Section:
         kept = []
         for child in section.children:
             if EVENT.match(child.heading):
-                events.append(Piece(whole.path, child, head, True, parents, whole.section))
+                events.append(Piece(whole.path, child, head, True, parents, around))
             elif (rest := without_events(child, (*parents, child.heading))).text or not child.children:
                 kept.append(rest)
         return replace(section, children=tuple(kept))
@@ -62,10 +63,11 @@ def _events(whole: Piece) -> Iterator[Piece]:
 def _topics(whole: Piece) -> Iterator[Piece]:
     root = whole.section
     chapters = [child for child in root.children if child.level == 1 and child.children]
-    topics = [child for child in root.children if child not in chapters and not key_of(child.heading)]
+    others = [child for child in root.children if not (child.level == 1 and child.children)]
+    topics = [child for child in others if not key_of(child.heading)]
     if not topics and not chapters:
         return
-    about = tuple(child for child in root.children if key_of(child.heading) and child not in chapters)
+    about = tuple(child for child in others if key_of(child.heading))
     introduction = replace(root, children=about)
     head = {key: value for key, value in whole.head.items() if key not in ("id", "title", "summary")}
     lines = [line for line in root.lines if line.strip(" \t-")]
@@ -78,8 +80,9 @@ def _topics(whole: Piece) -> Iterator[Piece]:
         yield replace(whole, section=introduction)
     title = whole.head.get("title")
     parents = tuple(dict.fromkeys((title if isinstance(title, str) else "", root.heading)))
+    around = labelled(root)
     for topic in topics:
-        yield Piece(whole.path, topic, head, True, parents, root)
+        yield Piece(whole.path, topic, head, True, parents, around)
     for chapter in chapters:
-        inner = Piece(whole.path, chapter, head, True, parents, root)
+        inner = Piece(whole.path, chapter, head, True, parents, around)
         yield from list(_topics(inner)) or [inner]

@@ -1,14 +1,18 @@
 """Applying a patch, and taking it back."""
 
+import re
 import subprocess
 import sys
 from dataclasses import replace
 
 import pytest
 
+from backstory import Workspace
 from backstory.runner import applying
 from backstory.runner.patches import Edit, Text, make_patch
 from backstory.system.errors import BackstoryError
+from backstory.system.folders import Folders
+from backstory.system.git import Git
 
 
 def patch_of(project, *edits):
@@ -84,6 +88,26 @@ def test_a_patch_stopped_between_two_files_is_taken_back(project, pair, tmp_path
     assert (project.read("a.py"), project.read("b.py")) == ("a = 2\n" if was_killed else "a = 1\n", "b = 1\n")
     assert len(applying.recover(project.root, tmp_path)) == was_killed
     assert project.status() == ""
+
+
+@pytest.mark.parametrize(("has_git", "steps"), [(True, ""), (True, "rename"), (False, "open rename")])
+def test_undo_outlives_a_new_device_number(project, pair, tmp_path, has_git, steps):
+    root = project.root
+    if not has_git:
+        (root / ".git").rename(tmp_path / "git")
+    state = Folders(Git(root)).state
+    applying.apply(root, state, pair)
+    for file in (state / "project.json", *state.glob("backups/*/journal.json")):
+        earlier, count = re.subn(r'("inode": ")', r"\g<1>9", file.read_text())
+        assert count == 1
+        file.write_text(earlier)
+    if "open" in steps:
+        assert Folders(Git(root)).state == state
+    if "rename" in steps:
+        root = root.rename(tmp_path / "renamed")
+    with Workspace(root) as ws:
+        assert ws.undo().paths == ("a.py", "b.py")
+    assert (root / "a.py").read_text() == "a = 1\n"
 
 
 def test_a_patch_that_the_encoding_cannot_hold_is_refused(project, tmp_path):

@@ -10,7 +10,7 @@ from typing import Any
 
 from backstory.runner.patches import Patch, digest
 from backstory.system.errors import BackstoryError
-from backstory.system.files import Change, read_if_there, stamp, write_atomically
+from backstory.system.files import Change, inode_number, inode_of, read_if_there, stamp, write_atomically
 from backstory.system.stored import Stored
 
 _KEPT = 20
@@ -69,7 +69,7 @@ def back_up(root: Path, state: Path, patch: Patch, changes: Sequence[Change]) ->
         write_atomically(folder / f"{index}.new", new)
         files.append(Saved(base.path, digest(old), digest(new)))
     write_atomically(folder / "patch.diff", patch.as_bytes())
-    backup = Backup(folder, str(root), _inode(root), Stage.CHANGING, patch.summary, tuple(files))
+    backup = Backup(folder, str(root), inode_of(root), Stage.CHANGING, patch.summary, tuple(files))
     backup.note(Stage.CHANGING)
     return backup
 
@@ -101,12 +101,9 @@ def _folders(state: Path) -> list[Path]:
 
 
 def _is_of(root: Path, backup: Backup) -> bool:
-    return backup.root == str(root) or (stamp(backup.root) is None and backup.inode == _inode(root))
-
-
-def _inode(root: Path) -> str:
-    status = root.stat()
-    return f"{status.st_dev}:{status.st_ino}"
+    if backup.root == str(root):
+        return True
+    return stamp(backup.root) is None and inode_number(backup.inode) == inode_number(inode_of(root))
 
 
 def _journal(folder: Path) -> Stored[Backup]:

@@ -26,6 +26,17 @@ def stamp(path: Path | str) -> Stamp | None:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
+def inode_of(folder: Path) -> str:
+    """`DEVICE:NUMBER`, by which a folder is known after a rename."""
+    status = folder.stat()
+    return f"{status.st_dev}:{status.st_ino}"
+
+
+def inode_number(inode: str) -> str:
+    """The part that lasts: a reboot or a new mount may number the device anew."""
+    return inode.rpartition(":")[2]
+
+
 def decode(data: bytes, errors: str = "strict") -> str:
     """Text with "\\n" line ends, from UTF-8 or from the UTF-16 that Windows tools write."""
     encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"

@@ -10,7 +10,7 @@ from pathlib import Path
 import platformdirs
 
 from backstory.system.errors import BackstoryError
-from backstory.system.files import stamp
+from backstory.system.files import inode_number, inode_of, stamp
 from backstory.system.git import Git
 from backstory.system.stored import Stored
 
@@ -68,22 +68,27 @@ class Folders:
             known = {folder: _identity(folder).read() or {} for folder in sorted(projects.iterdir())}
         for folder, identity in known.items():
             if identity.get("place") == str(place):
+                with contextlib.suppress(BackstoryError, OSError):
+                    if identity["inode"] != (inode := inode_of(home)):  # Else a later rename would not be followed.
+                        _identity(folder).write(identity | {"inode": inode})
                 return folder
-        # A renamed folder keeps its inode. Inodes are reused, so the first commit must agree too.
-        status = home.stat()
         first = (self._git.text("rev-list", "--max-parents=0", "HEAD") or "")[-40:]
-        mark = {"inode": f"{status.st_dev}:{status.st_ino}", "prefix": self._git.prefix}
-        moved = (
-            folder
-            for folder, identity in known.items()
-            if mark.items() <= identity.items()
-            and identity["first_commit"] in (first, "")
-            and stamp(identity["place"]) is None
-        )
-        folder = next(moved, None) or projects / _label(place.name, f"{place}\0{mark['inode']}")
+        now = {"place": str(place), "first_commit": first, "inode": inode_of(home), "prefix": self._git.prefix}
+        moved = (folder for folder, identity in known.items() if identity and _has_moved(identity, now))
+        folder = next(moved, None) or projects / _label(place.name, f"{place}\0{inode_number(now['inode'])}")
         with contextlib.suppress(BackstoryError):  # Reading needs no state, and the next start comes to the same name.
-            _identity(folder).write({"place": str(place), "first_commit": first, **mark})
+            _identity(folder).write(now)
         return folder
+
+
+def _has_moved(old: dict[str, str], new: dict[str, str]) -> bool:
+    """A renamed folder keeps its inode. Numbers are reused, so the first commit must agree too, or else the device."""
+    return (
+        old["prefix"] == new["prefix"]
+        and inode_number(old["inode"]) == inode_number(new["inode"])
+        and (old["first_commit"] == new["first_commit"] if old["first_commit"] else old["inode"] == new["inode"])
+        and stamp(old["place"]) is None
+    )
 
 
 def _identity(folder: Path) -> Stored[dict[str, str]]:

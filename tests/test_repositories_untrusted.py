@@ -129,3 +129,16 @@ def test_links_and_pipes_are_not_part_of_the_workspace(project, tmp_path, has_gi
         for place, reason in (("pipe.py::charge", "not a regular file"), ("loop.py", "is a link")):
             with pytest.raises(BackstoryError, match=reason):
                 workspace.why(place)
+
+
+def test_an_ignore_file_on_which_git_hangs_gives_an_error(project, monkeypatch):
+    project.commit("Start", {"own.py": CHARGE})
+    project.write({"new.py": ""})
+    os.mkfifo(project.root / ".gitignore")
+    monkeypatch.setattr("backstory.system.git._LISTING_SECONDS", 0.5)
+    with Workspace(project.root) as workspace:
+        with pytest.raises(BackstoryError, match=r"did not list the files .* \.gitignore that is a pipe"):
+            workspace.why("own.py")
+        monkeypatch.setattr("backstory.system.git._LISTING_SECONDS", None)
+        (project.root / ".gitignore").unlink()
+        assert workspace._fresh().code.sources() == ("new.py", "own.py")

@@ -43,4 +43,4 @@ class Published:
 
     @cached_property
     def _edited(self) -> set[str]:
-        return set(self._git.differing(self._commit or "HEAD") or ())
+        return set(self._git.differing(self._commit or "HEAD"))

@@ -11,17 +11,19 @@ from functools import cached_property
 from pathlib import Path
 
 from backstory.system import processes
+from backstory.system.errors import BackstoryError
 from backstory.system.jobs import Job
 
+# Git for Windows may look for "/dev/null" in its own folder, and an order file that is absent is fatal.
 _CONFIG = (
     "color.ui=never",
     "core.fsmonitor=",  # Before 2.36, "false" would be the name of a program.
-    "core.hooksPath=/dev/null",
+    f"core.hooksPath={os.devnull}",
     "core.quotePath=false",
     "diff.algorithm=myers",
     "diff.autoRefreshIndex=false",
     "diff.indentHeuristic=true",
-    "diff.orderFile=/dev/null",
+    f"diff.orderFile={os.devnull}",
     "diff.relative=false",
     "diff.renameLimit=1000",
     "diff.renames=true",
@@ -44,6 +46,9 @@ _NEVER_FILTERING = frozenset(
     {"cat-file", "check-ignore", "config", "diff-tree", "log", "ls-files", "ls-tree", "remote", "rev-list", "rev-parse"}
 )
 """As we use them, these never pass a file of the working tree through a filter."""
+_LISTING = ("ls-files", "check-ignore")
+"""These read ignore files. Git waits for ever on one that is a pipe, and a crafted pattern takes as long."""
+_LISTING_SECONDS = 120
 _ENVIRONMENT = {
     "GIT_ALLOW_PROTOCOL": "none",  # Unlike protocol.allow, no configuration outweighs it.
     "GIT_NO_LAZY_FETCH": "1",
@@ -75,10 +80,17 @@ class Git:
         if settings is None:
             return None
         words = arguments if at is None else (*arguments[: at + 1], *_OPTIONS.get(command, ()), *arguments[at + 1 :])
+        argv, limit = _argv(words, settings), _LISTING_SECONDS if command in _LISTING else None
         try:
-            return processes.run(_argv(words, settings), cwd=self.root, env=_environment(), stdin=stdin, job=job)
+            finished = processes.run(argv, cwd=self.root, env=_environment(), stdin=stdin, timeout=limit, job=job)
         except processes.ProgramMissing:
             return None
+        if finished.timed_out:
+            raise BackstoryError(
+                f"git did not list the files of {self.root} within {limit} seconds. Look for a .gitignore that is a "
+                "pipe or has a pattern with very many wildcards. On a slow disk, let `git status` finish and try again."
+            )
+        return finished
 
     def _without_filters(self) -> list[str] | None:
         """Settings that turn off every clean and smudge filter. None if that cannot be done."""

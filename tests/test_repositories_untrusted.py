@@ -139,6 +139,7 @@ def test_an_ignore_file_on_which_git_hangs_gives_an_error(project, monkeypatch):
     with Workspace(project.root) as workspace:
         with pytest.raises(BackstoryError, match=r"did not list the files .* \.gitignore that is a pipe"):
             workspace.why("own.py")
+        assert workspace._sources.code.sources() == ()  # A hover asks this, and must not wait for git again.
         monkeypatch.setattr("backstory.system.git._LISTING_SECONDS", None)
         (project.root / ".gitignore").unlink()
         assert workspace._fresh().code.sources() == ("new.py", "own.py")

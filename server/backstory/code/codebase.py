@@ -55,7 +55,11 @@ class Codebase:
 
     def refresh(self) -> None:
         """Notice files that were added or removed."""
-        files = tuple(list_files(self._git, self.exclude))
+        try:
+            files = tuple(list_files(self._git, self.exclude))
+        except BackstoryError:
+            self._listing = self._listing or _Listing((), ())  # Else each hover would wait for git anew.
+            raise
         if self._listing is None or files != self._listing.files:
             self._listing = _Listing(files, tuple(filter(is_source, files)))
             self._keep_only({*files, *list(self._buffers)})

@@ -1,6 +1,5 @@
 """Which files belong to the workspace."""
 
-import contextlib
 import os
 import re
 import stat
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from backstory.system.files import read_list
 from backstory.system.git import Git
 from backstory.system.settings import is_pattern
 
@@ -19,7 +19,6 @@ FOREIGN_FOLDERS = frozenset(
     {".git", ".hg", ".svn", "node_modules", "__pycache__", "site-packages", ".tox", ".nox"}
     | {".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis"}
 )
-_MAX_LIST_BYTES = 5_000_000
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _TEST_PATH = re.compile(
     r"(^|/)(tests?/|test_[^/]*$|[^/]*_tests?\.\w+$|conftest\.py$|tests?\.(py|rs)$|__tests__/|testdata/.*\.go$)"
@@ -95,14 +94,6 @@ def _rules(root: Path, folder: str) -> _Rules:
     file = root / folder / ".gitignore"
     lines = read_list(file).split("\n") if _is_plain_file(str(file)) else []
     return ((folder, GitIgnoreSpec.from_lines(filter(is_pattern, lines))),) if lines else ()
-
-
-def read_list(file: Path) -> str:
-    """The text of one of git's lists. "" for what is absent or could hang a reader: a pipe, a device, a huge file."""
-    with contextlib.suppress(OSError, ValueError):
-        if file.is_file() and file.stat().st_size <= _MAX_LIST_BYTES:
-            return file.read_text("utf-8-sig", "replace")
-    return ""
 
 
 def _is_ignored(path: str, rules: _Rules) -> bool:

@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 
 from backstory.code.codebase import Codebase
-from backstory.code.files import read_list
 from backstory.code.language import family_of
 from backstory.code.matching import Shape
 from backstory.code.module import Module
@@ -19,7 +18,7 @@ from backstory.history.commits import Commit, Edit, Log, edits_between, read_log
 from backstory.history.lineage import Touch, Walk
 from backstory.history.remote import Remote
 from backstory.history.versions import Origin, Versions
-from backstory.system.files import is_inside, stamp
+from backstory.system.files import is_inside, read_list, stamp
 from backstory.system.folders import Folders
 from backstory.system.git import Git
 from backstory.system.jobs import Job

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from backstory.code.source import Unparsable
 from backstory.code.symbols import Kind, Place, Symbol
+from backstory.system.files import valid_text
 
 if TYPE_CHECKING:
     from backstory.code.module import Module
@@ -85,11 +86,6 @@ class Indexed:
     parsed: int
     """How many files had a text that was not seen before."""
     skipped: tuple[Skipped, ...]
-
-
-def valid_text(text: str) -> str:
-    """Arrow holds only UTF-8, which a file's name or a string with escapes need not be."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def key_of(kind: Within, id: str) -> str:

@@ -11,22 +11,12 @@ from backstory.code.codebase import Codebase
 from backstory.history.commits import Commit
 from backstory.history.history import History
 from backstory.index.embedding import EmbedderError, Embedding
-from backstory.index.entries import (
-    Changes,
-    Entry,
-    Hit,
-    Indexed,
-    Skipped,
-    Within,
-    commit_entry,
-    key_of,
-    memory_entry,
-    valid_text,
-)
+from backstory.index.entries import Changes, Entry, Hit, Indexed, Skipped, Within, commit_entry, key_of, memory_entry
 from backstory.memory.record import Memory, Status
 from backstory.memory.store import Store
 from backstory.system.child import Child, ChildDied
 from backstory.system.errors import BackstoryError, Cancelled
+from backstory.system.files import valid_text
 from backstory.system.folders import Folders
 from backstory.system.jobs import Job
 

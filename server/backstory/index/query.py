@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
-from backstory.index.entries import valid_text
 from backstory.index.words import STOP_WORDS, joined, name_word, prose, query_words, stem
+from backstory.system.files import valid_text
 
 _LONGEST = 2000
 _MOST_COMPARED = 32

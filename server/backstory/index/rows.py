@@ -8,8 +8,9 @@ from pathlib import Path
 
 from backstory.code.module import Module
 from backstory.code.source import Unparsable, read_source
-from backstory.index.entries import Entry, Within, code_entries, key_of, valid_text
+from backstory.index.entries import Entry, Within, code_entries, key_of
 from backstory.index.words import row_words, vector_text
+from backstory.system.files import valid_text
 from backstory.system.jobs import Job
 
 ROWS_VERSION = 5

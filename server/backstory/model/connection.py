@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from backstory.model.errors import ModelError, Passing, TimedOut
 from backstory.system.errors import Cancelled
+from backstory.system.files import valid_text
 from backstory.system.jobs import Job
 from backstory.system.redaction import redact
 from backstory.system.settings import Settings
@@ -51,7 +52,7 @@ class Connection:
 
     def hide(self, text: str) -> str:
         """Without secrets, and without the lone surrogates that a file name can hold and JSON cannot."""
-        return redact(text, also=self._keys).encode(errors="replace").decode()
+        return valid_text(redact(text, also=self._keys))
 
     def request(self, url: str, body: Mapping[str, object] | None = None, *, seconds: float) -> Response:
         """A POST of `body`, or without one a GET.

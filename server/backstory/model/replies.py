@@ -11,6 +11,7 @@ from typing import Any
 from backstory.model.fields import count_of, field_of
 from backstory.model.messages import Message, Role, ToolCall, Usage
 from backstory.model.requests import Prompt
+from backstory.system.files import valid_text
 
 # A template may open the tag itself, and a reply that is cut off never closes it.
 _THOUGHTS = re.compile(r"\A\s*<think>(.*?)(?:</think>|\Z)|\A(?!\s*(?:\{|```))(.*?)</think>", re.DOTALL)
@@ -85,7 +86,7 @@ def _tidied(value: Any, depth: int = 0) -> Any:
     if isinstance(value, list):
         return [_tidied(item, depth + 1) for item in value]
     if isinstance(value, str):
-        return value.encode(errors="replace").decode()
+        return valid_text(value)
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from backstory.system.files import is_inside
+from backstory.system.files import is_inside, read_list
 from backstory.system.git import Git
 
 _MINOR = re.compile(r"\d+\.\d+")
@@ -39,7 +39,7 @@ def read_environment(root: Path, interpreter: Path) -> Environment:
     prefix = _prefix(interpreter)
     fence = root if _may_be_cloned(root, interpreter if prefix == root else prefix) else None
     may_read = partial(_is_within, fence)
-    settings = read_text(prefix / "pyvenv.cfg") if may_read(prefix / "pyvenv.cfg") else ""
+    settings = read_list(prefix / "pyvenv.cfg") if may_read(prefix / "pyvenv.cfg") else ""
     pairs = (line.partition("=") for line in settings.splitlines())
     config = {key.strip().lower(): value.strip() for key, _, value in pairs}
     real = Path(os.path.realpath(interpreter))
@@ -79,13 +79,6 @@ def _is_within(fence: Path | None, path: Path) -> bool:
     return fence is None or is_inside(fence, path)
 
 
-def read_text(file: Path) -> str:
-    try:
-        return file.read_text("utf-8-sig", errors="replace") if file.is_file() else ""
-    except OSError:
-        return ""
-
-
 def _prefix(interpreter: Path) -> Path:
     return interpreter.parent.parent if interpreter.parent.name in ("bin", "Scripts") else interpreter.parent
 
@@ -103,7 +96,7 @@ def _sites(prefix: Path, version: str) -> list[Path]:
 
 
 def _added(file: Path) -> Iterator[Path]:
-    for line in read_text(file).splitlines():
+    for line in read_list(file).splitlines():
         if line.strip() and not line.startswith(("#", "import ", "import\t")):
             folder = Path(os.path.normpath(file.parent / line.rstrip()))
             if os.path.isdir(folder):  # noqa: PTH112 - This never raises.
@@ -112,6 +105,6 @@ def _added(file: Path) -> Iterator[Path]:
 
 def _mapping(finder: Path) -> list[tuple[str, Path]]:
     with contextlib.suppress(ValueError, SyntaxError, TypeError):
-        if found := _FINDER_MAPPING.search(read_text(finder)):
+        if found := _FINDER_MAPPING.search(read_list(finder)):
             return [(str(name), Path(at)) for name, at in dict(ast.literal_eval(found[1])).items()]
     return []

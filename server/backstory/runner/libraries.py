@@ -11,9 +11,10 @@ from pathlib import Path
 from backstory.code.module import Module
 from backstory.code.source import Unparsable, read_source
 from backstory.code.symbols import Symbol
-from backstory.runner.environment import Environment, read_environment, read_text
+from backstory.runner.environment import Environment, read_environment
 from backstory.runner.interpreter import find_interpreter
 from backstory.system.errors import BackstoryError
+from backstory.system.files import read_list
 
 STANDARD = "Python"
 """The distribution of the standard library."""
@@ -162,8 +163,8 @@ class Libraries:
                 for info in sorted(site.glob("*-info"), key=lambda it: not it.name.lower().startswith(top.lower())):
                     if not all(environment.may_read(info / name) for name in _OF_A_DISTRIBUTION):
                         continue
-                    record = read_text(info / "RECORD")
-                    if row in f"\n{record}" or (not record and top in read_text(info / "top_level.txt").split()):
+                    record = read_list(info / "RECORD")
+                    if row in f"\n{record}" or (not record and top in read_list(info / "top_level.txt").split()):
                         with contextlib.suppress(KeyError, TypeError, ValueError):
                             metadata = PathDistribution(info).metadata
                             return metadata["Name"] or top, metadata["Version"] or ""

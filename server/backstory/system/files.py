@@ -16,6 +16,8 @@ from backstory.system.errors import BackstoryError
 
 Stamp = tuple[int, int, int, int]
 
+_MAX_LIST_BYTES = 5_000_000
+
 
 def stamp(path: Path | str) -> Stamp | None:
     """A value that changes whenever the file does; None if it is not there."""
@@ -52,6 +54,11 @@ def encode_like(old: bytes, text: str) -> bytes:
     return mark + text.encode(encoding, errors="replace")
 
 
+def valid_text(text: str) -> str:
+    """With "?" for what UTF-8 cannot hold: half an emoji, or a stray byte of a file's name."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
 def unix_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -76,6 +83,14 @@ def read_if_there(file: Path) -> bytes | None:
         return None
     except OSError as error:
         raise BackstoryError(f"Cannot read {file}: {error.strerror}. Check its permissions, or move it.") from error
+
+
+def read_list(file: Path) -> str:
+    """The text of another tool's list. "" for what is absent or could hang a reader: a pipe, a device, a huge file."""
+    with contextlib.suppress(OSError, ValueError):
+        if file.is_file() and file.stat().st_size <= _MAX_LIST_BYTES:
+            return file.read_text("utf-8-sig", "replace")
+    return ""
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

@@ -1,6 +1,8 @@
+import contextlib
 import os
 import random
 import shutil
+import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -260,6 +262,23 @@ def test_saving_over_and_over_does_not_swell_the_cache(project, private_folders)
             workspace.index()
             assert cache_size(private_folders) <= 2 * fresh
         assert [symbol for symbol in found(workspace, "shrink") if symbol.startswith("shrink")] == ["shrink_39"]
+
+
+def test_files_that_come_and_go_do_not_swell_the_cache(project, private_folders):
+    def kept():
+        (shelf,) = private_folders.rglob("rows-*.sqlite")
+        with contextlib.closing(sqlite3.connect(shelf)) as database:
+            return sum("passing" in key for (key,) in database.execute("SELECT key FROM shelf"))
+
+    project.commit("Start", CODE)
+    passing = {f"passing_{n}.py": f"def step_{n}(): ...\n" for n in range(50)}
+    with Workspace(project.root) as workspace:
+        project.write(passing)
+        workspace.index()
+        assert kept() == 50
+        project.write(dict.fromkeys(passing))
+        workspace.index()
+        assert kept() == 20
 
 
 def test_a_project_large_enough_for_several_processes_is_indexed_whole(project):

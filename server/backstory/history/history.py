@@ -69,6 +69,7 @@ class History:
                 yield
             finally:
                 self._cache.flush()
+                self._versions.let_go()
 
     def _current(self, job: Job) -> Log:
         """With a connection of its own, so that a long log does not hold up a file's newest commits."""

@@ -74,6 +74,10 @@ class Versions:
             self._fingerprints[key] = module.symbol(name).fingerprint
         return self._fingerprints[key]
 
+    def let_go(self) -> None:
+        """Of what only one walk needs. Its results are in the cache."""
+        self._fingerprints.clear()
+
     def difference(self, old_blob: str, new_blob: str, path: str) -> Difference | None:
         """None where a version cannot be read."""
         key = f"difference {old_blob} {new_blob} {suffix_of(path)}"

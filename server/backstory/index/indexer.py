@@ -87,6 +87,7 @@ class Indexer:
             wanted = inventory.versions()
             embedder = self._embedder(embedding)
             table = self._open(embedder)
+            has_lost = not table.versions.keys() <= wanted.keys()
             table.remove([key for key, version in table.versions.items() if wanted.get(key) != version])
             missing = {key: version for key, version in wanted.items() if key not in table.versions}
             total, parsed, waiting = len(missing), 0, list[Embedded]()
@@ -99,6 +100,8 @@ class Indexer:
                     table.add(waiting)
                     waiting = []
             table.add(waiting)
+        if has_lost:
+            self._shelf.trim(inventory.paths)
         table.settle()
         skipped = tuple(Skipped(path, reason) for path, reason in sorted(inventory.reasons().items()))
         return Indexed(len(inventory.paths) - len(skipped), table.symbols, inventory.count_memories(), parsed, skipped)

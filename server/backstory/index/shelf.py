@@ -4,7 +4,7 @@ import contextlib
 import json
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,11 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from backstory.index.embedder import Vectors
+from backstory.index.entries import Within, key_of
 from backstory.index.rows import Values
 
 _VERSIONS_KEPT = 2
 _DAYS_KEPT = 30
 _KEYS_A_BATCH = 200
+_ABSENT_SHARE, _ABSENT_AT_LEAST = 0.5, 20
 _SCHEMA = """
     PRAGMA auto_vacuum=FULL; PRAGMA synchronous=OFF;
     CREATE TABLE IF NOT EXISTS shelf (key TEXT, version TEXT, recipe TEXT, made REAL, rows TEXT, vectors BLOB);
@@ -74,6 +76,18 @@ class Shelf:
                     ((each.key, _VERSIONS_KEPT - 1) for each in batch),
                 )
                 database.executemany("INSERT OR REPLACE INTO shelf VALUES (?, ?, ?, ?, ?, ?)", records)
+        except (sqlite3.Error, OSError) as error:
+            self._recover(error)
+
+    def trim(self, paths: Collection[str]) -> None:
+        """Of files other than these, only the newest stay, so that files which come and go cannot fill the disk."""
+        present, room = set(paths), max(_ABSENT_AT_LEAST, int(len(paths) * _ABSENT_SHARE))
+        prefix = key_of(Within.CODE, "")
+        try:
+            with contextlib.closing(self._connect()) as database, database:
+                files = database.execute("SELECT rowid, key FROM shelf WHERE key GLOB ?", (f"{prefix}*",))
+                absent = sorted((number,) for number, key in files if key.removeprefix(prefix) not in present)
+                database.executemany("DELETE FROM shelf WHERE rowid = ?", absent[:-room])
         except (sqlite3.Error, OSError) as error:
             self._recover(error)
 

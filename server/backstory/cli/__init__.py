@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import signal
 import sys
 
 from backstory.system.importing import many_imports
@@ -45,6 +46,7 @@ def _run() -> None:
             from backstory.lsp.server import serve
         serve(None)
         return
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that its children are ended too.
     command = sys.argv[1] if sys.argv[1:] else ""
     if command in ("search", "index"):  # The indexer's imports take longer than all of ours.
         from backstory.system.child import start_ahead

@@ -14,7 +14,7 @@ from typing import BinaryIO
 from pygls.io_ import StdoutWriter
 
 from backstory.lsp.protocol import Protocol
-from backstory.system.priority import main_thread_rests
+from backstory.system.priority import main_thread_rests, serves_an_editor
 
 _CHUNK = 1 << 16
 _LENGTH = re.compile(rb"content-length:[ \t]*(\d{1,12})\s*$", re.IGNORECASE)
@@ -60,6 +60,7 @@ def listen(protocol: Protocol, leave: Callable[[], None]) -> None:
                 protocol.receive(await reader.message())
         leave()  # Before asyncio waits for the tasks that are left.
 
+    serves_an_editor.set()
     with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(_Selector())) as runner:
         runner.run(serve())
 

@@ -4,6 +4,8 @@ import threading
 
 _LONGEST_PAUSE = 0.05
 """The thread that gives way may hold a lock that the main thread needs."""
+serves_an_editor = threading.Event()
+"""Then our children run at a lower priority. A command only waits for them, so it gains nothing by that."""
 main_thread_rests = threading.Event()
 main_thread_rests.set()
 

@@ -17,6 +17,7 @@ import psutil
 
 from backstory.system.errors import BackstoryError, Cancelled
 from backstory.system.jobs import Job
+from backstory.system.priority import serves_an_editor
 
 Process = subprocess.Popen[bytes]
 
@@ -78,7 +79,7 @@ def start(
     """
     if sys.platform == "win32":
         flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
-        flags |= subprocess.BELOW_NORMAL_PRIORITY_CLASS if is_ours else 0
+        flags |= subprocess.BELOW_NORMAL_PRIORITY_CLASS if is_ours and serves_an_editor.is_set() else 0
     else:
         flags = 0
     try:
@@ -96,7 +97,7 @@ def start(
     except OSError as error:
         raise ProgramMissing(f"Cannot start {argv[0]}: {error.strerror}. Check that it is installed.") from error
     _running.add(process)
-    if is_ours and sys.platform != "win32":
+    if is_ours and serves_an_editor.is_set() and sys.platform != "win32":
         with contextlib.suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, process.pid, _NICENESS)
     return process

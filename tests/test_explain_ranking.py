@@ -219,6 +219,7 @@ def test_an_unsaved_buffer_is_named(project):
         ws._sources.code.set_buffer("app.py", "def one():\n    return 1\n")
         found = ws._explain(Request(test=IT, python=sys.executable, yes=True, apply=True))
     assert any("Unsaved" in notice and "app.py" in notice for notice in found.notices)
+    assert (found.suspects[0].path, found.memories) == ("app.py", ())
     assert not found.applied
     assert "return 2" in project.read("app.py")
 

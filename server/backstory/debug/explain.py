@@ -260,6 +260,8 @@ def _remember(sources: Sources, case: Case) -> tuple[str, ...]:
     if not case.ranked or case.verdict or not (case.spectrum or case.failure.frames):
         return ()
     first, repair = case.ranked[0], case.repair
+    if case.ran and first.place.path in sources.code.unsaved():
+        return ()  # It would blame a line that did not run, which may even be the fix.
     fix = case.verified_patch.diff if case.verified_patch else ""
     failed = [FailedFix(one.diff, one.reason) for one in repair.rejected if one.is_refuted] if repair else []
     commit = case.regression.commit if case.regression else ""

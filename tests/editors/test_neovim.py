@@ -113,6 +113,11 @@ def test_explain_root_cause_through_the_preview_to_an_applied_patch(neovim, shop
     seen = neovim("""
         local seen = {}
         vim.lsp.config("backstory", { settings = { backstory = { suite = "test_people.py" } } })
+        -- A checkout changes a file behind its hidden buffer.
+        local saved = vim.fn.readfile("people.py")
+        vim.fn.writefile({ "def is_adult(age): ..." }, "people.py")
+        user.go_to("people.py", "is_adult")
+        vim.fn.writefile(saved, "people.py")
         user.go_to("test_people.py", "test_birthday")
         -- On a slow machine the usual budget could run out before the patch is found.
         local commands = user.attached("backstory").commands
@@ -192,7 +197,7 @@ def test_a_memory_gets_a_lens_and_is_reviewed_when_its_code_changes(neovim, shop
     seen = neovim("""
         local seen = {}
         user.go_to("billing.py", "average")
-        vim.cmd("Backstory remember Amounts are in cents, 100% of the time")
+        vim.cmd("Backstory remember Amounts are in __cents__, 100% of the time")
         user.decorations("1 insight")
         user.go_to("billing.py", "def charge")
         user.will_answer("Remember...", "The provider bills twice")
@@ -205,7 +210,6 @@ def test_a_memory_gets_a_lens_and_is_reviewed_when_its_code_changes(neovim, shop
         vim.cmd([[%s/sum(amounts) . len(amounts)/max(amounts)/ | write]])
         vim.cmd("Backstory review")
         seen.review = user.panel("its code has changed")
-        vim.fn.search("Amounts")
         user.press("C")
         user.panel("Nothing needs review")
 
@@ -225,7 +229,7 @@ def test_a_memory_gets_a_lens_and_is_reviewed_when_its_code_changes(neovim, shop
         seen.sql = user.hover("Reports read")
         return seen
     """)
-    assert "100% of the time" in seen["file"]
+    assert "__cents__, 100% of the time" in seen["file"]
     assert "provider" not in seen["review"]
     assert "billing.py::average" in seen["opened"]
     assert "Add a gate" in seen["go"]

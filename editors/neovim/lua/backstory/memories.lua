@@ -17,12 +17,23 @@ local ACTIONS = {
   { key = "X", label = "archive", command = "archive", done = "archived" },
 }
 
+--- A memory's own words are not escaped as a report's are, so only its code spans are markup: __init__ stays whole.
+---@param text string
+---@return backstory.Line
+local function words(text)
+  local spans = {}
+  for index, piece in ipairs(vim.split(text, "`+")) do
+    table.insert(spans, { text = piece, style = index % 2 == 0 and "BackstoryCode" or nil })
+  end
+  return spans
+end
+
 --- Each line carries the memory's id, for the keys.
 ---@param memory table
 ---@param root string
 ---@return backstory.Line[]
 local function entry(memory, root)
-  local title = markdown.text(markdown.inline(memory.title))
+  local title = markdown.text(words(memory.title))
   local facts = { { text = ("  %s · %s"):format(memory.type, memory.date), style = "BackstoryMuted" } }
   local function add(span)
     vim.list_extend(facts, { { text = " · ", style = "BackstoryMuted" }, span })
@@ -43,7 +54,7 @@ local function entry(memory, root)
     { { text = "• " }, { text = title, style = "BackstoryStrong", target = memory.uri } },
     facts,
   }
-  local summary = markdown.inline(memory.summary)
+  local summary = words(memory.summary)
   if memory.summary ~= "" and markdown.text(summary):gsub("%.$", "") ~= title:gsub("%.$", "") then
     table.insert(lines, { { text = "  " }, unpack(summary) })
   end
@@ -90,7 +101,12 @@ function M.list(client, uri, view)
     end
     return { key = action.key, label = action.label, run = run }
   end, ACTIONS)
-  load(panel.show)
+  load(function()
+    panel.show(page)
+    if #memories > 0 and vim.bo.filetype == "backstory" then
+      vim.fn.search("^• ") -- The keys act on the memory under the cursor.
+    end
+  end)
 end
 
 --- Handles backstory/memoriesChanged.

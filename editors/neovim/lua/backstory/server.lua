@@ -241,12 +241,25 @@ function M.restart()
   end
 end
 
+--- Neovim rereads a hidden buffer only when it is shown. After a checkout, the server would take it for unsaved work.
+---@param client vim.lsp.Client
+local function reread(client)
+  for _, buffer in ipairs(vim.tbl_keys(client.attached_buffers)) do
+    if vim.api.nvim_buf_is_loaded(buffer) and not vim.bo[buffer].modified then
+      vim.cmd("silent! checktime " .. buffer)
+    end
+  end
+end
+
 ---@param client vim.lsp.Client
 ---@param command string Without its "backstory." prefix.
 ---@param request table
 ---@param done? fun(result: any)
 function M.execute(client, command, request, done)
   local params = { command = "backstory." .. command, arguments = { request } }
+  if command ~= "memories" then -- Lists reload by themselves, at any moment.
+    reread(client)
+  end
   local finish = progress.start()
   local was_sent = client:request("workspace/executeCommand", params, function(failure, result)
     finish()

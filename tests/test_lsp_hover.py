@@ -5,12 +5,24 @@ import shutil
 import pytest
 from lsprotocol import types
 
+from backstory import Workspace
+from backstory.code.symbols import Place
+from backstory.recall.story import hover_text
+from backstory.system.jobs import Job
 from lsp_editor import ENCODINGS, editing, eventually, folder_of
 from lsp_shop import RETRY, note, stock
 from projects import Project
 
 MEMORY = ".backstory/memory/long-term/cents.md"
 CENTS = "Amounts are in cents"
+
+
+def test_a_name_with_underscores_needs_no_backslashes(project):
+    project.commit("Keep Cart.__slots__ and _total, for_speed", {"cart.py": "def total():\n    return 1\n"})
+    with Workspace(project.root) as workspace:
+        workspace._hovers.prepare_history("cart.py", Job())
+        hover = hover_text(workspace._hovers.story(Place("cart.py", "total")))
+    assert "Keep `Cart.__slots__` and `_total`, for_speed" in hover
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)

@@ -1,5 +1,6 @@
 """A place's backstory, as a hover and as a full page."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -18,6 +19,7 @@ _HOVER_MEMORIES = 3
 _HOVER_COMMITS = 3
 _TITLE, _DETAIL = 120, 200
 _LABELS = {"error": "Past bug"}
+_UNDERSCORED = re.compile(r"(?<![^\s(])(?:\w+\.)*_+[^\W_]\w*")
 
 
 @dataclass(frozen=True)
@@ -108,9 +110,9 @@ def title_and_detail(title: str, summary: str, limit: int) -> tuple[str, str]:
 def _memory_lines(recalled: Recalled, *, with_detail: bool) -> list[str]:
     memory = recalled.memory
     title, detail = title_and_detail(memory.title, memory.summary if with_detail else "", _DETAIL)
-    head = [f"**{escape(label(memory.type))}**", escape(title), memory.date]
+    head = [f"**{escape(label(memory.type))}**", _prose(title), memory.date]
     head += [f"*{escape(remark)}*" for remark in remarks(recalled)]
-    return [" · ".join(filter(None, head)), *([escape(detail)] if detail else [])]
+    return [" · ".join(filter(None, head)), *([_prose(detail)] if detail else [])]
 
 
 def _worth_a_line(history: Sequence[Change]) -> list[Change]:
@@ -148,8 +150,13 @@ def _linked(text: str, remote: Remote) -> str:
     return "".join([*pieces, _escaped_part(text[start:])])
 
 
+def _prose(text: str) -> str:
+    """A name such as __init__ becomes code, since Neovim would show the backslashes that escape it."""
+    return escape(text if "`" in text else _UNDERSCORED.sub(r"`\g<0>`", text))
+
+
 def _escaped_part(text: str) -> str:
     """Keeps the spaces at its ends. A final "!" would turn the link after it into an image."""
-    escaped = escape(text)
+    escaped = _prose(text)
     escaped = f"{escaped[:-1]}\\!" if text.endswith("!") else escaped
     return " " * text.startswith(" ") + escaped + " " * (text.endswith(" ") and bool(escaped))

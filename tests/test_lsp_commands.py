@@ -1,5 +1,6 @@
 """Code actions and commands, from the real server process."""
 
+import asyncio
 import re
 
 import pytest
@@ -7,7 +8,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from backstory import Workspace
-from lsp_editor import ENCODINGS, editing
+from lsp_editor import ENCODINGS, editing, eventually
 from lsp_shop import RETRY, stock
 
 CENTS = "Amounts are in cents"
@@ -101,6 +102,22 @@ async def test_nothing_runs_without_a_yes(project, answer):
         assert len(editor.questions) == (answer != "cannot be asked")
         assert ["backstory allow" in each for each in editor.take_warnings()] == [True] * (not editor.questions)
     assert project.status() == ""
+
+
+async def test_an_answer_to_a_command_that_has_ended_is_not_dropped_in_silence(project):
+    async with editing(stock(project), can_ask=False) as editor:
+        ended = asyncio.Event()
+
+        @editor.client.feature(types.WINDOW_SHOW_MESSAGE_REQUEST)
+        async def answer_late(params):
+            editor.client.protocol.notify(types.CANCEL_REQUEST, types.CancelParams("explain"))
+            await ended.wait()
+            return params.actions[0]
+
+        with pytest.raises(JsonRpcException):
+            await editor.choose(*FAILING, EXPLAIN, id="explain")
+        ended.set()
+        await eventually(lambda: any("not used" in each.message for each in editor.client.messages), "a message")
 
 
 async def test_a_selected_traceback_and_a_diagnostic_can_be_explained(project):

@@ -24,6 +24,7 @@ _CANNOT_ASK = (
     "this editor cannot ask for consent. Run `backstory allow` in the project to let its tests run, "
     "or `backstory allow --altered` to get patches too."
 )
+_TOO_LATE = "that command ended before your answer, which was not used. Start it again to be asked anew."
 
 
 class Client:
@@ -83,10 +84,13 @@ class Client:
 
         async def ask() -> types.MessageActionItem | None:
             try:
-                return await self._server.window_show_message_request_async(params)
+                answer = await self._server.window_show_message_request_async(params)
             except JsonRpcException:
                 self.say(_CANNOT_ASK, types.MessageType.Warning)
                 return None
+            if answer and cancelled.is_set():  # LSP cannot take a question off the screen.
+                self.say(_TOO_LATE)
+            return answer
 
         return getattr(self._request(ask, cancelled), "title", None)
 

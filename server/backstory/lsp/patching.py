@@ -73,7 +73,10 @@ def reject_patch(call: Call) -> object:
 
 def undo_patch(call: Call) -> object:
     if unsaved := sorted(call.workspace._sources.code.unsaved()):
-        raise BackstoryError(f"{unsaved[0]} has unsaved changes, and undoing writes to the disk. Undo or save them.")
+        raise BackstoryError(
+            f"{unsaved[0]} has unsaved changes, and this writes to the disk. Save it first. "
+            "If the patch is not saved yet, the editor's own undo takes it back."
+        )
     undone = call.workspace.undo()
     call.client.say(f"restored {', '.join(undone.paths)}.")
     return undone

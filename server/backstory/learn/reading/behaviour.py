@@ -48,7 +48,8 @@ def with_a_run(subject: Subject, permit: Permit, naming: Sequence[str]) -> Readi
     except BackstoryError as error:
         return Reading([], 1.0, blind_spot=f"No test was run. {error}")
     if not permit.allows(f"Run the project's tests with {python}, to see which of them cover {subject.place}?"):
-        return Reading([], 1.0, blind_spot="No test was run, so coverage is a guess from names. --yes allows a run.")
+        how = 'To run them, answer "Run" or pass --yes.'
+        return Reading([], 1.0, blind_spot=f"No test was run, so coverage is a guess from names. {how}")
     stems = {PurePosixPath(module.path).stem.strip("_") for module in subject.modules}
     near = [path for path in suite if path in naming or any(stem in path for stem in stems)]
     runner = Runner(sources.root, python, [module.path for module in subject.modules])

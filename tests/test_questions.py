@@ -40,6 +40,26 @@ def test_each_kind_of_question_gets_its_kind_of_answer(ws, project):
     assert project.status() == ""
 
 
+def test_a_call_that_may_reach_an_override_is_listed_once(project):
+    gates = """
+        class Gate:
+            def is_open(self):
+                return True
+
+            def enter(self):
+                return self.is_open()
+
+
+        class Wall(Gate):
+            def is_open(self):
+                return False
+    """
+    project.commit("Add the gates", {"gates.py": gates})
+    with Workspace(project.root) as workspace:
+        facts = workspace.learn("Who calls is_open?").facts
+    assert ["uses `Gate.is_open`" in fact.text for fact in facts if fact.symbol == "Gate.enter"] == [True]
+
+
 def test_what_the_project_lacks_is_not_found_however_many_words_it_shares(ws):
     for question in (
         "How does Kafka replication work?",

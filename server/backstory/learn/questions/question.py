@@ -161,8 +161,12 @@ class Question(Study):
 
     def _what_was_wanted(self) -> Reading:
         readings = [self._ask(found.symbol) for found, _ in self._targets()]
+        notes = [note for reading in readings for note in reading.notes]
+        if self._asked.wants is Wants.CALLERS:  # One call may reach a method or its override, and is told once.
+            sure = {note.cites for note in notes if note.confidence is None}
+            notes = [note for note in notes if note.confidence is None or note.cites not in sure]
         return Reading(
-            [note for reading in readings for note in reading.notes],
+            notes,
             max((reading.support for reading in readings), default=0.0),
             unknown=" ".join(reading.unknown for reading in readings).strip(),
         )

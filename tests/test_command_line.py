@@ -71,6 +71,8 @@ def run(capfd, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("command", [name for name in every_command() if name not in SERVERS])
 def test_a_command_takes_a_root_and_prints_only_json(project, run, tmp_path, command):
+    if command == "probe lint":
+        pytest.importorskip("ruff")
     project.commit("Start", FILES)
     with Workspace(project.root) as workspace:
         if command == "keep":

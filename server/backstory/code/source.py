@@ -13,6 +13,7 @@ MAX_BYTES = 5_000_000
 MAX_NESTING = 200
 """Python itself stops at 100 levels of indentation; the grammar crashes its process at 511."""
 
+_BINARY = "it holds binary data"
 # Python takes them in a coding line, but no editor writes them. The first two take quadratic time.
 _NO_CHARACTER_SETS = ("punycode", "idna", "unicode-escape", "raw-unicode-escape", "utf-7")
 _DEEP_INDENT = re.compile(rf"^[ \t\f]{{{MAX_NESTING // 8},}}", re.MULTILINE)
@@ -38,6 +39,8 @@ def decode_source(data: bytes) -> str:
     try:
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return decode(data)
+        if b"\0" in data:  # Newer Pythons would take it for a fault of the encoding.
+            raise Unparsable(_BINARY)
         encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
         if codecs.lookup(encoding).name in _NO_CHARACTER_SETS:
             raise LookupError(encoding)
@@ -49,7 +52,7 @@ def decode_source(data: bytes) -> str:
 def check_parsable(text: str) -> None:
     _check_size(len(text))
     if "\0" in text:
-        raise Unparsable("it holds binary data")
+        raise Unparsable(_BINARY)
 
 
 def check_indentation(text: str) -> None:

@@ -74,8 +74,8 @@ def start(
 ) -> Process:
     """Start a child with piped output. It never shares our standard input, which may be the editor's channel.
 
-    Others' programs get a session of their own, and so no terminal to ask on. Ours stay in this one at a lower
-    priority, which Linux weighs only within a session.
+    Others' programs get a session of their own, and so no terminal to ask on. Ours stay in this one, since Linux
+    weighs a lower priority only within a session.
     """
     if sys.platform == "win32":
         flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import threading
 from contextlib import contextmanager
 from pathlib import Path
@@ -89,7 +90,7 @@ def test_a_follow_up_needs_no_model_and_survives_a_restart(shop):
 
 
 def test_a_follow_up_to_an_explanation_is_about_the_suspect(ws):
-    explained = ws.explain("test_billing.py::test_average_of_nothing", yes=True)
+    explained = ws.explain("test_billing.py::test_average_of_nothing", yes=True, python=sys.executable)
     assert "test_average" in " ".join(fact.text for fact in ws.ask("What tests it?").facts)
     answer = ws.ask("Why do you suspect it?")
     assert answer.session == explained.session

@@ -190,6 +190,22 @@ def test_a_script_is_run_with_its_arguments_and_a_chain_is_followed_to_its_root(
     assert "ValueError" in report(found)
 
 
+def test_a_fallback_that_crashes_is_the_failure_and_not_what_it_fell_back_from(project, tmp_path):
+    app = """
+        def whole(text):
+            try:
+                return int(text)
+            except ValueError:
+                return int(float(text))
+    """
+    found = explain(project, app, "def test_endless(): whole('inf')", test="test_app.py::test_endless")
+    assert (found.suspects[0].line, found.failures[0].message.split(":")[0]) == (5, "OverflowError")
+    crash = [sys.executable, "-B", "-c", "import app; app.whole('inf')"]
+    (tmp_path / "log").write_bytes(subprocess.run(crash, cwd=project.root, capture_output=True).stderr)
+    with backstory.Workspace(project.root) as ws:
+        assert "OverflowError" in ws.explain(log=tmp_path / "log").failures[0].message
+
+
 def test_unittest_runs_where_pytest_is_not_installed(project, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     tests = """

@@ -1,5 +1,6 @@
 """A failure, and how to read one from a traceback, a log or a JUnit file."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -101,9 +102,11 @@ def _plain(raised: Raised, frames: Sequence[Placed]) -> Failure:
 
 
 def _was_expected(first: Raised, then: Raised) -> bool:
-    """An ordinary miss, or an error that a test caught to check it. The probe decides this in the same way."""
-    is_miss = first.error in _EXPECTED and len(first.frames) == 1
-    return then.while_handling and (is_miss or then.error == "AssertionError")
+    """An ordinary miss, one whose fallback crashed, or one that a test checked. The probe decides in the same way."""
+    source = then.frames[-1].source if then.frames else ""
+    has_crashed = bool(source) and not re.search(r"\braise\b", source)
+    is_met = len(first.frames) == 1 and (first.error in _EXPECTED or has_crashed)
+    return then.while_handling and (is_met or then.error == "AssertionError")
 
 
 def _way_to(caught: Placed, outer: Sequence[Placed], code: Codebase) -> Sequence[Placed]:

@@ -9,7 +9,9 @@ import _thread
 import contextlib
 import importlib.util
 import json
+import linecache
 import os
+import re
 import sys
 import time
 import traceback
@@ -25,6 +27,12 @@ FLOODED = 78
 _FRAMES_WITH_LOCALS = 12
 _MOST_OUTPUT = 100_000_000
 _MISSES = (KeyError, IndexError, AttributeError, ImportError, StopIteration)
+
+
+def _crashed(stack: list[tuple[Any, int]]) -> bool:
+    """As against raising on purpose."""
+    source = linecache.getline(stack[-1][0].f_code.co_filename, stack[-1][1] or 0) if stack else ""
+    return bool(source) and not re.search(r"\braise\b", source)
 
 
 class Session:
@@ -72,8 +80,8 @@ class Session:
             members = error.exceptions if type(error).__name__.endswith("ExceptionGroup") else [None]  # type: ignore[attr-defined]
             inner = members[0] or error.__cause__ or handled
             below = list(traceback.walk_tb(inner.__traceback__)) if inner else []
-            is_ordinary_miss = inner is handled and isinstance(inner, _MISSES) and len(below) == 1
-            if not inner or is_ordinary_miss or not any(self.tracer.path(f.f_code.co_filename) for f, _ in below):
+            is_expected = inner is handled and len(below) == 1 and (isinstance(inner, _MISSES) or _crashed(stack))
+            if not inner or is_expected or not any(self.tracer.path(f.f_code.co_filename) for f, _ in below):
                 break
             frames = [frame for frame, _ in stack]
             error, stack = inner, stack[: frames.index(below[0][0]) if below[0][0] in frames else None] + below

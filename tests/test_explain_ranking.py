@@ -203,7 +203,7 @@ def test_a_fallback_that_crashes_is_the_failure_and_not_what_it_fell_back_from(p
     crash = [sys.executable, "-B", "-c", "import app; app.whole('inf')"]
     (tmp_path / "log").write_bytes(subprocess.run(crash, cwd=project.root, capture_output=True).stderr)
     with backstory.Workspace(project.root) as ws:
-        assert "OverflowError" in ws.explain(log=tmp_path / "log").failures[0].message
+        assert "# Root cause: OverflowError" in report(ws.explain(log=tmp_path / "log"))
 
 
 def test_unittest_runs_where_pytest_is_not_installed(project, tmp_path):

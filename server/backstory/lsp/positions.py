@@ -6,6 +6,8 @@ from functools import cached_property
 
 from lsprotocol import types
 
+from backstory.system.files import valid_text
+
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]*\Z")
 _BOM = "\ufeff"
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
@@ -19,7 +21,7 @@ class Document:
     @property
     def source(self) -> str:
         """The text, with "?" for half a surrogate pair or a byte that is not UTF-8: no parser takes those."""
-        return self.text.encode(errors="replace").decode()
+        return valid_text(self.text)
 
     @cached_property
     def _mark(self) -> str:

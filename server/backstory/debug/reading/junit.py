@@ -10,6 +10,7 @@ from backstory.debug.reading.logs import streams, without_escapes
 from backstory.debug.reading.tracebacks import read_traces
 from backstory.debug.reading.traces import Raised, Trace, error_in, test_named
 from backstory.system.errors import BackstoryError
+from backstory.system.files import valid_text
 
 _OPENING = re.compile(
     r"(?:[\s\ufeff]|<\?[^>]*>|<!--.*?-->|<!DOCTYPE[^\[>]*+(?:\[.*?\]\s*+)?>)*+(?=<(?:\w+:)?test(?:suite|case))", re.S
@@ -33,7 +34,7 @@ def read_junit(text: str) -> list[Trace]:
     opening = _OPENING.match(text)
     # Without the prologue there is no encoding to contradict the text, and no entity can be declared.
     body = "\n" * opening[0].count("\n") + text[opening.end() :] if opening else text
-    body = without_escapes(body).encode(errors="replace").decode()
+    body = valid_text(without_escapes(body))
     parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser()
     traces: list[Trace] = []
     try:

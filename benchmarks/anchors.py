@@ -15,6 +15,8 @@ from oracle import Key
 import backstory
 
 Expected = dict[Key, tuple[Key | None, str]]
+START = "2022-07-01T21:00:00Z"
+"""With a date alone, git would add the present time of day."""
 
 
 def expected(name: str, repo: Path, start: str) -> Expected:
@@ -62,7 +64,7 @@ def main() -> None:
         oracle.use_folders_in(Path(scratch))
         for name, today in oracle.PINNED.items():
             repo = oracle.checkout(arguments.clones / name, today, Path(scratch, name))
-            start = oracle.git(repo, "rev-list", "-1", "--first-parent", "--before=2022-07-01", today).strip()
+            start = oracle.git(repo, "rev-list", "-1", "--first-parent", f"--before={START}", today).strip()
             truth = expected(name, repo, start)
             oracle.git(repo, "checkout", "-q", start)
             with backstory.Workspace(repo) as workspace:

@@ -1,7 +1,6 @@
 """An object that lives in a child process, for work that is slow to import, hogs the interpreter, or may crash."""
 
 import contextlib
-import ctypes
 import importlib
 import os
 import pickle
@@ -14,6 +13,7 @@ from typing import IO, Any
 
 from backstory.system import processes
 from backstory.system.errors import BackstoryError
+from backstory.system.heap import give_back_memory
 from backstory.system.jobs import Job
 
 _Request = tuple[str, tuple[object, ...]]
@@ -130,12 +130,9 @@ def _leave() -> None:
 
 
 def _next(requests: queue.SimpleQueue[_Request]) -> _Request:
-    """In a lull, glibc is asked to give back what was freed. Other C libraries lack the call."""
     with contextlib.suppress(queue.Empty):
         return requests.get(timeout=_RESTING_SECONDS)
-    if sys.platform == "linux":
-        with contextlib.suppress(OSError, AttributeError):
-            ctypes.CDLL(None).malloc_trim(0)
+    give_back_memory()
     return requests.get()
 
 

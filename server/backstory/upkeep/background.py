@@ -13,6 +13,7 @@ from backstory.inquiry.sources import Sources
 from backstory.memory.reading import BLANK
 from backstory.recall.hovers import Hovers
 from backstory.system.child import Child
+from backstory.system.heap import give_back_memory
 from backstory.system.jobs import Job
 from backstory.upkeep.lane import Lane
 from backstory.upkeep.unsaved import announce_unsaved
@@ -132,6 +133,8 @@ class Background:
         known = sources.store.all()
         with self._listener.working("Upkeep") as shown:
             wait = upkeep_while_idle(sources, replace(self._job, announce=shown.announce))
+        if time.monotonic() - self._busy_at >= _IDLE_SECONDS:  # It stops every thread for a moment.
+            give_back_memory()
         if wait is not None:
             self._upkeep.add("due", self._keep_up, delay=min(wait, _LONGEST_WAIT))
         if known != sources.store.all():

@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -39,6 +40,22 @@ _ANNOTATIONS = ("type", "type_annotation", "type_arguments")
 _OPERATION = re.compile(r"binary|boolean|unary|not_operator")
 _PIECE = re.compile(r"\w+|[^\w\s'\"`]")
 _QUOTES = re.compile(r"\A[a-zA-Z]{0,2}#*(\"{3}|'{3}|[\"'`])(.*)\1#*\Z", re.DOTALL)
+_SHORT_BYTES = 2000
+"""A longer statement is seldom the same in the next version."""
+
+ReadBefore = dict[object, tuple[Sequence[str], Sequence[int]]]
+"""Inner statements by their text: their tokens, and the lines of those counted from the first.
+
+Versions of a file may share one, since a long block differs from the last version in few of its statements.
+"""
+
+
+class _End(NamedTuple):
+    """Of an inner statement that is being read."""
+
+    node: Node
+    key: object
+    first_token: int
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -75,8 +92,9 @@ class Statement:
 class Statements:
     """Those of one version of a file. Only the parts that are asked about are read."""
 
-    def __init__(self, lines: Sequence[str], module: Module | None) -> None:
+    def __init__(self, lines: Sequence[str], module: Module | None, read_before: ReadBefore | None = None) -> None:
         self._lines, self._module = lines, module
+        self._read_before = {} if read_before is None else read_before
         self.is_whole = module is not None and module.is_whole
         self._known: dict[int, Statement | None] = {}
 
@@ -109,7 +127,7 @@ class Statements:
     def _of_node(self, node: Node, scope: Node | None) -> Statement | None:
         if node.id not in self._known:
             keeps_types = self._module is not None and self._module.grammar.is_only_types
-            self._known[node.id] = _read(node, scope, () if keeps_types else _ANNOTATIONS)
+            self._known[node.id] = _read(node, scope, () if keeps_types else _ANNOTATIONS, self._read_before)
         return self._known[node.id]
 
 
@@ -190,7 +208,7 @@ def _among(node: Node, numbers: Sequence[int]) -> list[Node]:
     return children[start : bisect_left(children, numbers[-1], start, key=lambda child: child.start_point.row)]
 
 
-def _read(statement: Node, scope: Node | None, left_out: Sequence[str]) -> Statement | None:
+def _read(statement: Node, scope: Node | None, left_out: Sequence[str], before: ReadBefore) -> Statement | None:
     """None for one with no tokens, such as a docstring."""
     only = statement.named_children[0] if statement.named_child_count == 1 else statement
     if statement.type == "expression_statement" and only.type in ("string", "concatenated_string"):
@@ -198,46 +216,73 @@ def _read(statement: Node, scope: Node | None, left_out: Sequence[str]) -> State
     first_words = (statement.text or b"")[:24].removeprefix(b"async ")
     keyword = re.match(rb"[a-z]+(?![\w.]| *=)", first_words)
     block = _BLOCKS.get(keyword[0].decode(), "") if keyword and statement.named_child_count else ""
-    found: list[tuple[str, int, bool]] = []
-    # An explicit stack, because code may nest deeper than Python's recursion allows.
-    pending: list[tuple[Node | int, Node, bool]] = [(statement, statement, True)]
-    while pending:
-        node, parent, is_own = pending.pop()
-        if isinstance(node, int):
-            found.append((END, node, False))
-            continue
-        kind, line = node.type, node.start_point.row + 1
-        if "comment" in kind or (kind in left_out and node.is_named):
-            continue
-        if node != statement and node.is_named and _is_statement(kind, parent.type):
-            if not block:
-                continue
-            is_own = False
-            pending.append((node.end_point.row + 1, parent, False))
-        if node.is_named and (kind == "regex_pattern" or ("string" in kind and kind != "concatenated_string")):
-            found += [(piece, line + offset, is_own) for offset, piece in _string_pieces(text(node))]
-        elif kind == "preproc_arg":
-            rows = enumerate(text(node).split("\n"), line)
-            found += [(piece, row, is_own) for row, words in rows for piece in _PIECE.findall(words.rstrip("\\"))]
-        elif node.child_count:
-            pending += [(child, node, is_own) for child in reversed(node.children)]
-        elif (token := text(node).strip()) and not _is_layout(token, kind, parent):
-            found.append((token, line, is_own))
-    own = tuple(at for at, (_, _, is_own) in enumerate(found) if is_own)
+    tokens, lines, own = _tokens(statement, left_out, before, with_inner=bool(block))
     if not own:
         return None
-    tokens, lines, _ = zip(*found, strict=True)
     around = scope or statement
     return Statement(
         statement.start_point.row + 1,
         max(lines[-1], statement.end_point.row + bool(statement.end_point.column)),
         block,
-        tokens,
-        lines,
-        own,
+        tuple(tokens),
+        tuple(lines),
+        tuple(own),
         text(_name_of(scope)) if scope else "",
         (around.start_point.row + 1, around.end_point.row + 1),
     )
+
+
+def _tokens(
+    statement: Node, left_out: Sequence[str], before: ReadBefore, *, with_inner: bool
+) -> tuple[list[str], list[int], list[int]]:
+    """With the line of each, and the positions of those that are in no inner statement."""
+    tokens, lines, own = list[str](), list[int](), list[int]()
+    # An explicit stack, because code may nest deeper than Python's recursion allows.
+    pending: list[tuple[Node | _End, Node, bool]] = [(statement, statement, True)]
+    while pending:
+        node, parent, is_own = pending.pop()
+        if isinstance(node, _End):
+            tokens.append(END)
+            lines.append(node.node.end_point.row + 1)
+            if node.key:
+                line = node.node.start_point.row + 1
+                before[node.key] = tokens[node.first_token :], [it - line for it in lines[node.first_token :]]
+            continue
+        kind, line, start = node.type, node.start_point.row + 1, len(tokens)
+        if "comment" in kind or (kind in left_out and node.is_named):
+            continue
+        if node is not statement and node.is_named and _is_statement(kind, parent.type):
+            if not with_inner:
+                continue
+            is_short = node.end_byte - node.start_byte < _SHORT_BYTES and not node.has_error
+            key = is_short and (kind, node.descendant_count, node.text, left_out)
+            if known := before.get(key):
+                tokens += known[0]
+                lines += [line + offset for offset in known[1]]
+                continue
+            is_own = False
+            pending.append((_End(node, key, start), parent, False))
+        if (pieces := _pieces(node, kind)) is not None:
+            tokens += [piece for _, piece in pieces]
+            lines += [line + offset for offset, _ in pieces]
+        elif node.child_count:
+            pending += [(child, node, is_own) for child in reversed(node.children)]
+        elif (token := text(node).strip()) and not _is_layout(token, kind, parent):
+            tokens.append(token)
+            lines.append(line)
+        if is_own:
+            own += range(start, len(tokens))
+    return tokens, lines, own
+
+
+def _pieces(node: Node, kind: str) -> list[tuple[int, str]] | None:
+    """The words and signs of a string or of a macro's body, each with the number of lines before it."""
+    if (kind == "regex_pattern" or ("string" in kind and kind != "concatenated_string")) and node.is_named:
+        return list(_string_pieces(text(node)))
+    if kind == "preproc_arg":
+        rows = enumerate(text(node).split("\n"))
+        return [(offset, piece) for offset, words in rows for piece in _PIECE.findall(words.rstrip("\\"))]
+    return None
 
 
 def _is_layout(token: str, kind: str, parent: Node) -> bool:

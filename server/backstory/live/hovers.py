@@ -142,6 +142,7 @@ class Hovers:
             give_way()
             if statement := prepared.at(text, line):
                 leading += _leading(statement)
+        leading.sort(key=lambda change: change.commit.id)
         notes = self._notes.setdefault(path, Notes())
         for start in range(0, len(leading), _NOTES_AT_ONCE):
             notes.read(project, path, leading[start : start + _NOTES_AT_ONCE], job)

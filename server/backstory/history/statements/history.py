@@ -108,8 +108,7 @@ class StatementHistories:
     def of_file(self, path: str, job: Job) -> FileHistory:
         """Nobody has asked for it yet, so it leaves out what a program wrote. `of_lines` still tells of that."""
         now = (None if _LOCK_FILE.search(path) else self._now(path)) or FileVersion("", "", "")
-        statements = [it for it in now.statements.all() if len(it.own) <= _MOST_HOVERED_TOKENS]
-        return FileHistory(now, {} if _are_too_many(path, statements) else self._trace(now, statements, job))
+        return FileHistory(now, self._trace(now, _hovered(path, now), job))
 
     def of_hovered_line(self, path: str, line: int, job: Job) -> StatementHistory | None:
         """What `of_file` would tell of one line."""
@@ -123,7 +122,9 @@ class StatementHistories:
         """For each span of lines, the commits that wrote some of the statements in it. One walk serves them all."""
         now = self._now(path) or FileVersion("", "", "")
         inside = [[it for it in now.statements.on(span) if it.line in span and it.end_line in span] for span in spans]
-        traced = self._trace(now, list(dict.fromkeys(it for found in inside for it in found)), job)
+        # The rest then adds little to the walk, and `of_file` needs none of its own.
+        rest = _hovered(path, now) if len(spans) > 1 and 4 * sum(map(len, spans)) > len(now.lines) else []
+        traced = self._trace(now, list(dict.fromkeys(it for found in (rest, *inside) for it in found)), job)
         return [{edit.commit for it in found for edit in traced[it].edits if edit.wrote} for found in inside]
 
     def at_commit(
@@ -188,6 +189,11 @@ class StatementHistories:
                 if walk.is_whole:
                     cache.put(entry, (cache.get(entry) or {}) | known, subject=ascii(version.path))
         return [known[key] for key in keys]
+
+
+def _hovered(path: str, version: FileVersion) -> list[Statement]:
+    statements = [it for it in version.statements.all() if len(it.own) <= _MOST_HOVERED_TOKENS]
+    return [] if _are_too_many(path, statements) else statements
 
 
 def _are_too_many(path: str, statements: Sequence[Statement]) -> bool:

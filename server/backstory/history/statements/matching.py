@@ -3,13 +3,13 @@
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from rapidfuzz import process
 from rapidfuzz.distance import Indel, LCSseq
 
-from backstory.code.statements import END, Statement
+from backstory.code.statements import END, Statement, words_in
 from backstory.history.statements.versions import FileVersion, LineMap
 from backstory.system.words import prose, spoken
 
@@ -25,6 +25,9 @@ _NO_WORDS = frozenset((END, ".", "(", ")", "[", "]", "self", "this"))
 _COMMENT_MARKS = ("#", "//", "/*", "* ")
 _NOT_CODE = re.compile(r'(?m)(?:#|//|^\s*\*).*|"[^"\n]*"')
 _NAME = re.compile(r"[^\W\d]\w*")
+_USED = re.compile(r"(?<![\w.])\w+")
+_DECLARED = re.compile(r"\b(?:def|class|func|function|fn|as|for|catch ?\(\w*) +(?=(\w+))")
+_ASSIGNED = re.compile(r"\b\w++(?=(?:, *\w+)*(?::[^=\n]+)? +:?= )")
 
 
 class Alphabet:
@@ -257,8 +260,8 @@ class Comparison:
         now, then = _scope(self.new, new), _scope(self.old, old)
         if _gives(now, name, as_parameter=True) and _gives(then, old_name, as_parameter=True):
             return not (_uses(then, name) or _uses(now, old_name))
-        is_defined = _gives(self.new.text, name) and _gives(self.old.text, old_name)
-        return is_defined and not (_gives(self.old.text, name) or _gives(self.new.text, old_name))
+        is_defined = _gives(self.new.lines, name) and _gives(self.old.lines, old_name)
+        return is_defined and not (_gives(self.old.lines, name) or _gives(self.new.lines, old_name))
 
     def _is_other_variable(self, name: str, old_name: str, new: Statement, old: Statement) -> bool:
         """Not so where both were there before and still are, as when a fix takes the right one of two."""
@@ -310,20 +313,20 @@ def _equal_runs(new: Sequence[Hashable], old: Sequence[Hashable]) -> Iterator[tu
         yield run.a, run.b, run.size
 
 
-def _scope(version: FileVersion, statement: Statement) -> str:
-    return "\n".join(version.lines[statement.scope_lines[0] - 1 : statement.scope_lines[1]])
+def _scope(version: FileVersion, statement: Statement) -> list[str]:
+    return version.lines[statement.scope_lines[0] - 1 : statement.scope_lines[1]]
 
 
-def _uses(code: str, name: str) -> bool:
-    return re.search(rf"(?<![\w.]){re.escape(name)}\b", _NOT_CODE.sub("", code)) is not None
+def _uses(lines: Sequence[str], name: str) -> bool:
+    return any(name in _USED.findall(_NOT_CODE.sub("", line)) for line in lines if name in line)
 
 
-def _gives(code: str, name: str, *, as_parameter: bool = False) -> bool:
+def _gives(lines: Sequence[str], name: str, *, as_parameter: bool = False) -> bool:
     """Whether code defines or assigns a name. Parameters are looked for in its first lines."""
-    word = re.escape(name)
-    defined = (
-        rf"\b(?:def|class|func|function|fn|as|for|catch ?\(\w*) +{word}\b|\b{word}\b(?:, *\w+)*(?::[^=\n]+)? +:?= "
-    )
-    parameters = code.partition(")")[0].partition("(")[2] if as_parameter else ""
-    holding = "\n".join(line for line in code.split("\n") if name in line)  # The pattern is slow over a whole file.
-    return bool(holding) and bool(re.search(defined, holding) or re.search(rf"\b{word}\b", parameters))
+    parameters = "\n".join(lines).partition(")")[0].partition("(")[2] if as_parameter else ""
+    return name in words_in([parameters]) or any(name in _given(line) for line in lines if name in line)
+
+
+@lru_cache(5000)
+def _given(line: str) -> tuple[str, ...]:
+    return *_DECLARED.findall(line), *_ASSIGNED.findall(line)

@@ -40,6 +40,12 @@ class Track:
         last = statement.end_line + 1 if statement.block else statement.lines[-1]
         return cls(today, statement.tokens, statement.lines[0], last, alive, is_part)
 
+    def at(self, first: int) -> "Track":
+        """The same, starting on another line."""
+        if first == self.first:
+            return self
+        return Track(self.today, self.tokens, first, first + self.last - self.first, self.alive, self.is_part)
+
 
 @dataclass(frozen=True)
 class Side:

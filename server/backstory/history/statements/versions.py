@@ -8,7 +8,7 @@ from functools import cached_property
 from backstory.code.language import is_source
 from backstory.code.module import Module
 from backstory.code.source import Unparsable, decode_source
-from backstory.code.statements import Statements
+from backstory.code.statements import ReadBefore, Statements
 from backstory.system.git import Git
 
 _SURE_LINES = 4
@@ -23,6 +23,7 @@ class FileVersion:
         self.lines = text.split("\n")
         self.stripped = list(map(str.strip, self.lines))
         self._parsed: Module | None = similar.last_parsed if similar else None
+        self.read_before: ReadBefore = similar.read_before if similar else {}
 
     @classmethod
     def read(cls, git: Git, path: str, blob: str, similar: "FileVersion | None" = None) -> "FileVersion | None":
@@ -48,7 +49,7 @@ class FileVersion:
         if is_source(self.path):
             with contextlib.suppress(Unparsable):
                 self._parsed = Module(self.path, self.text, similar=self._parsed)
-                return Statements(self.lines, self._parsed)
+                return Statements(self.lines, self._parsed, self.read_before)
         return Statements(self.lines, None)
 
 

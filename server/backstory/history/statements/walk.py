@@ -91,8 +91,7 @@ class StatementWalk:
         for track in tracks:
             for side in sides:
                 if (lines := side.comparison.lines) and (first := lines.untouched(track.first, track.last)):
-                    moved = replace(track, first=first, last=first + track.last - track.first)
-                    self._send(track if first == track.first else moved, side)
+                    self._send(track.at(first), side)
                     break
             else:
                 touched.append(track)

@@ -13,7 +13,7 @@ from backstory.system.jobs import Job
 from backstory.why.reasons.changelog import Changelogs
 from backstory.why.reasons.comments import from_comments
 from backstory.why.reasons.company import company_of
-from backstory.why.reasons.context import ChangeInContext
+from backstory.why.reasons.context import ChangeInContext, FileInCommit
 from backstory.why.reasons.guarding_tests import TestFinder
 from backstory.why.reasons.merges import pull_request, request_named
 from backstory.why.reasons.message import from_merge, from_message
@@ -27,7 +27,10 @@ _CACHE_FILE = "reasons-6.sqlite"
 
 
 def notes_on(project: Project, path: str, changes: Sequence[CodeChange], job: Job) -> list[CommitNotes]:
-    """One for each change of the code that is in `path` today. It may ask git, so ask for many changes at once."""
+    """One for each change of the code that is in `path` today. It may ask git, so ask for many changes at once.
+
+    It is quickest where those of one commit stand together.
+    """
     if not changes:
         return []
     path = project.git.below_top + path
@@ -48,10 +51,14 @@ def _contexts(
     commits = [change.commit for change in changes]
     merges = project.history.store.merges_of(commits, job)
     company = company_of(project.git.top, cache, [*commits, *merges.values()], job)
+    file = None
     for change in changes:
+        path_and_blob = (change.site.path, change.site.blob) if change.site else ()
+        if (its_file := FileInCommit(project.git.top, change.commit, *path_and_blob)) != file:
+            file = its_file
         merge = change.commit if len(change.commit.parents) > 1 else merges.get(change.commit.id)
         request = pull_request(merge, company[merge.id]) if merge else None
-        yield ChangeInContext(change, path, company[change.commit.id], request, project.git.top)
+        yield ChangeInContext(change, path, company[change.commit.id], request, file)
 
 
 def _notes(context: ChangeInContext, sources: Sequence[Source], tests: TestFinder, job: Job) -> CommitNotes:

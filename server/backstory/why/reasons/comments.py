@@ -26,8 +26,8 @@ def from_comments(project: Project, context: ChangeInContext) -> Iterator[Quotat
     if site is None or not (is_source(site.path) or _HASH_COMMENTED.search(site.path)):
         return
     code = project.code.whole
-    for line, text in _beside(site.path, context.lines, site.line, site.end_line):
-        is_new = context.lines[line - 1].strip() not in context.lines_before
+    for line, text in _beside(site.path, context.file.lines, site.line, site.end_line):
+        is_new = context.file.lines[line - 1].strip() not in context.file.lines_before
         if not (is_new and is_substantial(text) and (why_weight(text) or _EXPLAINS.search(text))) or _NO_REASON.match(
             text
         ):

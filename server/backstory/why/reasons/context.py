@@ -10,6 +10,7 @@ from typing import TypeVar
 from backstory.code.language import is_extracted
 from backstory.code.source import Unparsable, decode_source
 from backstory.history.changes import CodeChange
+from backstory.history.commits import Commit
 from backstory.history.messages import issues_closed, references_in, word_starts
 from backstory.system.git import Git
 from backstory.system.text import decode
@@ -28,67 +29,80 @@ _LINES_READ = 25
 
 
 @dataclass(frozen=True)
+class FileInCommit:
+    """What a commit did to a file. Its changes there share one. With no `blob`, it has no lines."""
+
+    git: Git
+    commit: Commit
+    path: str = ""
+    blob: str = ""
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """As the commit left them."""
+        return self.lines_of(self.blob)
+
+    @cached_property
+    def lines_before(self) -> frozenset[str]:
+        """Without their indentation."""
+        blobs = next((edit.parent_blobs for edit in self.commit.edits if edit.path == self.path), None)
+        if blobs is None:
+            blobs = tuple(f"{parent}:{self.path}" for parent in self.commit.parents if self.blob)
+        return frozenset(line.strip() for blob in blobs for line in self.lines_of(blob))
+
+    @cached_property
+    def heads_before(self) -> frozenset[str]:
+        return frozenset(map(_name_in, self.lines_before))
+
+    @cached_property
+    def size(self) -> int:
+        """How many lines the commit wrote."""
+        return sum(line.strip() not in self.lines_before for line in self.lines)
+
+    def lines_of(self, blob: str) -> list[str]:
+        if not blob:
+            return []
+        data = self.git.read(blob) or b""
+        try:
+            return decode_source(data, self.path).split("\n")
+        except Unparsable:
+            return [] if is_extracted(self.path) else decode(data, "replace").split("\n")
+
+
+@dataclass(frozen=True)
 class ChangeInContext:
     change: CodeChange
     path: str
     """Where the code is today, from the repository's top."""
     company: Company
     request: PullRequest | None
-    git: Git
-
-    @cached_property
-    def lines(self) -> list[str]:
-        """The file as the commit left it, if the change is a statement's."""
-        return self._lines_of(self.change.site.blob) if self.change.site else []
-
-    @cached_property
-    def lines_before(self) -> frozenset[str]:
-        """The file's lines before the commit, without their indentation."""
-        site = self.change.site
-        edits = (edit for edit in self.change.commit.edits if site and edit.path == site.path)
-        blobs = next((edit.parent_blobs for edit in edits), None)
-        if blobs is None:
-            blobs = tuple(f"{parent}:{site.path}" for parent in self.change.commit.parents if site)
-        return frozenset(line.strip() for blob in blobs for line in self._lines_of(blob))
-
-    def _lines_of(self, blob: str) -> list[str]:
-        if not blob:
-            return []
-        data, path = self.git.read(blob) or b"", self.change.site.path if self.change.site else self.path
-        try:
-            return decode_source(data, path).split("\n")
-        except Unparsable:
-            return [] if is_extracted(path) else decode(data, "replace").split("\n")
+    file: FileInCommit
+    """That of the statement, if the change is a statement's."""
 
     @cached_property
     def is_follow_up(self) -> bool:
         """Whether it only goes over what an earlier commit did: by its own word, or on lines that its branch wrote."""
-        site, commit = self.change.site, self.change.commit
+        file, commit = self.file, self.change.commit
         if _FOLLOWS_UP.match(commit.subject):
             return True
-        if not (site and self.request) or self.request.merge == commit:
+        if not (self.change.site and self.request) or self.request.merge == commit:
             return False
-        removed = self.lines_before - {line.strip() for line in self.lines}
-        base = {line.strip() for line in self._lines_of(f"{self.request.merge.parents[0]}:{site.path}")}
-        return bool(removed and base) and removed.isdisjoint(base) and self.size <= 2 * len(removed)
-
-    @cached_property
-    def size(self) -> int:
-        """How many lines the commit wrote in the statement's file."""
-        return sum(line.strip() not in self.lines_before for line in self.lines)
+        removed = file.lines_before - {line.strip() for line in file.lines}
+        base = {line.strip() for line in file.lines_of(f"{self.request.merge.parents[0]}:{file.path}")}
+        return bool(removed and base) and removed.isdisjoint(base) and file.size <= 2 * len(removed)
 
     @cached_property
     def statement(self) -> list[str]:
         """Its first lines, as the commit left them."""
         site = self.change.site
-        return self.lines[site.line - 1 : min(site.end_line, site.line + _LINES_READ)] if site else []
+        return self.file.lines[site.line - 1 : min(site.end_line, site.line + _LINES_READ)] if site else []
 
     @cached_property
     def is_in_new_definition(self) -> bool:
         """Whether the commit also wrote the head of the function or class that holds the statement."""
         site = self.change.site
-        heads = _heads_around(self.lines[: site.line]) if site else []
-        return bool(heads) and _name_in(heads[0]) not in map(_name_in, self.lines_before)
+        heads = _heads_around(self.file.lines[: site.line]) if site else []
+        return bool(heads) and _name_in(heads[0]) not in self.file.heads_before
 
     @cached_property
     def statement_words(self) -> set[str]:
@@ -100,7 +114,7 @@ class ChangeInContext:
         texts = [posixpath.basename(self.path).partition(".")[0]]
         if site := self.change.site:
             texts += self.statement
-            texts += map(_name_in, _heads_around(self.lines[: site.line]))
+            texts += map(_name_in, _heads_around(self.file.lines[: site.line]))
         return word_starts(" ".join(texts)) - _KEYWORDS
 
     @cached_property
@@ -129,7 +143,7 @@ class ChangeInContext:
 
 def _name_in(head: str) -> str:
     """A definition's head without its receiver and its parameters."""
-    return re.sub(r"^func \(.*?\)", "", head).partition("(")[0]
+    return (head.partition(")")[2] if head.startswith("func (") else head).partition("(")[0]
 
 
 def _heads_around(lines: Sequence[str]) -> list[str]:

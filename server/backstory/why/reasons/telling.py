@@ -84,21 +84,21 @@ def is_telling(context: ChangeInContext, subject: str, reasons: Sequence[Reason]
         return False
     if is_head and not (change.introduced or context.company.tests or is_puzzling):
         return False  # Its parameters were only changed along with what the commit is about.
-    if is_puzzling and shared >= 2 and context.company.tests and says >= _Says.WHY and context.size <= 2 * _SMALL:
+    if is_puzzling and shared >= 2 and context.company.tests and says >= _Says.WHY and context.file.size <= 2 * _SMALL:
         return True
-    if context.size <= _TINY and sources <= _FOCUSED:
+    if context.file.size <= _TINY and sources <= _FOCUSED:
         is_for_it = (sources <= 1 and not is_head) or (sources <= _NARROW and is_puzzling)
         return says >= (_Says.WHAT if is_for_it else _Says.WHY)
-    if context.size <= _SMALL and sources <= _FOCUSED:
-        fits = is_puzzling + min(2, shared) + (context.size <= 2 * _TINY) - is_head
+    if context.file.size <= _SMALL and sources <= _FOCUSED:
+        fits = is_puzzling + min(2, shared) + (context.file.size <= 2 * _TINY) - is_head
         is_announced = is_puzzling and sources <= 1 and any(reason.source == "changelog" for reason in reasons[:1])
         return (is_announced and says >= _Says.WHAT) or fits >= {
             _Says.FAULT: 1,
-            _Says.WHY: 1 + (context.size > 2 * _TINY),
+            _Says.WHY: 1 + (context.file.size > 2 * _TINY),
         }.get(says, 4)
-    if context.size <= _TINY and shared >= 3:
+    if context.file.size <= _TINY and shared >= 3:
         return says >= _Says.WHY
-    return says is _Says.FAULT and shared + is_puzzling - is_head >= 2 + (context.size > _LARGE)
+    return says is _Says.FAULT and shared + is_puzzling - is_head >= 2 + (context.file.size > _LARGE)
 
 
 def _is_about_plain_line(context: ChangeInContext, says: _Says, shared: int, is_head: bool) -> bool:
@@ -106,8 +106,8 @@ def _is_about_plain_line(context: ChangeInContext, says: _Says, shared: int, is_
     if context.is_in_new_definition or (is_head and not shared):
         return False
     if says < _Says.WHY:
-        return bool(context.company.tests) and context.size <= _TINY
-    return bool(shared) or context.size <= _TINY // 2
+        return bool(context.company.tests) and context.file.size <= _TINY
+    return bool(shared) or context.file.size <= _TINY // 2
 
 
 def _says(context: ChangeInContext, subject: str, reason: Reason | None, words: set[str]) -> _Says:
@@ -129,7 +129,7 @@ def _says(context: ChangeInContext, subject: str, reason: Reason | None, words: 
         return _Says.WHY if explains and weight >= 1 else _Says.NOTHING
     is_fix = kind == "fix" or bool(_FIXES.match(subject))
     if _UPKEEP.match(subject) and not is_fix:
-        return _Says.WHY if explains and (weight or 0 < context.size <= _TINY) else _Says.NOTHING
+        return _Says.WHY if explains and (weight or 0 < context.file.size <= _TINY) else _Says.NOTHING
     if is_feature:
         is_reason = weight >= 1.25 or (explains and (weight > 0 or not _names_feature(subject, text)))
         return _Says.WHY if is_reason else _Says.WHAT if reason and context.statement else _Says.NOTHING

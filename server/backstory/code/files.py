@@ -1,5 +1,6 @@
 """Which files belong to the workspace."""
 
+import contextlib
 import os
 import re
 import stat
@@ -71,11 +72,21 @@ def _on_disk(root: Path, paths: Sequence[str]) -> set[str]:
         above, _, name = folder.rpartition("/")
         return not folder or (name != ".." and is_own(above) and not os.path.islink(f"{root}/{folder}"))  # noqa: PTH114
 
-    return {path for path in paths if _is_plain_file(f"{root}/{path}") and is_own(path.rpartition("/")[0])}
+    @cache
+    def listed(folder: str) -> set[str]:
+        with contextlib.suppress(OSError, ValueError), os.scandir(f"{root}/{folder}") as entries:
+            return {entry.name for entry in entries if entry.is_file(follow_symlinks=False)}
+        return set()
+
+    def is_there(path: str) -> bool:
+        """One listing answers for a whole folder. The disk may spell a name in another case than git does."""
+        folder, _, name = path.rpartition("/")
+        return is_own(folder) and (name in listed(folder) or _is_plain_file(f"{root}/{path}"))
+
+    return set(filter(is_there, paths))
 
 
 def _is_plain_file(file: str) -> bool:
-    """This runs for every file at every call, and making a Path would cost more than the question does."""
     try:
         return stat.S_ISREG(os.lstat(file).st_mode)
     except (OSError, ValueError):

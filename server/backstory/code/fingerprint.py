@@ -7,7 +7,6 @@ import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 _BITS = 384
@@ -36,7 +35,7 @@ class Fingerprint:
     def __str__(self) -> str:
         return f"{self.digest}.{base64.urlsafe_b64encode(self.sketch.to_bytes(_BITS // 8)).decode()}"
 
-    @cached_property
+    @property
     def size(self) -> float:
         """About how many distinct pairs of tokens the symbol has."""
         return COUNTS[self.sketch.bit_count()]

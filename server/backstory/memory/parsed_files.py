@@ -12,7 +12,7 @@ from backstory.system.errors import BackstoryError
 from backstory.system.files import Stamp, write_atomically
 from backstory.system.heap import uncollected
 
-_NAME = "memories-1.pickle"
+_NAME = "memories-2.pickle"
 """The number goes up when the same file would be parsed into something else."""
 _WORTH_KEEPING = 200
 

@@ -191,7 +191,7 @@ def read_memory(text: str, file: Path, home: Home = Home.PROJECT) -> Memory:
         ),
         extra=rest,
         home=home,
-        file=file,
+        filename=str(file),
     )
 
 

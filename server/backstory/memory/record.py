@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 
 from backstory.code.symbols import Place
@@ -83,7 +84,12 @@ class Memory:
     extra: Mapping[str, object] = field(default_factory=dict, hash=False)
     """Any other front matter. Its scalars are all strings. Read its keys through the types in `kinds.py`."""
     home: Home = Home.PROJECT
-    file: Path = field(default=Path(), compare=False)
+    filename: str = field(default="", compare=False)
+
+    @cached_property
+    def file(self) -> Path:
+        """Made when it is asked for, since making thousands is slow."""
+        return Path(self.filename)
 
     @property
     def is_long_term(self) -> bool:

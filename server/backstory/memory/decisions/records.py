@@ -92,7 +92,7 @@ class DecisionRecords:
                 links=tuple(MemoryLink(kind, ids[other]) for kind, other in sorted(links[path])),
                 extra={"summary": record.summary, **record.written.front_matter()},
                 home=Home.RECORD,
-                file=self.code.root / path,
+                filename=str(self.code.root / path),
             )
             for path, record in records.items()
         }

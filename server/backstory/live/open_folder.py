@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 from backstory.code.language import is_source
 from backstory.code.module import Module
 from backstory.code.symbols import Symbol
-from backstory.live.background import Background, Listener
+from backstory.live.background import Background
 from backstory.live.documents import TextDocument, TextRange
 from backstory.live.editor import Editor, Mark, Severity
 from backstory.live.hovers import Hovers
+from backstory.live.queues import Listener
 from backstory.live.reviews import Reviews
 from backstory.memory.record import Home
 from backstory.project import Project
@@ -138,13 +139,14 @@ class OpenFolder:
     def fetch_for(self, path: str, hovered: Hovered) -> None:
         """What a hover still lacks is fetched next."""
         if hovered.symbol and is_source(hovered.symbol.place.path):
-            self.background.hovered(hovered.symbol)
+            self.background.note_activity()
+            self.background.prefetch.hovered(hovered.symbol)
         if hovered.number:
-            self.background.hovered_line(path, hovered.number)
+            self.background.prefetch.hovered_line(path, hovered.number)
 
     def is_reading(self, path: str, hovered: Hovered) -> bool:
         """Whether a hover may yet have more to tell."""
-        lacks_line = hovered.number and self.background.lacks_line(path, hovered.number)
+        lacks_line = hovered.number and self.background.prefetch.lacks_line(path, hovered.number)
         return bool(lacks_line) or bool(hovered.symbol and not self.hovers.is_ready(hovered.symbol.place))
 
     def set_window_settings(self, settings: Mapping[str, object]) -> None:

@@ -153,7 +153,7 @@ class Index:
         sources = self._code.sources()
         misnamed = {path for path in sources if valid_text(path) != path}
         paths = [path for path in sources if path not in misnamed]
-        terms = self._terms
+        terms = self._withheld, self._embedding
         sent = self._sent if terms == self._sent_under else None
         self._sent, self._sent_under = None, terms
         documents, deferred = self._documents()
@@ -174,8 +174,9 @@ class Index:
         return replace(indexed, skipped=(*indexed.skipped, *skipped))
 
     @property
-    def _terms(self) -> object:
-        return self._embedding.base_url and self._code.exclude, self._embedding
+    def _withheld(self) -> object:
+        """What decides which texts a server that embeds may see."""
+        return self._embedding.base_url and self._code.exclude
 
     def memories(self) -> list[Memory]:
         """Those that it finds."""
@@ -198,7 +199,7 @@ class Index:
     def _update_commits(self, job: Job) -> HeldCommits | None:
         """Git's log is read only where HEAD has moved since any process did this. None where it has not."""
         store, embedding, view = self._history.store, self._embedding, self._history.store.view(afresh=True)
-        version = hex_digest(repr((view.graph, self._code.git.prefix, embedding.base_url and self._code.exclude)), 16)
+        version = hex_digest(repr((view.graph, self._code.git.prefix, self._withheld)), 16)
         self.commits = held = self._child.call("held_commits", embedding, job=job)
         mark, is_asked_for = f"{view.head} {version}", held.is_asked_for or self._most_commits == _MAX_COMMITS
         if (held.mark, held.is_asked_for) == (mark, is_asked_for):
@@ -280,7 +281,7 @@ class Index:
         if place.path not in self._code.sources() or not self.relatable():  # An embedder may see no other file.
             return {}
         _, memories, said = self._relatable
-        mark = f"{said} {self._embedding.base_url and self._code.exclude}"
+        mark = f"{said} {self._withheld}"
         asked = "closest_memories", place, self._code.unsaved().get(place.path), mark
         if (closest := self._ask(*asked, (), job=job)) is None:
             access = self._access(job)

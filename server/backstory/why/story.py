@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Generic, TypeVar
 
 from backstory.code.symbols import Place
@@ -12,7 +13,7 @@ from backstory.memory.access import FileAccessPolicy
 from backstory.memory.anchors import AnchorState
 from backstory.memory.kinds import DecisionData, SupersedingData, expiry
 from backstory.memory.recall import RecalledMemory, Relation
-from backstory.memory.record import Home, Status
+from backstory.memory.record import Home, Memory, Status
 from backstory.memory.rules.team_rules import PlacedRule
 from backstory.project import Project
 from backstory.system.jobs import Job
@@ -57,8 +58,12 @@ class Story:
 
     def supersedes(self, *, commit: str = "", bug: str = "") -> bool:
         """Whether a decision on this very place has taken the place of a commit or a past bug."""
-        own = (each for each in self.memories if each.relation is Relation.OWN and each.place == self.place)
-        return any(SupersedingData.covers(each.memory, commit, bug) for each in own)
+        return any(SupersedingData.covers(decision, commit, bug) for decision in self._superseding)
+
+    @cached_property
+    def _superseding(self) -> list[Memory]:
+        own = (each.memory for each in self.memories if each.relation is Relation.OWN and each.place == self.place)
+        return list(filter(SupersedingData.is_marked, own))
 
     def reason(self, change: CodeChange) -> str:
         """The best one that is written anywhere, or ""."""

@@ -227,7 +227,7 @@ class Background:
             give_back_memory()
             self._project.index.read_commits(everything=False)
             with self._queues.shown("Indexing", self._queues.job, 0) as job:
-                self._project.index.update(job)
+                self._project.index.update(job, is_awaited=False)
 
         last = partial(self._queues.indexing.add, "first", index)
         after_lines = partial(self._queues.reasons.add, "index", last, rank=Rank.WHEN_IDLE)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from backstory.live.hovers import Hovers
 from backstory.system.jobs import Job
 
-_SECONDS, _RENEWED_AFTER = 10.0, 600.0
+_SECONDS, _RENEWED_AFTER = 4.0, 600.0
 
 
 class LookAhead:

@@ -71,6 +71,8 @@ class Changes:
     """Nothing that was told before counts."""
     deferred: Sequence[str] = ()
     """Documents that can wait. Those that the table already has are kept current."""
+    is_awaited: bool = True
+    """Else one process does it all, which leaves the other cores and their memory to the user."""
 
 
 @dataclass(frozen=True)

@@ -124,17 +124,17 @@ class Index:
         """Like `update`, but it neither wakes a child that rests, nor keeps one from resting."""
         with self._idle.use(is_asked=False):
             if self._indexed:
-                self._current(job)
+                self._current(job, is_awaited=False)
 
-    def update(self, job: Job) -> Indexed:
+    def update(self, job: Job, *, is_awaited: bool = True) -> Indexed:
         with self._idle.use():
-            return self._current(job)
+            return self._current(job, is_awaited=is_awaited)
 
     def _rest(self) -> None:
         self._indexed = self._sent = None
         self._child.close()
 
-    def _current(self, job: Job) -> Indexed:
+    def _current(self, job: Job, *, is_awaited: bool) -> Indexed:
         with job.holding(self._updating):
             with self._noting:
                 is_stale, touched = self._is_stale, self._touched
@@ -143,11 +143,11 @@ class Index:
                 is_stale, touched = True, None
             if is_stale:
                 self._indexed = None
-                self._indexed = self._guarded(lambda: self._update(touched, job))
+                self._indexed = self._guarded(lambda: self._update(touched, job, is_awaited=is_awaited))
             assert self._indexed
             return self._indexed
 
-    def _update(self, touched: Collection[str] | None, job: Job) -> Indexed:
+    def _update(self, touched: Collection[str] | None, job: Job, *, is_awaited: bool) -> Indexed:
         self._child.start()
         now = {key_of(Within.MEMORY, memory.id): memory for memory in self.memories()}
         sources = self._code.sources()
@@ -158,7 +158,7 @@ class Index:
         self._sent, self._sent_under = None, terms
         documents, deferred = self._documents()
         buffers = {path: text for path, text in self._code.unsaved().items() if is_source(path)}
-        files = Changes([*paths[:MAX_FILES], *documents], touched, buffers, deferred=deferred)
+        files = Changes([*paths[:MAX_FILES], *documents], touched, buffers, deferred=deferred, is_awaited=is_awaited)
         indexed = None if sent is None else self._send(files, now, sent, job)
         indexed = indexed or self._send(replace(files, is_whole=True), now, {}, job)
         assert indexed

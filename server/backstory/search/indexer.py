@@ -90,7 +90,8 @@ class Indexer:
             return None
         self._inventory.note(changes)
         with self._lock:
-            return self._rebuilding_if_damaged(embedding, partial(self._synchronise, embedding, self._inventory, job))
+            attempt = partial(self._synchronise, embedding, self._inventory, job, is_awaited=changes.is_awaited)
+            return self._rebuilding_if_damaged(embedding, attempt)
 
     def _rebuilding_if_damaged(self, embedding: Embedding, attempt: Callable[[], T]) -> T:
         """The table is only a cache, so a damaged one is thrown away. A second failure is reported.
@@ -104,8 +105,8 @@ class Indexer:
             shutil.rmtree(self._folder / _recipe(self._embedder(embedding)), ignore_errors=True)
             return attempt()
 
-    def _synchronise(self, embedding: Embedding, inventory: Inventory, job: Job) -> Indexed:
-        with contextlib.closing(self._cache), ReaderPool(self._root) as readers:
+    def _synchronise(self, embedding: Embedding, inventory: Inventory, job: Job, *, is_awaited: bool) -> Indexed:
+        with contextlib.closing(self._cache), ReaderPool(self._root, is_parallel=is_awaited) as readers:
             if self._table is None and self._cache.is_empty():
                 # All must be parsed, so that can begin while this process is still loading its libraries.
                 readers.begin([path for path in inventory.paths if path not in inventory.buffers])
@@ -178,7 +179,7 @@ class Indexer:
             if self._inventory and not (self._table and self._table.is_current()):
                 # Another process wrote its own view of the workspace, or the cache was deleted.
                 self._inventory.distrust_files()
-                self._synchronise(embedding, self._inventory, job)
+                self._synchronise(embedding, self._inventory, job, is_awaited=True)
             return use(self._open(embedder))
 
         with self._lock:

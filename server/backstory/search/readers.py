@@ -24,8 +24,9 @@ _BATCHES_AHEAD = 24
 
 
 class ReaderPool:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, is_parallel: bool) -> None:
         self._root = root
+        self._most = min(_cores() - 1, _MAX_READERS) if is_parallel else 0
         self._job = Job()
         self._begun: set[str] = set()
         self._batches: deque[list[str]] = deque()
@@ -54,7 +55,7 @@ class ReaderPool:
                 batch, size, total = [], 0, total + size
         self._batches.extend([batch] if batch else [])
         self._begun.update(paths)
-        count = min(_cores() - 1, _MAX_READERS, total // _BYTES_A_READER, len(self._batches) - 1)
+        count = min(self._most, total // _BYTES_A_READER, len(self._batches) - 1)
         for _ in range(count - len(self._threads)):
             self._threads.append(threading.Thread(target=self._feed, daemon=True))
             self._threads[-1].start()

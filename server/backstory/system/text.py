@@ -52,7 +52,7 @@ def valid_text(text: str) -> str:
 
 
 def unix_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def hex_digest(text: str, length: int = 64) -> str:

@@ -24,7 +24,7 @@ from backstory.code.symbols import Definition, Details, Place, Symbol, SymbolKin
 
 _MAX_NESTING = 200
 """Python itself stops at 100 levels of indentation; the grammar crashes its process at 511."""
-_DEEP_INDENT = re.compile(rf"^[ \t\f]{{{_MAX_NESTING // 8},}}", re.MULTILINE)
+_DEEP_INDENT = re.compile(rf"\n([ \t\f]{{{_MAX_NESTING // 8},}})")
 # Definitions inside these still belong to the surrounding scope.
 _TRANSPARENT = frozenset(
     {"block", "if_statement", "elif_clause", "else_clause", "try_statement", "except_clause", "finally_clause"}

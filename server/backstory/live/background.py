@@ -223,8 +223,7 @@ class Background:
         """After all reading of history that is waiting, with which it would compete for memory and time."""
 
         def index() -> None:
-            self._project.git.close()
-            give_back_memory()
+            self._rest(keeps_trees=time.monotonic() < self._busy_at + _IDLE_SECONDS)
             self._project.index.read_commits(everything=False)
             with self._queues.shown("Indexing", self._queues.job, 0) as job:
                 self._project.index.update(job, is_awaited=False)
@@ -233,9 +232,10 @@ class Background:
         after_lines = partial(self._queues.reasons.add, "index", last, rank=Rank.WHEN_IDLE)
         self._queues.stories.add("index", after_lines, rank=Rank.WHEN_IDLE, delay=TYPING_PAUSE)
 
-    def _rest(self) -> None:
+    def _rest(self, *, keeps_trees: bool = False) -> None:
         """The next hover may have to parse a file. That is little to pay for a third of the server's memory."""
-        self._project.code.forget_trees(set(self.prefetch.open))
+        if not keeps_trees:
+            self._project.code.forget_trees(set(self.prefetch.open))
         self._project.git.close()
         give_back_memory()
 

@@ -6,6 +6,7 @@ the grammar's shape: a new grammar may need changes here, but must give the same
 """
 
 import re
+import sys
 from collections.abc import Callable, Sequence
 
 from tree_sitter import Node
@@ -109,7 +110,7 @@ class _Normaliser:
         if (tokens := _remembered.get(key)) is None:
             if len(_remembered) > _STATEMENTS_REMEMBERED:
                 _remembered.clear()
-            tokens = _remembered[key] = self.tokens(statement)
+            tokens = _remembered[key] = tuple(map(sys.intern, self.tokens(statement)))
         return tokens
 
     def else_(self, node: Node) -> _Items:

@@ -143,6 +143,13 @@ def test_every_subcommand_does_its_job_without_an_error(neovim, shop):
 
         user.run("search retry a charge in cents")
         user.wait("hits", function() return vim.bo.buftype == "quickfix" end)
+        assert(vim.fn.search("^commit.*Retry a charge") > 0)
+        user.press("<CR>")
+        user.panel("range(RETRIES + 1)")
+        vim.fn.writefile({ 'suite = "test_billing.py"' }, ".backstory/config.toml")
+        user.said([[run "Approve the project's settings"]])
+        user.run("trust")
+        user.said("approved .backstory/config.toml")
         user.run("restart")
         seen.left_out = vim.tbl_filter(function(name)
           return not user.commands_run[name]

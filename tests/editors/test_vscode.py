@@ -20,6 +20,7 @@ from editor_project import RETRY, note
 from fixed_bug_project import AGAIN, FAULT, FIX, remember
 from guarded_project import KEYED, REASON, guard
 from projects import Project
+from scripted_model import scripted_model
 from undone_project import GUARD, fix
 from vscode_driver import CodeServer, end, eventually
 
@@ -101,8 +102,9 @@ def browser(program, missing):
 
 @pytest.fixture
 def open_window(code_server, browser, shop, tmp_path):
-    def opened(folder=shop.root, server=BACKSTORY, user=None):
-        return code_server.window(browser, folder, tmp_path, machine={"backstory.serverPath": str(server)}, user=user)
+    def opened(folder=shop.root, server=BACKSTORY, user=None, **settings):
+        machine = {f"backstory.{name}": str(value) for name, value in {"serverPath": server, **settings}.items()}
+        return code_server.window(browser, folder, tmp_path, machine=machine, user=user)
 
     return opened
 
@@ -367,6 +369,10 @@ def test_every_command_of_the_palette_does_its_job_without_an_error(
         said("restored billing.py")
         assert shop.read("billing.py") == before
 
+        shop.write({".backstory/config.toml": 'suite = "test_billing.py"'})
+        said("Approve the project's settings")
+        run("trust")
+        said("approved .backstory/config.toml")
         run("setApiKey", "")
         for name in ("restart", "install"):
             old = code_server.children("--stdio")
@@ -379,6 +385,27 @@ def test_every_command_of_the_palette_does_its_job_without_an_error(
         window.wait_for(".getting-started-step", "Review your changes")
     assert {menu.name for _, menu in offered(Menu)} <= titles.keys()
     assert set(titles.values()) <= window.commands_run, "give each command a step above"
+
+
+def test_a_patch_that_is_not_verified_can_be_applied_anyway_or_verified(open_window, shop):
+    test = "from word import word\ndef test_it():\n    assert word() == 'ba'\n"
+    shop.commit("Add a word", {"word.py": "def word():\n    return 'ab'\n", "test_word.py": test})
+    reply = {"claims": [], "summary": "Reverse it", "edits": [{"path": "word.py", "old": "'ab'", "new": "'ab'[::-1]"}]}
+    with scripted_model(reply) as (url, _), open_window(model="scripted", baseUrl=url, python=sys.executable) as window:
+        window.start("billing.py")
+        window.go_to("test_word.py", 2, 6)
+        window.keys.press("F4")
+        window.press("scratch copy", "Tests only")
+        window.press_in_report("Apply anyway")
+        window.notifications("Apply this patch?").get_by_role("link", name="Apply anyway").wait_for()
+        window.press_in_report("Discard")
+        window.find(".tab", "Backstory's patch").wait_for(state="detached")
+        window.press_in_report("Verify")
+        window.press("scratch copy", "Run")
+        window.press_in_report("Review the patch")
+        window.press_in_report(re.compile("^Apply$"))
+        window.wait_for(".tab.active.dirty", "word.py")
+        window.save_all(lambda: "ab'\n" not in shop.read("word.py"))
 
 
 def test_a_past_bug_and_a_deleted_guard_are_listed_and_mended_by_their_quick_fixes(open_window, shop):

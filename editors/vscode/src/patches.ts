@@ -30,7 +30,11 @@ export class Patches implements vscode.Disposable {
     }
   });
 
-  constructor(private readonly server: Server) {}
+  /** `offer` is given the buttons of the patch that is open, and none once it is closed. */
+  constructor(
+    private readonly server: Server,
+    private readonly offer: (buttons: vscode.Command[]) => void,
+  ) {}
 
   async review(request: Request): Promise<void> {
     const preview = await this.preview(request);
@@ -57,9 +61,13 @@ export class Patches implements vscode.Disposable {
   private ask({ request, preview, closed }: Shown): void {
     // The report has the rest of the caveat.
     const [checked = ""] = withoutMarkup(preview.caveat).split(/(?<=\.) /);
-    const yes = request.id ? "Approve" : preview.verified ? "Apply" : "Apply anyway";
-    const no = request.id ? "[Reject](command:backstory.editor.rejectPatch)" : "[Discard](command:backstory.editor.discardPatch)";
-    const title = `Backstory: Apply this patch? ${forMessage(checked)} [${yes}](command:backstory.editor.applyPatch) · ${no}`;
+    const buttons = [
+      { title: request.id ? "Approve" : preview.verified ? "Apply" : "Apply anyway", command: "backstory.editor.applyPatch" },
+      request.id ? { title: "Reject", command: "backstory.editor.rejectPatch" } : { title: "Discard", command: "backstory.editor.discardPatch" },
+    ];
+    this.offer(request.id ? [] : buttons);
+    const links = buttons.map(({ title, command }) => `[${title}](command:${command})`).join(" · ");
+    const title = `Backstory: Apply this patch? ${forMessage(checked)} ${links}`;
     // Without the Cancel button it would be cut to one line.
     const options = { title, location: vscode.ProgressLocation.Notification, cancellable: true };
     void vscode.window.withProgress(options, (progress, cancelled) => {
@@ -109,6 +117,7 @@ export class Patches implements vscode.Disposable {
   private forget(): void {
     this.shown?.closed.abort();
     this.shown = undefined;
+    this.offer([]);
   }
 
   private async preview(request: Request): Promise<Preview | undefined> {

@@ -36,6 +36,7 @@ export class Reports implements vscode.Disposable {
   /** The page whose link led to the commit that is shown. */
   private before: Visit | undefined;
   private readonly offers = new Map<string, { folder: unknown; buttons: vscode.Command[] }>();
+  private ofPatch: vscode.Command[] = [];
   private readonly serializer = vscode.window.registerWebviewPanelSerializer(VIEW, {
     deserializeWebviewPanel: (panel, state: unknown) => this.revive(panel, state),
   });
@@ -61,6 +62,12 @@ export class Reports implements vscode.Disposable {
   /** The buttons above a report. They come with the command's answer, before or after the report opens. */
   offer(report: vscode.Uri, folder: unknown, buttons: vscode.Command[]): void {
     this.offers.set(report.fsPath, { folder, buttons });
+    this.sendButtons();
+  }
+
+  /** While a patch is open, its buttons take the place of those that lead to it. */
+  offerForPatch(buttons: vscode.Command[]): void {
+    this.ofPatch = buttons;
     this.sendButtons();
   }
 
@@ -100,8 +107,10 @@ export class Reports implements vscode.Disposable {
     const { before, last } = this;
     const path = this.shown?.uri.fsPath ?? "";
     const ask = { title: "Ask a follow-up", command: "backstory.editor.ask", arguments: [last] };
+    const offered = this.offers.get(path)?.buttons ?? [];
+    const own = offered.length > 0 && this.ofPatch.length > 0 ? this.ofPatch : offered;
     // A commit, a memory and the user's own pages are no investigation to go on with.
-    const commands = /^(commit|memory|own)-/.test(basename(path)) ? [] : [...(this.offers.get(path)?.buttons ?? []), ask];
+    const commands = /^(commit|memory|own)-/.test(basename(path)) ? [] : [...own, ask];
     return [
       ...(before ? [{ title: "← Back", press: () => this.show(before.uri, before.scroll) }] : []),
       ...commands.map(({ title, command, arguments: given = [] }) => ({

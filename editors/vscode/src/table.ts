@@ -12,6 +12,7 @@ export const MENU: Record<string, Entry> = {
   "audit": {"command": "backstory.audit", "about": "folder"},
   "queue": {"command": "backstory.queue", "about": "folder"},
   "reflect": {"command": "backstory.reflect", "about": "folder"},
+  "trust": {"command": "backstory.trust", "about": "folder"},
   "why": {"command": "backstory.showBackstory", "about": "cursor"},
   "remember": {"command": "backstory.remember", "about": "cursor", "input": {"field": "text", "title": "Remember", "prompt": "What should the next person know about this code?"}, "types": {"": "A decision if it gives a reason for a choice, else an insight", "decision": "Why it was done this way", "insight": "Something that the code does not show", "pattern": "How such things are done here", "lesson": "What went wrong, and what to do next time"}},
   "note": {"command": "backstory.remember", "about": "cursor", "fields": {"short": true}, "input": {"field": "text", "title": "Note for a week", "prompt": "What do you want to keep in mind about this code?"}},

@@ -78,9 +78,10 @@ def trust(context: Context) -> Trusted:
     """Let .backstory/config.toml, as it is now, choose the interpreter, the tests and the model. It is the root's, or
     without --root the nearest above the current folder.
     """
-    # An editor that was opened in a subfolder asks for this command, and its terminal starts there.
+    # An editor that was opened in a subfolder may ask for this command, and its terminal starts there.
     root, here = context.project.root, context.here or context.project.root
     nearest = (folder for folder in (here, *here.parents) if folder.is_relative_to(root))
     folder = next((folder for folder in nearest if (folder / TEAM_FILE).exists()), root)
     approve_team_settings(folder)
+    context.say(f"approved {TEAM_FILE} as it is now.")
     return Trusted((folder / TEAM_FILE).relative_to(root).as_posix())

@@ -209,7 +209,13 @@ COMMANDS = (
     Command("search.index", READS, Cli(SET_UP, "why")),
     Command("setup.clean", WRITES, Cli(SET_UP, "troubleshooting", in_python=False)),
     Command("setup.allow", WRITES, Cli(SET_UP, "privacy", in_python=False)),
-    Command("setup.trust", WRITES, Cli(SET_UP, "settings", in_python=False)),
+    Command(
+        "setup.trust",
+        WRITES,
+        Cli(SET_UP, "settings", in_python=False),
+        Lsp("trust", "Approving"),
+        Menu("trust", "Approve the project's settings"),
+    ),
     # Only for editors. These work at the cursor, or answer with more than the terminal's JSON.
     Command(
         "why.show_backstory",

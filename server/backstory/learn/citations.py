@@ -7,6 +7,7 @@ from backstory.code.symbols import Place, Reference, Symbol
 from backstory.history.commits import Commit
 from backstory.project import Project
 from backstory.system.report import Code, Line, Link, Location, separated
+from backstory.why.links import PageLinks
 
 
 def at(symbol: Symbol, line: int = 0) -> Evidence:
@@ -29,5 +30,7 @@ def name_of(place: Place) -> str:
 def cited(project: Project, text: str, cites: Sequence[Evidence]) -> Line:
     """A line of a report: the text, then a link to each line and each commit."""
     lines = dict.fromkeys(Location(cite.path, cite.line) for cite in cites if cite.path)
-    commits = dict.fromkeys(cite.commit for cite in cites if cite.commit)
-    return separated(" ", text, *lines, *(Link(Code(id[:8]), project.history.remote.commit_url(id)) for id in commits))
+    paths, remote = {cite.commit: cite.path for cite in cites if cite.commit}, project.history.remote
+    # The page may be read outside our editors, where only the remote's address leads anywhere.
+    urls = {id: remote.commit_url(id) or PageLinks().commit(id, path, remote) for id, path in paths.items()}
+    return separated(" ", text, *lines, *(Link(Code(id[:8]), url) for id, url in urls.items()))

@@ -20,6 +20,7 @@ from backstory.runner.ids import without_parameters
 from backstory.runner.patches import Patch
 from backstory.system.jobs import Job
 from backstory.system.markdown import shorten
+from backstory.system.notices import Audience, worded
 from backstory.system.settings import load_settings
 from backstory.upkeep.events import open_project
 from backstory.why.wording import Hovered
@@ -175,7 +176,7 @@ class OpenFolder:
         self.project.editor_settings = given
         self.settings = load_settings(self.project.root, given)
         for problem in self.settings.problems:
-            self._editor.warn_once(problem)
+            self._editor.warn_once(worded(problem, Audience.EDITOR if self._editor.is_ours else Audience.TERMINAL))
 
     def home_of(self, file: Path) -> Home | None:
         """Whether a file is one of this repository's memory files, and of which kind."""

@@ -83,6 +83,12 @@ class Remedy(Enum):
         "Start one with `learn` or `explain`.",
     )
     WHY = ("`backstory why` has its history.", '"Show the full backstory" has its history.', "`why` has its history.")
+    FORGET = ("`backstory forget` with that id has it try again.", "", "")
+    TRUST = (
+        "Read it and run `backstory trust`.",
+        'Read it and run "Approve the project\'s settings".',
+        "",
+    )
     UPKEEP = ("Run `backstory upkeep`.", 'Run "Do upkeep now".', "")
 
 

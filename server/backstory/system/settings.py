@@ -19,6 +19,7 @@ from backstory.system.files import is_inside, read_list, stamp, write_atomically
 from backstory.system.folders import config_folder
 from backstory.system.git import enclosing_repository
 from backstory.system.markdown import shorten
+from backstory.system.notices import Notice, Remedy
 from backstory.system.servers import OPENAI_URL, is_same_server, takes_openai_variables
 from backstory.system.text import decode
 
@@ -226,12 +227,12 @@ def _blocked(settings: Settings, sources: Sequence[_Source]) -> Settings:
     if of_exclude:
         settings = replace(settings, agent_blocked=f"It is not known which files an agent may see. {of_exclude}")
     if of_model and any(getattr(settings, f"{owner}model") for owner in ("", *_MEMBERS)):
-        problems.append(f"Nothing is sent to a model until this is mended: {of_model}")
+        problems.append(Notice("Nothing is sent to a model until this is mended:", of_model))
         settings = replace(settings, model_blocked=problems[-1])
     of_embedder = _passed_over(_OF_EMBEDDER, "embedder_base_url", sources)
     of_embedder = of_embedder or (of_exclude if settings.embedder_base_url else "")
     if of_embedder and (settings.embedder or settings.embedder_base_url):
-        problems.append(f"Search uses the built-in embedder until this is mended: {of_embedder}")
+        problems.append(Notice("Search uses the built-in embedder until this is mended:", of_embedder))
         settings = replace(settings, embedder="", embedder_base_url="", embedder_api_key="")
     return replace(settings, problems=tuple(problem for problem in problems if not _is_repeated(problem, problems)))
 
@@ -276,7 +277,7 @@ def _team_values(root: Path, source: _Source) -> dict[str, Any]:
     if not guarded or (content and _is_approved(root, content)):
         return team
     source.pass_over(
-        f"{TEAM_FILE}: {', '.join(guarded)} ignored until you approve the file. Read it and run `backstory trust`.",
+        Notice(f"{TEAM_FILE}: {', '.join(guarded)} ignored until you approve the file.", Remedy.TRUST),
         *guarded,
     )
     return {name: value for name, value in team.items() if name not in guarded}

@@ -1,10 +1,12 @@
 """`backstory doctor`: whether each part works here, and what to do where one does not."""
 
 import platform
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
 
+from backstory.memory.record import Home
 from backstory.project import Project
 from backstory.runner import applying
 from backstory.runner.confinement import strongest_confinement
@@ -15,10 +17,13 @@ from backstory.system.errors import BackstoryError
 from backstory.system.files import write_atomically
 from backstory.system.folders import config_folder
 from backstory.system.jobs import Job
+from backstory.system.phrases import count
 from backstory.system.redaction import redact
 from backstory.system.state import StateFile
 from backstory.upkeep import events
 from backstory.upkeep.agenda import agenda_file
+
+_HOMES = {Home.DRAFT: "private draft", Home.RECORD: "decision record"}
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ def examine(project: Project, job: Job) -> Checkup:
         DoctorCheck("workspace", True, str(project.root)),
         _history(project),
         index,
-        DoctorCheck("memory", True, f"{len(project.store.all())} memories; private data in {project.folders.state}"),
+        DoctorCheck("memory", True, f"{_memories(project)}; private data in {project.folders.state}"),
         *(DoctorCheck("memory", False, str(problem)) for problem in project.store.problems()),
         *(DoctorCheck("private data", False, trouble) for trouble in _private_troubles(project)),
         _interpreter(project),
@@ -78,6 +83,12 @@ def _private_troubles(project: Project) -> Iterator[str]:
     yield from agenda_file(project).troubles()
     for file in (state / "project.json", state / "dismissed.json", *sorted(state.glob("upkeep/*.json"))):
         yield from StateFile(file, _AnyState).troubles()
+
+
+def _memories(project: Project) -> str:
+    homes = Counter(it.home for it in project.store.all() if it.is_current and not it.only_steers)
+    others = [count(homes[home], name) for home, name in _HOMES.items() if homes[home]]
+    return ", ".join([f"{count(homes[Home.PROJECT], 'memory', 'memories')} in the project", *others])
 
 
 def _history(project: Project) -> DoctorCheck:

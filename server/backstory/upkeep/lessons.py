@@ -16,6 +16,7 @@ from backstory.memory.writer import NewMemory, id_for_key
 from backstory.project import Project
 from backstory.system.errors import BackstoryError
 from backstory.system.files import stamp
+from backstory.system.notices import Notice, Remedy
 from backstory.system.phrases import count
 from backstory.system.text import hex_digest
 
@@ -93,8 +94,11 @@ class LessonAdviser:
     @property
     def changes(self) -> list[str]:
         skips = (
-            f"Skipped {' and '.join(steps)}, which found nothing before, and nothing has changed since. "
-            f"In a terminal, `backstory forget {memory.id}` has it try again."
+            Notice(
+                f"Skipped {' and '.join(steps)}, which found nothing before, and nothing has changed since",
+                f"(`{memory.id}`).",
+                Remedy.FORGET,
+            )
             for memory, steps in self._skipped.items()
         )
         return [*self._said, *skips]

@@ -89,7 +89,7 @@ def _sentences(trail: Trail, reflection: RunReflection) -> Iterator[str]:
         yield f"It fell in {_steps(falls)}, where the evidence raised more doubt than it settled."
     if reflection.sooner:
         yield f"Sooner: {reflection.sooner}"
-    yield from (f"A lesson changed the plan. {change}" for change in reflection.lessons)
+    yield from (Notice("A lesson changed the plan.", change) for change in reflection.lessons)
     yield from (Notice("Blind spot:", spot) for spot in reflection.blind_spots)
 
 

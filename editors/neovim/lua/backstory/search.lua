@@ -1,11 +1,13 @@
 -- Search results in the quickfix list.
 local progress = require("backstory.progress")
+local server = require("backstory.server")
 
 local M = {}
 
 ---@param hits table[]
 ---@param words string
-function M.list(hits, words)
+---@param call backstory.Call
+function M.list(hits, words, call)
   if #hits == 0 then
     return progress.say("nothing was found.", vim.log.levels.INFO)
   end
@@ -23,6 +25,15 @@ function M.list(hits, words)
   end, hits)
   vim.fn.setqflist({}, " ", { title = "Backstory: " .. words, items = items })
   vim.cmd("botright copen " .. math.min(#items, 10))
+  local list = vim.fn.getqflist({ id = 0 }).id
+  vim.keymap.set("n", "<CR>", function()
+    local hit = vim.fn.getqflist({ id = 0 }).id == list and hits[vim.fn.line(".")]
+    if not hit or hit.kind ~= "history" then
+      return vim.cmd("normal! \r")
+    end
+    vim.cmd.wincmd("p")
+    server.execute(call.client, "showCommit", { uri = call.request.uri, commit = hit.id, path = hit.path })
+  end, { buffer = true, desc = "Backstory: open the result, or the commit's diff" })
 end
 
 return M

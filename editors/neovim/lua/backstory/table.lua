@@ -8,6 +8,7 @@ return {
   audit = { command = "audit", title = "Audit the workspace" },
   queue = { command = "queue", title = "Show the patches to approve" },
   reflect = { command = "reflect", title = "Reflect on past investigations" },
+  trust = { command = "trust", title = "Approve the project's settings" },
   why = { command = "showBackstory", title = "Show the full backstory", rank = 1 },
   remember = { command = "remember", field = "text", prompt = "Remember: ", title = "Remember", types = { { "", "A decision if it gives a reason for a choice, else an insight" }, { "decision", "Why it was done this way" }, { "insight", "Something that the code does not show" }, { "pattern", "How such things are done here" }, { "lesson", "What went wrong, and what to do next time" } }, rank = 5 },
   note = { command = "remember", field = "text", prompt = "Note for a week: ", fields = { short = true }, title = "Note for a week" },

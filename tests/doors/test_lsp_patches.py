@@ -123,6 +123,17 @@ async def test_a_question_of_the_agenda_offers_its_patch_too(project):
     assert "age >= 18" in project.read("people.py")
 
 
+async def test_the_mark_of_a_failing_test_goes_when_its_code_changes_on_the_disk(project):
+    project.commit("Add people", {"people.py": CODE, "test_people.py": TESTS})
+    async with editing(project) as editor:
+        editor.answer = "Tests only"
+        editor.open("test_people.py")
+        await editor.choose("test_people.py", "test_birthday", "Explain root cause")
+        await editor.marks("test_people.py", 1)
+        project.replace("people.py", ">", ">=")
+        await editor.marks("test_people.py", 0)
+
+
 async def test_memories_can_be_queried(project):
     project.commit("Add people", {"people.py": CODE})
     async with editing(project) as editor:

@@ -135,7 +135,7 @@ def test_hover_side_view_and_search_work_in_restricted_mode(open_window, shop, t
         window.go_to("billing.py", 4, 6)
         assert "idempotency keys" in window.hover(RETRY)
         assert shop.status() == ""
-        window.palette("View: Show Backstory")
+        window.palette("View: Show Backstory/Memories")
         window.view("This file").get_by_text("No memories here yet").wait_for()
 
         window.go_to("billing.py", 4, 7)

@@ -58,6 +58,14 @@ def test_memories_take_sides_and_bugs_speak_against_a_place(ws):
     assert any("lost the query string" in point.text for point in place.cons)
 
 
+def test_options_that_differ_only_in_a_number_are_told_apart(ws, project):
+    project.commit("Sign", {"shop/sign.py": "import hashlib\n\n\ndef sign(data):\n    return hashlib.sha1(data)\n"})
+    old, new = ws.think("Should we use sha1 or sha256?").options
+    assert ([point.text for point in old.pros], new.pros) == (["In use: `sign` calls `hashlib.sha1`."], ())
+    ws.remember("Use sha256 for signatures", type="decision")
+    assert ws.think("Should we use sha1 or sha256?").answer == "The evidence favours “sha256”."
+
+
 def test_a_decision_that_was_superseded_settles_nothing(ws):
     old = ws.remember("Use pickle for queues", type="decision")
     ws.supersede(old.id, text="Use msgpack for queues")

@@ -106,6 +106,16 @@ def test_a_security_fix_that_stands_comes_first(project):
     assert hover(project, "pay.py::charge").count("CVE-2025-0000") == 1
 
 
+def test_a_rewrite_that_also_helps_security_is_not_the_reason_for_each_of_its_lines(project):
+    project.commit("Start", {"pay.py": "def charge(order):\n    return order\n", "CHANGELOG.md": "# Changes\n"})
+    steps = "".join(f"    order.step_{number}()\n" for number in range(40))
+    entry = "# Changes\n\n- Cookies hold JSON, to limit what an attacker can do with a leaked key.\n"
+    project.commit(
+        "Switch the library", {"pay.py": f"def charge(order):\n{steps}    return order\n", "CHANGELOG.md": entry}
+    )
+    assert not hover(project, "pay.py:9")
+
+
 def test_a_security_fix_with_a_mute_message_is_named_as_one(project):
     guard(project)
     edit(project, "Merge commit from fork", "return receipt", "return receipt.masked()")

@@ -22,7 +22,7 @@ export async function showFindings(server: Server): Promise<void> {
 
 async function goToOne(title: string, empty: string, warnings: Warning[] | undefined): Promise<void> {
   const chosen = await pick(title, empty, warnings, ({ kind, level, path, line, message }) => {
-    const [what, why] = message.split("\n").map(withoutMarkup).map(forPick);
+    const [what, why] = message.split("\n").map(forPick);
     return {
       label: `$(${kind === "bug" || level === "warning" ? "warning" : "info"}) ${forPick(`${path}:${String(line)}`)}`,
       description: why && what,

@@ -14,7 +14,10 @@ const markdown: MarkdownIt = new MarkdownIt({
 }).disable("image");
 markdown.validateLink = (url) => /^(file:|https?:|backstory:commit\/)/i.test(url);
 
-markdown.renderer.rules.text = (tokens, index) => breakable(tokens[index]?.content ?? "");
+markdown.renderer.rules.text = (tokens, index) => {
+  const text = tokens[index]?.content ?? "";
+  return breakable(index === 0 ? text.replace(/^\[ \] /, "☐ ").replace(/^\[x\] /, "☑ ") : text);
+};
 markdown.renderer.rules.code_inline = (tokens, index) => `<code>${breakable(tokens[index]?.content ?? "")}</code>`;
 
 /** A path or a test's id is one long word, which would else break anywhere. */

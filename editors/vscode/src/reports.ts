@@ -96,7 +96,8 @@ export class Reports implements vscode.Disposable {
 
   private draw(panel: vscode.WebviewPanel, visit: Visit, text: string): void {
     const name = basename(visit.uri.fsPath);
-    const title = withoutMarkup(/^# (.+)/m.exec(text)?.[1] ?? name);
+    // A tab has room for the name of a function or a test, but not for its file too.
+    const title = withoutMarkup(/^# (.+)/m.exec(text)?.[1] ?? name).replace(/\S+\.\w+::(?:\w+(?:\.|::))*/, "");
     this.shown = visit;
     this.before = name.startsWith("commit-") ? this.before : undefined;
     panel.title = title.length > TITLE_LENGTH ? `${title.slice(0, TITLE_LENGTH - 1)}…` : title;

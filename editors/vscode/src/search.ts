@@ -78,7 +78,7 @@ function name({ kind, symbol, title }: Hit): string {
 }
 
 function where({ kind, id, path, symbol, line }: Hit): string {
-  return kind === "history" ? id.slice(0, 7) : kind === "memory" ? symbol || path : `${path}:${String(line)}`;
+  return kind === "history" ? id.slice(0, 8) : kind === "memory" ? symbol || path : `${path}:${String(line)}`;
 }
 
 /** `uri` is the folder's. */

@@ -110,7 +110,7 @@ def _listed(title: str, lines: Sequence[Line], key: str) -> Section:
 
 def _just_before(project: Project, known: Findings) -> list[str]:
     """What the user has lately patched or noted in a suspect. It is for the reader, and moves no ranking."""
-    suspects = [one.place for one in known.ranked[:3]]
+    suspects = [one.place for at, one in enumerate(known.ranked[:3]) if not at or one.confidence >= 0.05]
     return [
         f"{_DONE[did.act]} `{place}` at {did.when:%H:%M}: {did.text}"
         for place, did in just_worked_on(project, _DONE)

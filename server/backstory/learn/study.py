@@ -198,5 +198,5 @@ def remembered(project: Project, memory: Memory, place: Place | None, topic: Top
     cites: tuple[Evidence, ...] = (file,)
     if place and (project.root / place.path).is_file():
         cites = (Evidence("", place.path, symbol.name if symbol else "", symbol.line if symbol else 1), file)
-    kind = memory.type.capitalize() + (", by an agent" if memory.is_an_agents else "")
+    kind = memory.label + (", by an agent" if memory.is_an_agents else "")
     return StudyNote(topic, ("" if memory.is_labelled else f"{kind}: ") + retold(memory, 240), cites, worth)

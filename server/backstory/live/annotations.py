@@ -12,7 +12,6 @@ from backstory.memory.recall import RecalledMemory
 from backstory.memory.record import LONG_TERM_TYPES
 from backstory.system.markdown import shorten
 from backstory.system.phrases import count
-from backstory.why.wording import label
 
 if TYPE_CHECKING:  # Start-up does not wait for these. The first pass in the background imports them.
     from backstory.code.shapes import QuickFix
@@ -47,9 +46,7 @@ def lenses(opened: OpenFile) -> list[tuple[TextRange, Action]]:
 
 
 def _lens_title(memories: Sequence[RecalledMemory]) -> str:
-    kinds = Counter(
-        label(each.memory.type).lower() if each.memory.type in _NAMED_TYPES else "note" for each in memories
-    )
+    kinds = Counter(each.memory.label.lower() if each.memory.type in _NAMED_TYPES else "note" for each in memories)
     if len(kinds) > _KINDS_NAMED:
         title = f"{len(memories)} memories"
     else:

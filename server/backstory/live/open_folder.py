@@ -18,6 +18,7 @@ from backstory.memory.record import Home
 from backstory.project import Project
 from backstory.runner.ids import without_parameters
 from backstory.runner.patches import Patch
+from backstory.system.files import stamp
 from backstory.system.jobs import Job
 from backstory.system.markdown import shorten
 from backstory.system.notices import Audience, worded
@@ -36,9 +37,11 @@ _FOR_THE_PLUGIN = ("serverPath", "trace")
 class LastRun:
     """The failing tests of the last explanation, as marks, and its verified patch. Both last until the code changes."""
 
-    def __init__(self, publish: Callable[[Mapping[str, Sequence[Mark]]], None]) -> None:
+    def __init__(self, root: Path, publish: Callable[[Mapping[str, Sequence[Mark]]], None]) -> None:
         """`publish` takes the marks by path."""
-        self._publish = publish
+        self._root, self._publish = root, publish
+        self._stamps: dict[str, object] = {}
+        """Of the files that the failure went through."""
         self._failing: tuple[FailingTest, ...] = ()
         self._explained = ""
         self.patch: Patch | None = None
@@ -53,8 +56,16 @@ class LastRun:
         self.unverified = None if self.patch else result.patch
         if test or result.failures:
             self._mark(result.failures)
+        paths = {it.path for places in (self._failing, result.suspects, result.chain) for it in places}
+        self._stamps = {path: stamp(self._root / path) for path in paths}
+
+    def check_disk(self) -> None:
+        """Git or an agent may have changed the code, which the editor then never saves."""
+        if any(stamp(self._root / path) != known for path, known in self._stamps.items()):
+            self.clear()
 
     def clear(self) -> None:
+        self._stamps = {}
         self.patch = self.unverified = None
         self._mark(())
 
@@ -110,6 +121,7 @@ class OpenFolder:
 
     def _reload(self) -> Project:
         self._editor.soon(self._read_settings)
+        self._editor.soon(self.last_run.check_disk)
         self.project.refresh()
         self._loaded_settings = self.project.settings
         return self.project

@@ -56,7 +56,7 @@ class EditorWindow:
 
     def _add(self, root: Path) -> None:
         if root not in self._folders:
-            last_run = LastRun(partial(self._mark_failures, root))
+            last_run = LastRun(root, partial(self._mark_failures, root))
             self._folders[root] = OpenFolder(root, self.editor, self._settings, last_run, self.refresh)
             self._places.clear()
             self._ask_settings(root)

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from backstory.code.symbols import Place
+from backstory.system.markdown import shorten
 
 FOLDER = ".backstory/memory"
 
@@ -117,6 +118,11 @@ class Memory:
     def only_steers(self) -> bool:
         """It tells an investigation which steps to take, and a person nothing about the code."""
         return self.type == "lesson" and self.is_machine_written and "actions" in self.extra
+
+    @property
+    def label(self) -> str:
+        """Its type, as a reader is told it."""
+        return "Past bug" if self.type == "error" else shorten(self.type, 30).capitalize()
 
     @property
     def is_labelled(self) -> bool:

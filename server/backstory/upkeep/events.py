@@ -163,5 +163,5 @@ def _suspect(place: Place) -> str:
 
 def _line(memory: Memory) -> str:
     where = f" ({code(str(memory.anchors[0].place))})" if memory.anchors else ""
-    kind = "" if memory.is_labelled else f"{escape(memory.type.capitalize())}: "
+    kind = "" if memory.is_labelled else f"{escape(memory.label)}: "
     return f"{kind}{escape(shorten(redact(memory.title), _LONGEST_LINE))}{where}"

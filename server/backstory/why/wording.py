@@ -38,7 +38,6 @@ from backstory.why.reasons.reason import GuardingTest, Reason
 from backstory.why.story import Story
 
 _TITLE, _DETAIL, _REASON, _RULE = 120, 200, 280, 400
-_LABELS = {"error": "Past bug"}
 _STANDINGS = {Standing.REPLACED: "its code is gone", Standing.REVERTED: "reverted"}
 _SOURCES = {"merge": "from its merge", "changelog": "from the changelog", "comment": "from a comment"}
 _UNDERSCORED = re.compile(r"(?<![^\s(])(?:\w+\.)*_+[^\W_]\w*")
@@ -141,7 +140,7 @@ def page(story: Story, links: Links, line: Story | None = None) -> Report:
 
 
 def memory_page(memory: Memory) -> Report:
-    head = separated(" · ", Strong(label(memory.type)), memory.date, Link("open its file", memory.file.as_uri()))
+    head = separated(" · ", Strong(memory.label), memory.date, Link("open its file", memory.file.as_uri()))
     return Report(memory.title, [head, *_paragraphs(memory)])
 
 
@@ -243,10 +242,6 @@ def test_name(test: GuardingTest) -> str:
     return shorten(test.id.rpartition("::")[2], 80)
 
 
-def label(type: str) -> str:
-    return _LABELS.get(type, shorten(type, 30).capitalize())
-
-
 def title_and_detail(title: str, summary: str, limit: int) -> tuple[str, str]:
     """A title that was cut from the text gives way to it, so that nothing is said twice."""
     title, detail = shorten(title, _TITLE), shorten(summary, limit)
@@ -263,7 +258,7 @@ def _memory_lines(story: Story, recalled: RecalledMemory, *, with_detail: bool) 
     memory = recalled.memory
     title, detail = title_and_detail(memory.title, story.summary(recalled) if with_detail else "", _DETAIL)
     remarks = map(Emphasis, story.remarks(recalled))
-    kind = "" if memory.is_labelled else Strong(label(memory.type))
+    kind = "" if memory.is_labelled else Strong(memory.label)
     head = separated(" · ", kind, _with_code(title), memory.date, *remarks)
     return [head, _with_code(detail)] if detail else [head]
 

@@ -177,6 +177,7 @@ local function paragraph(source)
   end
   local indent, mark, rest = source:match("^(%s*)([->]) (.*)")
   if rest then
+    rest = rest:gsub("^%[ %] ", "☐ "):gsub("^%[x%] ", "☑ ")
     return { { text = indent .. (mark == "-" and "• " or "│ "), style = "BackstoryMuted" }, unpack(M.inline(rest)) }
   end
   return M.inline(source)

@@ -55,7 +55,7 @@ def _memory_line(story: Story, recalled: RecalledMemory) -> str:
     marks = ", ".join(filter(None, [recalled.place.symbol, *story.remarks(recalled)]))
     is_cut = " ".join(memory.summary.split()).startswith(memory.title.removesuffix("…"))
     said = memory.summary if is_cut else " — ".join(filter(None, [memory.title, memory.summary]))
-    return f"{memory.type.capitalize()}{f' ({marks})' if marks else ''}: {said}"
+    return f"{memory.label}{f' ({marks})' if marks else ''}: {said}"
 
 
 def on_edit(project: Project, access: FileAccessPolicy, session: AgentSession, edited: Texts) -> Iterator[str]:

@@ -20,7 +20,6 @@ from backstory.survey.plan.result import PlanItem
 from backstory.survey.plan.targets import ChangeTarget, TargetFinder
 from backstory.system.markdown import shorten
 from backstory.system.phrases import count, names, quoted, sentence
-from backstory.why.wording import label
 
 _MANY_CALLERS = 8
 _OFTEN_FIXED = 3
@@ -82,9 +81,7 @@ def past(project: Project, impacts: Sequence[Impact], change: str) -> list[PlanI
         for each in _memories(project, impact)[:_MEMORIES]:
             memory = each.memory
             stale = " (the code has changed since)" if each.needs_review else ""
-            text = (
-                f"{label(memory.type)} on `{name_of(each.place)}`{stale}: {retold(memory, 200).removeprefix('Fixed: ')}"
-            )
+            text = f"{memory.label} on `{name_of(each.place)}`{stale}: {retold(memory, 200).removeprefix('Fixed: ')}"
             remembered.setdefault(memory.id, _point(impact, text, memory=memory.id))
         about = wanted - terms(impact.symbol.name).keys()
         shared = {c: len(about & terms(f"{c.commit.subject} {c.reason}").keys()) for c in _standing(impact)}

@@ -42,6 +42,7 @@ _FOR = re.compile(r"\b(?:use|prefer|always|must|should|will|chose\w*|adopt\w*|ke
 _OPTIONS = re.compile(r"(?:(?:considered|rejected|other) )?(?:options|alternatives)(?: considered)?|备选方案", re.I)
 _CHOSEN = re.compile(r"chosen option:? *[\"“']?(.+?)[\"”']?(?:,? because\b|\.?$)", re.IGNORECASE)
 _ARGUMENT = re.compile(r"(?:(good|pro)|bad|con)\b[,:] *(?:because )?(.+)", re.IGNORECASE)
+_NUMBER = re.compile(r"\d+")
 _SAME_OPTION = 80
 
 
@@ -80,7 +81,8 @@ def mentions(text: str, thing: str) -> bool:
     wanted = stems(thing)
     if not thing.isascii():  # Pairs that straddle two words need not recur.
         return len(wanted & stems(text)) >= max(1, len(wanted) / 2)
-    return bool(wanted) and wanted <= stems(text)
+    # Stems have no digits, but sha1 is not sha256.
+    return bool(wanted) and wanted <= stems(text) and set(_NUMBER.findall(thing)) <= set(_NUMBER.findall(text))
 
 
 def side(text: str, thing: str) -> int:

@@ -174,14 +174,19 @@ class OptionFinder:
             return
         spelled = re.compile(rf"{re.escape(name.strip('`()'))}\b", re.IGNORECASE)
         for symbol in (found.symbol for found in search.candidates if not is_aside(found.symbol.place.path)):
-            if call := next(filter(spelled.match, symbol.details.calls), None):
-                lines = self._project.code.parse(symbol.place.path).lines
-                line = next((n for n, text in enumerate(lines, 1) if symbol.covers(n) and call in text), symbol.line)
+            module = self._project.code.parse(symbol.place.path)
+            imported = {entry.alias or entry.module for entry in module.imports if not entry.name}
+            for call in symbol.details.calls:
+                owner, _, leaf = call.rpartition(".")
+                if not (spelled.match(call) or (owner in imported and spelled.fullmatch(leaf))):
+                    continue
+                numbered = enumerate(module.lines, 1)
+                line = next((n for n, text in numbered if symbol.covers(n) and call in text), symbol.line)
                 weighed.add(Point(f"In use: `{symbol.name}` calls `{call}`.", symbol.place.path, line), True, HINTED)
                 return
-        for module in filter(None, map(self._project.code.module, search.files)):
-            if entry := next((entry for entry in module.imports if spelled.match(entry.module)), None):
-                weighed.add(Point(f"In use: `{entry.module}` is imported.", module.path, entry.line), True, HINTED)
+        for file in filter(None, map(self._project.code.module, search.files)):
+            if entry := next((entry for entry in file.imports if spelled.match(entry.module)), None):
+                weighed.add(Point(f"In use: `{entry.module}` is imported.", file.path, entry.line), True, HINTED)
                 return
 
     def _nearest(self) -> list[CandidateSymbol]:

@@ -18,7 +18,7 @@ from backstory.why.reasons.guarding_tests import TestFinder
 from backstory.why.reasons.merges import pull_request, request_named
 from backstory.why.reasons.message import from_merge, from_message
 from backstory.why.reasons.reason import CommitNotes, Quotation, Reason
-from backstory.why.reasons.telling import is_telling
+from backstory.why.reasons.telling import is_small, is_telling
 
 Source = Callable[[ChangeInContext], Iterable[Quotation]]
 
@@ -78,10 +78,8 @@ def _notes(context: ChangeInContext, sources: Sequence[Source], tests: TestFinde
     merge = request.merge if request else commit
     said = " ".join([commit.subject, merge.subject, *(each.reason.text for each in quotations)])
     advisories = [*ADVISORY.findall(said), *(id for each in quotations for id in each.advisories)]
-    is_marked = bool(advisories) or any(each.is_security for each in quotations)
-    is_security = not is_chore and (
-        is_marked or is_security_fix(commit) or is_security_fix(merge) or speaks_of_security(said)
-    )
+    is_marked = bool(advisories) or any(each.is_security for each in quotations) or is_security_fix(commit)
+    is_security = not is_chore and (is_marked or is_security_fix(merge) or speaks_of_security(said))
     references = [
         request_named(commit),
         request.reference if request else "",
@@ -98,5 +96,5 @@ def _notes(context: ChangeInContext, sources: Sequence[Source], tests: TestFinde
         reference,
         is_security,
         subject,
-        not is_chore and (is_security or is_telling(context, subject, reasons)),
+        not is_chore and ((is_security and (is_marked or is_small(context))) or is_telling(context, subject, reasons)),
     )

@@ -58,6 +58,11 @@ class _Says(IntEnum):
     """What went wrong, or would."""
 
 
+def is_small(context: ChangeInContext) -> bool:
+    """Whether its reason holds for each line that it wrote. That of a rewrite does not."""
+    return context.file.size <= _SMALL
+
+
 def is_telling(context: ChangeInContext, subject: str, reasons: Sequence[Reason]) -> bool:
     """A hover shows the subject and the first reason, so only those count. A broader commit must say more."""
     change, sources = context.change, context.company.sources

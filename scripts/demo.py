@@ -21,7 +21,7 @@ def heading(title: str) -> None:
 
 def show(markdown: str) -> None:
     """A terminal has no use for links' targets or Markdown's escapes."""
-    text = re.sub(r"\[([^\]\n]*)\]\(file:[^)\s]*\)", r"\1", markdown)
+    text = re.sub(r"\[([^\]\n]*)\]\((?:file|backstory):[^)\s]*\)", r"\1", markdown)
     print(textwrap.indent(re.sub(r"\\([^\w\s])", r"\1", text).strip(), "    "), flush=True)
 
 
@@ -50,6 +50,9 @@ def tour(editor: Editor) -> None:
 
     heading(f"Hover on charge, where {CHECKOUT} calls it")
     show(editor.hover(CHECKOUT, "charge(", holding="Tried and taken back"))
+
+    heading(f"The warning on {BILLING}, once the idempotency key is deleted")
+    show(editor.warning_after(BILLING, ", idempotency_key=order_id", ""))
 
     explained = investigate(editor, "Explain root cause", TESTS, "test_bulk_order", "suspects")
     show_report(explained)

@@ -24,6 +24,7 @@ class Editor:
         self.root, self._answer = root, answer
         self.shown: list[str] = []
         """The URIs that the server asked to open."""
+        self._marks: dict[str, list[dict[str, Any]]] = {}
         self._opened: set[str] = set()
         self._last_id = 0
         self._inbox: queue.Queue[dict[str, Any] | None] = queue.Queue()
@@ -76,6 +77,23 @@ class Editor:
             time.sleep(0.2)
         return found
 
+    def warning_after(self, path: str, old: str, new: str) -> str:
+        """Types over some text, gives the warning that comes, and undoes the typing."""
+        content, deadline = (self.root / path).read_text(encoding="utf-8"), time.monotonic() + 30
+        self.position(path, old)
+        self._type(path, 2, content.replace(old, new))
+        while not (marks := self._marks.get(self._document(path)["uri"])):
+            if time.monotonic() > deadline:
+                raise NothingShown(f"Changing {old} in {path} drew no warning.")
+            time.sleep(0.2)
+            self.glance(path, "")  # Messages are read only while an answer is awaited.
+        self._type(path, 3, content)
+        return marks[0]["message"]
+
+    def _type(self, path: str, version: int, text: str) -> None:
+        change = {"textDocument": {**self._document(path), "version": version}, "contentChanges": [{"text": text}]}
+        self._send(method="textDocument/didChange", params=change)
+
     def act(self, title: str, path: str, text: str) -> dict[str, Any]:
         """Chooses a code action, and gives its result."""
         position, deadline = self.position(path, text), time.monotonic() + 30
@@ -115,6 +133,8 @@ class Editor:
         elif method == "window/showDocument":
             self.shown.append(params["uri"])
             result = {"success": True}
+        elif method == "textDocument/publishDiagnostics":
+            self._marks[params["uri"]] = params["diagnostics"]
         elif method in ("window/showMessage", "window/logMessage"):
             print(params["message"])
         if "id" in message:

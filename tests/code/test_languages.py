@@ -147,6 +147,15 @@ def test_a_saved_syntax_error_stays_within_its_function(sample, typed):
     assert broken.symbols[name].fingerprint == whole.symbols[name].fingerprint
 
 
+def test_a_suffix_in_capitals_reads_like_a_small_one(project):
+    files = {f"OLD/TILL.{s.suffix.upper()}": s.file("TILL", s.caller, s.function) for s in SAMPLES}
+    commit = project.commit("Charge orders, since nothing else brings money", files)
+    with Workspace(project.root) as workspace:
+        for sample, path in zip(SAMPLES, files, strict=True):
+            place = f"{path}::{sample.place('TILL', 'charge').partition('::')[2]}"
+            assert [change.commit for change in workspace.why(place).history] == [commit]
+
+
 @pytest.mark.parametrize(
     ("suffix", "source", "names"),
     [

@@ -148,6 +148,7 @@ def test_every_subcommand_does_its_job_without_an_error(neovim, shop):
         user.panel("range(RETRIES + 1)")
         vim.fn.writefile({ 'suite = "test_billing.py"' }, ".backstory/config.toml")
         user.said([[run "Approve the project's settings"]])
+        assert(#user.errors == 1 and table.remove(user.errors))
         user.run("trust")
         user.said("approved .backstory/config.toml")
         user.run("restart")
@@ -170,6 +171,7 @@ def test_every_subcommand_does_its_job_without_an_error(neovim, shop):
 
 def test_a_lines_hover_has_no_dead_link_and_its_actions_open_the_commit_the_history_and_the_test(neovim, shop):
     guard(shop)
+    shop.git("remote", "add", "origin", "https://github.com/acme/shop")
     seen = neovim("""
         local seen = {}
         local function act(title)

@@ -200,9 +200,12 @@ def test_each_link_of_a_hover_and_of_the_timeline_opens_what_it_names(open_windo
 
         click(commit[:8])
         report.locator(".line.added").filter(has_text=KEYED).wait_for()
-        window.go_to("pay.py", 3, 36)  # A link to the web is not followed.
-        address = window.hover("#412", lambda shown: shown.locator("a", has_text="#412").get_attribute("data-href"))
-        assert re.fullmatch(r"https://github\.com/acme/shop/\w+/412", address)
+        window.page.context.route("https://github.com/**", lambda route: route.fulfill(body="An issue"))
+        click("#412")
+        with window.page.context.expect_page() as opened:
+            window.page.locator(".monaco-dialog-box").get_by_role("button", name="Open", exact=True).click()
+        opened.value.wait_for_url(re.compile(r"https://github\.com/acme/shop/\w+/412"))
+        opened.value.close()
         click("Full history")
         window.heading("Line 3")
         assert REASON in report.locator("main").inner_text()
@@ -402,6 +405,7 @@ def test_a_patch_that_is_not_verified_can_be_applied_anyway_or_verified(open_win
         window.find(".tab", "Backstory's patch").wait_for(state="detached")
         window.press_in_report("Verify")
         window.press("scratch copy", "Run")
+        window.press("[::-1]", "Run")
         window.press_in_report("Review the patch")
         window.press_in_report(re.compile("^Apply$"))
         window.wait_for(".tab.active.dirty", "word.py")

@@ -1,5 +1,6 @@
 """The command line: a door that translates and renders."""
 
+import gc
 import io
 import signal
 import sys
@@ -15,6 +16,8 @@ def main() -> None:
     except Exception:  # noqa: BLE001 (Python's own status would be 1, which says that `check` found something.)
         sys.excepthook(*sys.exc_info())
         sys.exit(2)
+    finally:
+        gc.freeze()  # Python would look through every object once more before it ends.
 
 
 def _run() -> None:

@@ -138,12 +138,14 @@ def _by_suffix() -> dict[str, Language]:
 
 
 def _suffix(path: str) -> str:
-    return path[path.rfind(".") :]
+    """Old projects from Windows have theirs in capitals. A language may claim one as it is, as C++ does ".C"."""
+    written = path[path.rfind(".") :]
+    return written if written in _by_suffix() else written.lower()
 
 
 def suffix_pattern() -> str:
     """A regular expression for the suffix of any source file."""
-    return f"(?:{'|'.join(map(re.escape, _by_suffix()))})"
+    return f"(?i:{'|'.join(map(re.escape, _by_suffix()))})"
 
 
 def is_source(path: str) -> bool:

@@ -166,7 +166,7 @@ def _explain_in_editor(context: EditorContext, request: Request, panel: bool) ->
         last_run.clear()
         context.say(found.summary)
     remedies = Notice(found.patch.caveat if found.patch else "").parts
-    can_verify = Remedy.BUDGET in remedies or Remedy.ALLOW_MODEL_CODE in remedies
+    can_verify = not {Remedy.BUDGET, Remedy.ALLOW_ALTERED, Remedy.ALLOW_MODEL_CODE}.isdisjoint(remedies)
     return vars(found) | {"root": context.uri_of("."), "can_verify": can_verify}
 
 

@@ -81,7 +81,9 @@ def ask_model(
     chain = chain_of(known, context.recorder.private_in) if known.is_plain_failure else ()
     evidence = evidence_of(project, known, suspects, chain, assistant.room, job)
     for_verifying = 0 if job.audience is Audience.AGENT else context.request.budget * _FOR_VERIFYING
-    patches, objections = ModelPatches(access, experiments, search, covering(known), for_verifying), 0
+    lacks_consent = bool(known.is_plain_failure or context.request.test) and not (known.script or context.may_alter)
+    patches = ModelPatches(access, experiments, search, covering(known), for_verifying, lacks_consent=lacks_consent)
+    objections = 0
 
     def objection(answer: Answer) -> str:
         """The edits in an answer are tried as if it had asked for that."""

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from backstory.code.language import is_extracted, is_source
 from backstory.code.symbols import Place, SymbolKind
 from backstory.history.changes import CodeChange
+from backstory.history.remote import Remote
 from backstory.history.statements.history import FileHistory
 from backstory.history.statements.ranking import StatementHistory
 from backstory.live.documents import Position, TextDocument, TextRange
@@ -77,8 +79,11 @@ class Hovers:
             line = None  # The name in a function's head stands for the whole function.
         return Hovered(symbol, line, number), token
 
-    def text(self, hovered: Hovered, links: Links) -> str | None:
-        """The hover to show. Its memories count as seen."""
+    def text(self, hovered: Hovered, links: Links | None) -> str | None:
+        """The hover to show, with links or with none at all. Its memories count as seen."""
+        if links is None:
+            symbol, line = (it and replace(it, remote=Remote()) for it in (hovered.symbol, hovered.line))
+            hovered = replace(hovered, symbol=symbol, line=line)
         if hovered.symbol:
             self._project.activity.seen(hovered.symbol.shown_ids)
         return hover_text(hovered, links)

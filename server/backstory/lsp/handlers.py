@@ -97,7 +97,7 @@ class Handlers:
             return types.Hover(markup(NOT_READY, is_drawn=self.editor.can.markdown_hovers))
         folder, path = found
         uri, position = params.text_document.uri, plain_position(params.position)
-        links = links_for(uri, runs_commands=self.editor.can.command_links)
+        links = links_for(uri, runs_commands=self.editor.can.command_links) if self.editor.can.hover_links else None
         if (found_there := folder.hovers.at(path, document := self.window.document(uri), position)) is None:
             return None
         (hovered, range), hovers = found_there, folder.hovers

@@ -45,6 +45,7 @@ class Abilities:
     progress: bool
     list_memories: bool
     command_links: bool
+    hover_links: bool
 
     @classmethod
     def of(cls, capabilities: Mapping[str, object], name: str) -> "Abilities":
@@ -75,6 +76,8 @@ class Abilities:
             progress=bool(said("window.workDoneProgress")),
             list_memories=bool(said("experimental.backstory")),
             command_links=bool(said("experimental.backstoryLinks")),
+            # Neovim hides a link's address but leaves room for it, which tears a hover apart and cuts off its end.
+            hover_links=name != "Neovim",
         )
 
 

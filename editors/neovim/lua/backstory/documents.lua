@@ -82,7 +82,9 @@ function M.open(file, client)
   local function ask()
     vim.cmd("Backstory ask")
   end
-  page.keys = { { key = "A", label = "ask", run = ask } }
+  -- A commit, a memory and the user's own pages are no investigation to go on with.
+  local is_plain = vim.list_contains({ "commit", "memory", "own" }, page.name:match("^%a+"))
+  page.keys = is_plain and {} or { { key = "A", label = "ask", run = ask } }
   last_report, last_file = page, file
   panel.show(page)
 end

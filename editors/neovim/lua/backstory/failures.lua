@@ -80,9 +80,6 @@ function M.explain(client, request, command)
       }
     end, suspects)
     vim.fn.setqflist({}, " ", { title = "Backstory: suspects", items = items })
-    local function list()
-      vim.cmd("botright copen " .. math.min(#items, 10))
-    end
     local function preview()
       M.preview(client, { uri = result.root, unverified = true })
     end
@@ -90,7 +87,7 @@ function M.explain(client, request, command)
       M.explain(client, { uri = result.root }, "explainAgain")
     end
     if #items > 0 then
-      documents.offer({ key = "S", label = "suspects", run = list })
+      documents.offer({ key = "S", label = "suspects", run = panel.open_quickfix })
     end
     if type(result.patch) == "table" then
       documents.offer({ key = "P", label = result.patch.verified and "patch" or "apply anyway", run = preview })

@@ -2,6 +2,7 @@
 local documents = require("backstory.documents")
 local failures = require("backstory.failures")
 local memories = require("backstory.memories")
+local panel = require("backstory.panel")
 local progress = require("backstory.progress")
 local server = require("backstory.server")
 
@@ -39,7 +40,7 @@ local function quickfix(title, warnings)
     }
   end, warnings)
   vim.fn.setqflist({}, " ", { title = "Backstory: " .. title, items = items })
-  vim.cmd("botright copen " .. math.min(#items, 10))
+  panel.open_quickfix()
 end
 
 ---@param warnings table[]

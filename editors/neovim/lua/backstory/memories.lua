@@ -59,7 +59,8 @@ end
 ---@return backstory.Line[]
 local function entry(memory, root)
   local title = markdown.text(words(memory.title))
-  local facts = { { text = ("  %s · %s"):format(memory.type, memory.date), style = "BackstoryMuted" } }
+  local kind = memory.type == "error" and "past bug" or memory.type
+  local facts = { { text = ("  %s · %s"):format(kind, memory.date), style = "BackstoryMuted" } }
   local function add(span)
     vim.list_extend(facts, { { text = " · ", style = "BackstoryMuted" }, span })
   end

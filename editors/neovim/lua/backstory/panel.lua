@@ -172,7 +172,7 @@ function M.prepare(window, root)
   vim.b[buffer].backstory_root = root
   vim.bo[buffer].bufhidden = "wipe"
   vim.bo[buffer].modeline = false -- Pages quote commits and memories, which anyone may have written.
-  vim.bo[buffer].formatlistpat = [[^\s*\([-•│✚↶◆●○]\|\d\+\.\) ]]
+  vim.bo[buffer].formatlistpat = [[^\s*\([-+•│✚↶◆●○]\|\d\+\.\) ]]
   for name, value in pairs(WINDOW_OPTIONS) do
     vim.wo[window][0][name] = value
   end
@@ -305,5 +305,12 @@ vim.api.nvim_create_autocmd("WinResized", {
     end
   end,
 })
+
+--- Opens the quickfix list with room for its lines, which may wrap.
+function M.open_quickfix()
+  vim.cmd("botright copen")
+  vim.wo[0][0].linebreak = true
+  vim.api.nvim_win_set_height(0, math.min(vim.api.nvim_win_text_height(0, {}).all + 1, 10))
+end
 
 return M

@@ -21,7 +21,7 @@ local function show(commit, list)
     vim.wo[window].winfixbuf = false
     vim.api.nvim_win_set_buf(window, buffer)
   else
-    local is_wide = vim.api.nvim_win_get_width(0) == vim.o.columns
+    local is_wide = vim.api.nvim_win_get_width(0) >= 120
     window = vim.api.nvim_open_win(buffer, false, { win = 0, split = is_wide and "right" or "below" })
     local opened = window
     vim.api.nvim_create_autocmd("BufWipeout", {

@@ -1,4 +1,5 @@
 -- Search results in the quickfix list.
+local panel = require("backstory.panel")
 local progress = require("backstory.progress")
 local server = require("backstory.server")
 
@@ -24,7 +25,7 @@ function M.list(hits, words, call)
     }
   end, hits)
   vim.fn.setqflist({}, " ", { title = "Backstory: " .. words, items = items })
-  vim.cmd("botright copen " .. math.min(#items, 10))
+  panel.open_quickfix()
   local list = vim.fn.getqflist({ id = 0 }).id
   vim.keymap.set("n", "<CR>", function()
     local hit = vim.fn.getqflist({ id = 0 }).id == list and hits[vim.fn.line(".")]

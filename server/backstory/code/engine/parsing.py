@@ -12,8 +12,8 @@ MAX_DEPTH = 2_000
 """Levels of the syntax tree. Queries and walks up a tree slow down with the square of its depth."""
 _LONG_LINE = re.compile(r"^.{1000,}", re.MULTILINE)
 _CALLS_IN_LONG_LINES = 200
-_SECONDS, _SECONDS_PER_BYTE = 1.0, 3e-6
-"""Of this thread's processor time. Real code takes a twentieth of the share by size."""
+_SECONDS, _SECONDS_PER_BYTE = 0.3, 6e-6
+"""Of this thread's processor time. Real code takes a fortieth of the share by size. Broken code is parsed often."""
 _CHUNK = 65_536
 _MAX_LINES_COMPARED = 20_000
 """Comparing takes quadratic time."""

@@ -237,7 +237,9 @@ def edit_in_words(old: Sequence[str], new: Sequence[str]) -> str:
 
 
 def _differing(old: str, new: str) -> tuple[str, str]:
-    """Long lines lose their common start, so that the difference is not cut off."""
+    """They lose a comment that they share, and long ones their common start, so that the difference is not cut off."""
+    if (comment := re.search(r" +# [^\"']*$", old)) and new.endswith(comment[0]):
+        old, new = old.removesuffix(comment[0]), new.removesuffix(comment[0])
     common = next(
         (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
     )

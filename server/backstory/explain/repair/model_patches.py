@@ -57,10 +57,12 @@ class ModelPatches:
         search: PatchSearch | None,
         covering: Covering,
         for_verifying: float = 0,
+        *,
+        lacks_consent: bool = False,
     ) -> None:
         """`for_verifying` are seconds for the suite, beyond those of the experiments."""
         self._access, self._experiments, self._search, self._covering = access, experiments, search, covering
-        self._for_verifying = for_verifying
+        self._for_verifying, self._lacks_consent = for_verifying, lacks_consent
         self._outcomes: dict[tuple[Edit, ...], PatchOutcome] = {}
 
     @property
@@ -99,6 +101,8 @@ class ModelPatches:
         search, experiments = self._search, self._experiments
         if test := next(filter(is_test, texts), None):
             return PatchOutcome(unverified(), refutation=f"it edits {code(test)}, which belongs to the tests")
+        if self._lacks_consent:
+            return PatchOutcome(unverified(f"{_NOT_RUN} altered code needs a yes.", Remedy.ALLOW_ALTERED))
         if not (search and experiments):
             return PatchOutcome(unverified(f"{_NOT_RUN} no failing test could be run in a scratch copy."))
         experiments.seconds += self._for_verifying

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from backstory.code.files import is_aside
 from backstory.code.source import Unparsable
 from backstory.project import Project
 from backstory.survey.explore import landmarks, stack
@@ -89,7 +90,10 @@ def _redacted(item: CitedItem) -> CitedItem:
 
 
 def _report(name: str, found: Explored, folded: ImportMap) -> Report:
-    entry_points = [separated(" ", _named(it), it.text) for it in found.entry_points]
+    entry_points = [
+        separated(" ", _named(it), it.text, f"In `{it.path}`." if is_aside(it.path) else "")
+        for it in found.entry_points
+    ]
     central, order = (
         [separated(" ", Location(it.path, it.line), it.text) for it in items]
         for items in (found.central, found.reading_order)
@@ -129,10 +133,15 @@ def _dependency(it: Dependency) -> Sequence[Line]:
 
 def _map(found: Explored, folded: ImportMap) -> list[Block]:
     where = f" in `{folded.folder}`" if folded.folder else ""
-    less = f" It leaves out {count(folded.left_out, 'arrow')}, light or implied." if folded.left_out else ""
+    less = (
+        f" It leaves out {count(folded.left_out, 'arrow')} of little weight, or implied by others."
+        if folded.left_out
+        else ""
+    )
     is_of_imports = all(has_imports_analysed(it.path) for it in found.imports)
     what = f"What imports what{where} at import time" if is_of_imports else f"What uses what{where}"
-    return [f"{what}, without tests. A number counts pairs of files.{less}", Diagram(folded.arrows)]
+    numbers = " A number counts pairs of files." if any(label for _, _, label in folded.arrows) else ""
+    return [f"{what}, without tests.{numbers}{less}", Diagram(folded.arrows)]
 
 
 def _cycle(cycle: ImportCycle) -> tuple[str, Bullets]:

@@ -123,7 +123,7 @@ def _namespace(module: Module, name: str | None) -> str:
 @lru_cache(maxsize=1)
 def _types(layout: FileLayout) -> dict[str, list[str]]:
     """The files that seemed to declare each type when the workspace was listed."""
-    paths, found = [path for path in layout.sources if path.endswith(".cs")], defaultdict(list)
+    paths, found = [path for path in layout.sources if path.lower().endswith(".cs")], defaultdict(list)
     for path in paths if len(paths) <= _MOST_FILES_READ else ():
         for name in set(_DECLARATION.findall(layout.text(path))):
             found[name].append(path)

@@ -156,6 +156,13 @@ def test_a_suffix_in_capitals_reads_like_a_small_one(project):
             assert [change.commit for change in workspace.why(place).history] == [commit]
 
 
+def test_a_field_that_ends_like_a_suffix_in_capitals_is_no_path(project):
+    project.commit("Wait", {"t.go": "package t\n\nfunc Wait(ticker *time.Ticker) {\n\t<-ticker.C\n}\n"})
+    with Workspace(project.root) as workspace:
+        assert workspace.learn("ticker.C").facts[0].symbol == "Wait"
+        assert "`Wait`" in workspace.plan("Stop reading ticker.C").tasks[0].text
+
+
 @pytest.mark.parametrize(
     ("suffix", "source", "names"),
     [

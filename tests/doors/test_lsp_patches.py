@@ -8,6 +8,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 import backstory
+from backstory.system.settings import load_settings
 from backstory.upkeep.agenda import add_question
 from editor_project import note
 from internals import project_of
@@ -132,6 +133,21 @@ async def test_the_mark_of_a_failing_test_goes_when_its_code_changes_on_the_disk
         await editor.marks("test_people.py", 1)
         project.replace("people.py", ">", ">=")
         await editor.marks("test_people.py", 0)
+
+
+async def test_settings_are_approved_only_after_their_values_were_shown(project):
+    project.commit("Start", {"people.py": CODE, ".backstory/config.toml": 'python = "./theirs"\napi_key = "hunter2"'})
+    async with editing(project) as editor:
+        editor.answer = "Not now"
+        with pytest.raises(JsonRpcException):
+            await editor.execute("trust", "people.py")
+        assert load_settings(project.root).problems
+        editor.answer = "Approve"
+        await editor.execute("trust", "people.py")
+        assert not load_settings(project.root).problems
+        assert all("python = './theirs'" in it.message and "hunter2" not in it.message for it in editor.questions)
+        assert len(editor.questions) == 2
+        editor.take_warnings()
 
 
 async def test_memories_can_be_queried(project):

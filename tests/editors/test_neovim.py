@@ -149,6 +149,7 @@ def test_every_subcommand_does_its_job_without_an_error(neovim, shop):
         vim.fn.writefile({ 'suite = "test_billing.py"' }, ".backstory/config.toml")
         user.said([[run "Approve the project's settings"]])
         assert(#user.errors == 1 and table.remove(user.errors))
+        user.will_answer("Approve")
         user.run("trust")
         user.said("approved .backstory/config.toml")
         user.run("restart")

@@ -375,6 +375,7 @@ def test_every_command_of_the_palette_does_its_job_without_an_error(
         shop.write({".backstory/config.toml": 'suite = "test_billing.py"'})
         said("Approve the project's settings")
         run("trust")
+        window.press("suite = 'test_billing.py'", "Approve")
         said("approved .backstory/config.toml")
         run("setApiKey", "")
         for name in ("restart", "install"):
@@ -401,8 +402,11 @@ def test_a_patch_that_is_not_verified_can_be_applied_anyway_or_verified(open_win
         window.press("scratch copy", "Tests only")
         window.press_in_report("Apply anyway")
         window.notifications("Apply this patch?").get_by_role("link", name="Apply anyway").wait_for()
+        window.report.get_by_role("button", name="Discard").wait_for()
+        window.report.get_by_role("button", name="Apply anyway").dispatch_event("click", {"detail": 2})
         window.press_in_report("Discard")
         window.find(".tab", "Backstory's patch").wait_for(state="detached")
+        assert window.page.locator(".tab.dirty").count() == 0, "a double click applied the patch"
         window.press_in_report("Verify")
         window.press("scratch copy", "Run")
         window.press("[::-1]", "Run")

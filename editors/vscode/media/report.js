@@ -24,10 +24,12 @@ for (const table of document.querySelectorAll("table")) {
   }).observe(main);
 }
 
-window.addEventListener("message", ({ data: titles }) => {
-  const buttons = titles.map((title, button) =>
-    Object.assign(document.createElement("button"), { textContent: title, onclick: () => host.postMessage({ button }) }),
-  );
+window.addEventListener("message", ({ data: { bar, titles } }) => {
+  const buttons = titles.map((title, button) => {
+    // The second half of a double click may fall on a new button, such as Apply.
+    const onclick = ({ detail }) => detail < 2 && host.postMessage({ button, bar });
+    return Object.assign(document.createElement("button"), { textContent: title, onclick });
+  });
   document.querySelector("nav").replaceChildren(...buttons);
 });
 host.postMessage({ ready: true });

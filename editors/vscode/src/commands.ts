@@ -105,9 +105,11 @@ export class Commands {
 
   private offerPatch({ report, root, patch, can_verify }: Investigated, request: Request): void {
     const uri = root ?? request.uri;
-    const button = (title: string, name: string) => ({ title, command: `backstory.editor.${name}`, arguments: [{ uri }] });
     if (report) {
-      this.reports.offer(vscode.Uri.file(report), uri, [
+      const file = vscode.Uri.file(report);
+      const given = [{ uri, report: file.toString() }];
+      const button = (title: string, name: string) => ({ title, command: `backstory.editor.${name}`, arguments: given });
+      this.reports.offer(file, uri, [
         ...(can_verify ? [button("Verify", "again")] : []),
         ...(patch ? [button(patch.verified ? "Review the patch" : "Apply anyway", "reviewPatch")] : []),
       ]);

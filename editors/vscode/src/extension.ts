@@ -29,8 +29,8 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   const onCommand: Host["onCommand"] = (command, request) => commands.fromServer(command, request);
   const host = { log, settings, reports, progress: new Progress(), onCommand };
   const server = new Server(host, status, new Installer(context, interpreters, log));
-  const patches = new Patches(server, (buttons) => {
-    reports.offerForPatch(buttons);
+  const patches = new Patches(server, (report, buttons) => {
+    reports.offerForPatch(report, buttons);
   });
   const commands: Commands = new Commands(server, reports, patches);
   const { registerCommand } = vscode.commands;

@@ -30,10 +30,10 @@ export class Patches implements vscode.Disposable {
     }
   });
 
-  /** `offer` is given the buttons of the patch that is open, and none once it is closed. */
+  /** `offer` is given the open patch's report and buttons, and no report once it is closed. */
   constructor(
     private readonly server: Server,
-    private readonly offer: (buttons: vscode.Command[]) => void,
+    private readonly offer: (report: unknown, buttons: vscode.Command[]) => void,
   ) {}
 
   async review(request: Request): Promise<void> {
@@ -65,7 +65,7 @@ export class Patches implements vscode.Disposable {
       { title: request.id ? "Approve" : preview.verified ? "Apply" : "Apply anyway", command: "backstory.editor.applyPatch" },
       request.id ? { title: "Reject", command: "backstory.editor.rejectPatch" } : { title: "Discard", command: "backstory.editor.discardPatch" },
     ];
-    this.offer(request.id ? [] : buttons);
+    this.offer(request.report, buttons);
     const links = buttons.map(({ title, command }) => `[${title}](command:${command})`).join(" · ");
     const title = `Backstory: Apply this patch? ${forMessage(checked)} ${links}`;
     // Without the Cancel button it would be cut to one line.
@@ -117,7 +117,7 @@ export class Patches implements vscode.Disposable {
   private forget(): void {
     this.shown?.closed.abort();
     this.shown = undefined;
-    this.offer([]);
+    this.offer(undefined, []);
   }
 
   private async preview(request: Request): Promise<Preview | undefined> {

@@ -13,7 +13,7 @@ const TITLE_LENGTH = 40;
 const COMMIT = /^backstory:commit\/([0-9a-f]+)\/(.*)$/;
 
 /** What media/report.js sends. A button goes by its number, so the page can name no command. */
-type Message = { link: string; scroll: number } | { button: number } | { ready: true };
+type Message = { link: string; scroll: number } | { button: number; bar: number } | { ready: true };
 
 interface Button {
   title: string;
@@ -36,7 +36,9 @@ export class Reports implements vscode.Disposable {
   /** The page whose link led to the commit that is shown. */
   private before: Visit | undefined;
   private readonly offers = new Map<string, { folder: unknown; buttons: vscode.Command[] }>();
-  private ofPatch: vscode.Command[] = [];
+  private ofPatch: { report: unknown; buttons: vscode.Command[] } | undefined;
+  /** Counts the changes of the buttons, so that a click on an old one does not press its successor. */
+  private bar = 0;
   private readonly serializer = vscode.window.registerWebviewPanelSerializer(VIEW, {
     deserializeWebviewPanel: (panel, state: unknown) => this.revive(panel, state),
   });
@@ -65,9 +67,9 @@ export class Reports implements vscode.Disposable {
     this.sendButtons();
   }
 
-  /** While a patch is open, its buttons take the place of those that lead to it. */
-  offerForPatch(buttons: vscode.Command[]): void {
-    this.ofPatch = buttons;
+  /** While a patch is open, its buttons take the place of those of the report that it was opened from. */
+  offerForPatch(report: unknown, buttons: vscode.Command[]): void {
+    this.ofPatch = report ? { report, buttons } : undefined;
     this.sendButtons();
   }
 
@@ -109,7 +111,7 @@ export class Reports implements vscode.Disposable {
     const path = this.shown?.uri.fsPath ?? "";
     const ask = { title: "Ask a follow-up", command: "backstory.editor.ask", arguments: [last] };
     const offered = this.offers.get(path)?.buttons ?? [];
-    const own = offered.length > 0 && this.ofPatch.length > 0 ? this.ofPatch : offered;
+    const own = offered.length > 0 && this.ofPatch && this.ofPatch.report === last?.report ? this.ofPatch.buttons : offered;
     // A commit, a memory and the user's own pages are no investigation to go on with.
     const commands = /^(commit|memory|own)-/.test(basename(path)) ? [] : [...own, ask];
     return [
@@ -122,14 +124,14 @@ export class Reports implements vscode.Disposable {
   }
 
   private sendButtons(): void {
-    void this.panel?.webview.postMessage(this.buttons().map(({ title }) => title));
+    void this.panel?.webview.postMessage({ bar: ++this.bar, titles: this.buttons().map(({ title }) => title) });
   }
 
   private async receive(message: Message): Promise<void> {
     if ("link" in message) {
       await this.follow(message.link, message.scroll);
     } else if ("button" in message) {
-      await this.buttons()[message.button]?.press();
+      await (message.bar === this.bar ? this.buttons()[message.button]?.press() : undefined);
     } else {
       this.sendButtons();
     }

@@ -138,14 +138,15 @@ def _by_suffix() -> dict[str, Language]:
 
 
 def _suffix(path: str) -> str:
-    """Old projects from Windows have theirs in capitals. A language may claim one as it is, as C++ does ".C"."""
+    """Old projects from Windows have theirs in capitals, as in `MAIN.C`. But `ticker.C` is a field."""
     written = path[path.rfind(".") :]
-    return written if written in _by_suffix() else written.lower()
+    is_capital = written.isupper() and (len(written) > 2 or path.rpartition("/")[2][:-2].isupper())
+    return written.lower() if is_capital else written
 
 
 def suffix_pattern() -> str:
     """A regular expression for the suffix of any source file."""
-    return f"(?i:{'|'.join(map(re.escape, _by_suffix()))})"
+    return f"(?:{'|'.join(map(re.escape, _by_suffix()))})"
 
 
 def is_source(path: str) -> bool:

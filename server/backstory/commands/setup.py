@@ -1,6 +1,6 @@
 """Setting Backstory up, and seeing that it works."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -9,6 +9,7 @@ from backstory.commands.signatures import Arg, prints
 from backstory.runner import consent
 from backstory.runner.consent import ConsentLevel
 from backstory.system.cleaning import CacheState, Cleaned, clean_caches
+from backstory.system.notices import Audience
 from backstory.system.settings import TEAM_FILE, approve_team_settings
 from backstory.upkeep.doctor import Checkup, examine
 
@@ -82,6 +83,15 @@ def trust(context: Context) -> Trusted:
     root, here = context.project.root, context.here or context.project.root
     nearest = (folder for folder in (here, *here.parents) if folder.is_relative_to(root))
     folder = next((folder for folder in nearest if (folder / TEAM_FILE).exists()), root)
-    approve_team_settings(folder)
+
+    def agrees(values: Mapping[str, object]) -> bool:
+        """A palette's entry is chosen by one key, and the file may have changed since the user read it."""
+        if context.job.audience is not Audience.EDITOR or not values:
+            return True
+        said = ", ".join(name if name.endswith("api_key") else f"{name} = {it!r}" for name, it in values.items())
+        question = f"Approve {TEAM_FILE}? It sets {', '.join(values)}, which decide what runs and what is sent: {said}"
+        return context.job.ask(question, ["Approve", "Not now"]) == "Approve"
+
+    approve_team_settings(folder, agrees)
     context.say(f"approved {TEAM_FILE} as it is now.")
     return Trusted((folder / TEAM_FILE).relative_to(root).as_posix())

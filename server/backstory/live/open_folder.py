@@ -18,7 +18,7 @@ from backstory.memory.record import Home
 from backstory.project import Project
 from backstory.runner.ids import without_parameters
 from backstory.runner.patches import Patch
-from backstory.system.files import stamp
+from backstory.system.files import read_list
 from backstory.system.jobs import Job
 from backstory.system.markdown import shorten
 from backstory.system.notices import Audience, worded
@@ -40,8 +40,8 @@ class LastRun:
     def __init__(self, root: Path, publish: Callable[[Mapping[str, Sequence[Mark]]], None]) -> None:
         """`publish` takes the marks by path."""
         self._root, self._publish = root, publish
-        self._stamps: dict[str, object] = {}
-        """Of the files that the failure went through."""
+        self._contents: dict[str, int] = {}
+        """Hashes of the files that the failure went through."""
         self._failing: tuple[FailingTest, ...] = ()
         self._explained = ""
         self.patch: Patch | None = None
@@ -57,15 +57,18 @@ class LastRun:
         if test or result.failures:
             self._mark(result.failures)
         paths = {it.path for places in (self._failing, result.suspects, result.chain) for it in places}
-        self._stamps = {path: stamp(self._root / path) for path in paths}
+        self._contents = {path: self._content(path) for path in paths}
 
     def check_disk(self) -> None:
         """Git or an agent may have changed the code, which the editor then never saves."""
-        if any(stamp(self._root / path) != known for path, known in self._stamps.items()):
+        if any(self._content(path) != known for path, known in self._contents.items()):
             self.clear()
 
+    def _content(self, path: str) -> int:
+        return hash(read_list(self._root / path))
+
     def clear(self) -> None:
-        self._stamps = {}
+        self._contents = {}
         self.patch = self.unverified = None
         self._mark(())
 

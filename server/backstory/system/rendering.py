@@ -122,6 +122,8 @@ class _Markdown:
                 return text and f"*{escape(text)}*"
             case Link(label, url):
                 text = self.span(label)
+                if url and url.startswith("backstory:") and self.audience is not Audience.EDITOR:
+                    return text  # Only our editors can follow it.
                 # Inside a link, "#412" cannot start a heading.
                 return link(text.removeprefix("\\") if text.startswith("\\#") else text, url) if url else text
             case Location(path, line, label):

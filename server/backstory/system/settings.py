@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import Any
 from pathspec import GitIgnoreSpec
 
 from backstory.system.checkouts import checkout_of, is_for_checkout
-from backstory.system.errors import BackstoryError, suggestion
+from backstory.system.errors import BackstoryError, Cancelled, suggestion
 from backstory.system.files import is_inside, read_list, stamp, write_atomically
 from backstory.system.folders import config_folder
 from backstory.system.git import enclosing_repository
@@ -247,7 +247,7 @@ def _passed_over(names: Sequence[str], server: str, sources: Sequence[_Source]) 
     for source in reversed(sources):
         for name, problem in source.passed_over.items():
             if name in names and stronger.isdisjoint((name, server)):
-                return problem + (f" Or set {server} in your own settings." if source.name == TEAM_FILE else "")
+                return Notice(problem, f"Or set {server} in your own settings." if source.name == TEAM_FILE else "")
         stronger.update(source.values)
     return ""
 
@@ -259,21 +259,27 @@ def exclusion_test(exclude: Exclusions) -> Callable[[str], bool]:
     return lambda path: any(spec.match_file(path) for spec in specs)
 
 
-def approve_team_settings(root: Path) -> None:
-    """Let the team file, exactly as it is now, choose what runs and where data goes."""
+def approve_team_settings(root: Path, agrees: Callable[[Mapping[str, object]], bool] = lambda values: True) -> None:
+    """Let the team file, exactly as it is now, choose what runs and where data goes. `agrees` is shown those values."""
     team = _Source(TEAM_FILE)
-    content, _ = _read_team_file(root, team)
+    content, values = _read_team_file(root, team)
     if content is None:
         raise BackstoryError(
             " ".join(team.problems) or f"There is no {TEAM_FILE} in {root}, so there is nothing to approve."
         )
+    if not agrees({name: values[name] for name in _guarded(values)}):
+        raise Cancelled
     write_atomically(_approval(root, content), f"{root}\n{checkout_of(root)}")
+
+
+def _guarded(names: Iterable[str]) -> list[str]:
+    return sorted(name for name in names if name in _DEFAULTS and name not in _HARMLESS)
 
 
 def _team_values(root: Path, source: _Source) -> dict[str, Any]:
     # The file is read once, so that the values are those of the content that was approved.
     content, team = _read_team_file(root, source)
-    guarded = sorted(name for name in team if name in _DEFAULTS and name not in _HARMLESS)
+    guarded = _guarded(team)
     if not guarded or (content and _is_approved(root, content)):
         return team
     source.pass_over(

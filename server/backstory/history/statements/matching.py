@@ -28,6 +28,8 @@ _NAME = re.compile(r"[^\W\d]\w*")
 _USED = re.compile(r"(?<![\w.])\w+")
 _DECLARED = re.compile(r"\b(?:def|class|func|function|fn|as|for|catch ?\(\w*) +(?=(\w+))")
 _ASSIGNED = re.compile(r"\b\w++(?=(?:, *\w+)*(?::[^=\n]+)? +:?= )")
+_TARGETS_WITHIN = 300
+"""Characters of a line. Looking for assignments through a long table would take quadratic time."""
 
 
 class Alphabet:
@@ -324,7 +326,9 @@ def _uses(lines: Sequence[str], name: str) -> bool:
 def _gives(lines: Sequence[str], name: str, *, as_parameter: bool = False) -> bool:
     """Whether code defines or assigns a name. Parameters are looked for in its first lines."""
     parameters = "\n".join(lines).partition(")")[0].partition("(")[2] if as_parameter else ""
-    return name in words_in([parameters]) or any(name in _given(line) for line in lines if name in line)
+    return name in words_in([parameters]) or any(
+        name in _given(line[:_TARGETS_WITHIN]) for line in lines if name in line
+    )
 
 
 @lru_cache(5000)

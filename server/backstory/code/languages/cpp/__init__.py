@@ -4,6 +4,4 @@ from dataclasses import replace
 
 from backstory.code.languages import c
 
-LANGUAGE = replace(
-    c.LANGUAGE, name="cpp", suffixes=(".cpp", ".C", ".cc", ".cxx", ".h", ".hh", ".hpp", ".hxx"), based_on="c"
-)
+LANGUAGE = replace(c.LANGUAGE, name="cpp", suffixes=(".cpp", ".cc", ".cxx", ".h", ".hh", ".hpp", ".hxx"), based_on="c")

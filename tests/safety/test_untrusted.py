@@ -157,7 +157,7 @@ async def test_an_editor_does_no_harm(clone):
             with pytest.raises(JsonRpcException):
                 await editor.execute("remember", "shop.py", text="A note", at=[path])
         assert editor.questions  # It would have run the test, had the user agreed.
-        assert any("backstory trust" in warning for warning in editor.take_warnings())
+        assert any("Approve the project's settings" in warning for warning in editor.take_warnings())
     assert clone.harm(*said) == []
 
 

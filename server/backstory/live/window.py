@@ -74,7 +74,10 @@ class EditorWindow:
         found = (self._opened(uri, self._files.get(uri), document) for uri, document in dict(self.documents).items())
         files = [opened for opened in found if opened and opened.folder.background.loaded.is_set()]
         for produce in _PRODUCERS:
-            self._marks.replace(produce, {opened.uri: produce(opened) for opened in files})
+            marks = {opened.uri: produce(opened) for opened in files}
+            if any(self.documents.get(opened.uri) is not opened.document for opened in files):
+                return  # They may be of the new text, placed in the old. The edit has asked for another pass.
+            self._marks.replace(produce, marks)
         for folder in {opened.folder for opened in files}:
             self._noticing.add(folder, folder.notice_fixes)
         now = {opened.uri: gist for opened in files if (gist := _gist_of_lenses(opened))}

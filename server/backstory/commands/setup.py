@@ -9,6 +9,7 @@ from backstory.commands.signatures import Arg, prints
 from backstory.runner import consent
 from backstory.runner.consent import ConsentLevel
 from backstory.system.cleaning import CacheState, Cleaned, clean_caches
+from backstory.system.markdown import shorten
 from backstory.system.notices import Audience
 from backstory.system.settings import TEAM_FILE, approve_team_settings
 from backstory.upkeep.doctor import Checkup, examine
@@ -88,8 +89,11 @@ def trust(context: Context) -> Trusted:
         """A palette's entry is chosen by one key, and the file may have changed since the user read it."""
         if context.job.audience is not Audience.EDITOR or not values:
             return True
-        said = ", ".join(name if name.endswith("api_key") else f"{name} = {it!r}" for name, it in values.items())
-        question = f"Approve {TEAM_FILE}? It sets {', '.join(values)}, which decide what runs and what is sent: {said}"
+        # An editor cuts a long message, so a long value must not push another out of sight.
+        said = ", ".join(
+            name if name.endswith("api_key") else f"{name} = {shorten(repr(it), 100)}" for name, it in values.items()
+        )
+        question = f"Approve {TEAM_FILE}? It decides what runs and what is sent. It sets {said}."
         return context.job.ask(question, ["Approve", "Not now"]) == "Approve"
 
     approve_team_settings(folder, agrees)

@@ -79,9 +79,9 @@ class Hovers:
             line = None  # The name in a function's head stands for the whole function.
         return Hovered(symbol, line, number), token
 
-    def text(self, hovered: Hovered, links: Links | None) -> str | None:
-        """The hover to show, with links or with none at all. Its memories count as seen."""
-        if links is None:
+    def text(self, hovered: Hovered, links: Links) -> str | None:
+        """The hover to show. Its memories count as seen."""
+        if not links.are_shown:
             symbol, line = (it and replace(it, remote=Remote()) for it in (hovered.symbol, hovered.line))
             hovered = replace(hovered, symbol=symbol, line=line)
         if hovered.symbol:

@@ -1,4 +1,4 @@
-"""A hover's links for an editor that runs our commands from them, as VS Code does."""
+"""A hover's links for an editor that runs our commands from them, as VS Code does, or that cannot show any."""
 
 import json
 from urllib.parse import quote
@@ -11,6 +11,13 @@ from backstory.why.links import Links
 def links_for(uri: str, *, runs_commands: bool) -> Links:
     """`uri` is the hovered file's, which picks the folder."""
     return _CommandLinks(uri) if runs_commands else Links()
+
+
+class NoLinks(Links):
+    """For Neovim, which hides a link's address but leaves room for it. That tears a hover and cuts off its end."""
+
+    are_shown = False
+    way_to_history = " in the full backstory"
 
 
 class _CommandLinks(Links):

@@ -12,7 +12,7 @@ from backstory.commands.table import Command, Lsp
 from backstory.live.annotations import lenses
 from backstory.live.documents import TextDocument, file_of_uri
 from backstory.live.hovers import NOT_READY
-from backstory.live.links import links_for
+from backstory.live.links import NoLinks, links_for
 from backstory.live.memory_files import completions, definition
 from backstory.live.open_folder import OpenFile
 from backstory.live.window import EditorWindow
@@ -97,7 +97,9 @@ class Handlers:
             return types.Hover(markup(NOT_READY, is_drawn=self.editor.can.markdown_hovers))
         folder, path = found
         uri, position = params.text_document.uri, plain_position(params.position)
-        links = links_for(uri, runs_commands=self.editor.can.command_links) if self.editor.can.hover_links else None
+        links = (
+            links_for(uri, runs_commands=self.editor.can.command_links) if self.editor.can.hover_links else NoLinks()
+        )
         if (found_there := folder.hovers.at(path, document := self.window.document(uri), position)) is None:
             return None
         (hovered, range), hovers = found_there, folder.hovers

@@ -76,7 +76,6 @@ class Abilities:
             progress=bool(said("window.workDoneProgress")),
             list_memories=bool(said("experimental.backstory")),
             command_links=bool(said("experimental.backstoryLinks")),
-            # Neovim hides a link's address but leaves room for it, which tears a hover apart and cuts off its end.
             hover_links=name != "Neovim",
         )
 

@@ -9,6 +9,10 @@ from backstory.history.remote import Remote
 class Links:
     """For an editor that can only follow a link to the web. None is no link."""
 
+    are_shown = True
+    way_to_history = ""
+    """Where no link leads to it, the words that follow "9 more"."""
+
     def commit(self, id: str, path: str, remote: Remote) -> str | None:
         return remote.commit_url(id)
 

@@ -84,7 +84,7 @@ def hover_text(hovered: Hovered, links: Links | None = None) -> str | None:
         if chosen.memories or chosen.commits:
             more, url = len(symbol.history) - len(chosen.commits), links.history(symbol.place, None)
             if more and chosen.commits:
-                of_symbol[-1].append(Link(f"{more} more", url))
+                of_symbol[-1].append(Link(f"{more} more{links.way_to_history}", url))
             elif url:
                 of_symbol[-1].append(Link("Full history", url))
         # Rules that merely cover it are the same in many hovers, so they come last and give way to a line's story.

@@ -58,8 +58,7 @@ def serve(root: Path | None) -> None:
     server.root = root.resolve() if root else None
     logging.getLogger("pygls").setLevel(logging.CRITICAL)
     sys.setswitchinterval(0.0002)  # Background threads hand the interpreter back to a hover sooner.
-    # A collection stops every thread. These keep those of young objects near a millisecond, and full ones rare.
-    gc.set_threshold(1000, 2, 600)
+    gc.set_threshold(5000, 10, 50)  # A full collection stops every thread, and loading memories would cause dozens.
     # Children are in groups of their own, so a signal to the server or its group would leave them running.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name):

@@ -16,8 +16,10 @@ for (const link of document.querySelectorAll('a[href^="file:" i], a[href^="backs
 
 for (const table of document.querySelectorAll("table")) {
   const headings = [...table.querySelectorAll("th")].map(({ textContent }) => textContent && `${textContent}: `);
-  table.querySelectorAll("td").forEach((cell) => (cell.dataset.heading = headings[cell.cellIndex]));
-  table.querySelectorAll("td").forEach((cell) => cell.classList.toggle("short", cell.textContent.length < 12));
+  for (const cell of table.querySelectorAll("td")) {
+    cell.dataset.heading = headings[cell.cellIndex];
+    cell.classList.toggle("short", cell.textContent.length < 12);
+  }
   new ResizeObserver(() => {
     table.className = "";
     table.className = table.getBoundingClientRect().right > main.clientWidth ? "records" : "";

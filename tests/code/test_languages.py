@@ -268,6 +268,15 @@ def test_deep_nesting_is_read_up_to_a_limit_and_skipped_past_it(project, sample)
         assert "nested more than 2,000 levels" in code.flaw(f"{name}5000.{sample.suffix}")
 
 
+@pytest.mark.parametrize(("path", "error"), [("a.c", "=> operator "), ("a.java", "+ }\n"), ("a.rs", "- )\n")])
+def test_a_run_of_like_errors_is_skipped_and_a_table_of_like_values_is_read(project, path, error):
+    table = "int zeros[] = {\n" + "0, 0,\n" * 3000 + "};\nint after() { return 1; }\nint broken( { }\n"
+    project.write({path: error * 500, "table.c": table})
+    code = Codebase(Git(project.root))
+    assert "so broken" in code.flaw(path)
+    assert "after" in code.parse("table.c").symbols
+
+
 def test_files_that_would_stall_the_parser_are_skipped_with_a_reason(project):
     project.write({"app.js": "function a(b){return c(b)}" * 5000, "a.ts": "A<\n" * 50_000 + "f" + ">\n" * 50_000})
     with Workspace(project.root) as workspace:

@@ -79,8 +79,9 @@ class Module:
         return self.grammar.recovered(_CONFLICT_MARKER.sub("", self._code) if "<<<<<<<" in self._code else self._code)
 
     def _read_as(self, recovered: str) -> None:
-        if recovered != self._code and not (tree := self._parse(recovered)).root_node.has_error:
-            self.tree = tree
+        with contextlib.suppress(Unparsable):
+            if recovered != self._code and not (tree := self._parse(recovered)).root_node.has_error:
+                self.tree = tree
 
     def _read_around_gaps(self) -> None:
         """Only where that brings symbols back. Most gaps stay within their statement by themselves."""

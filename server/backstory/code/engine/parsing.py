@@ -15,6 +15,10 @@ _CALLS_IN_LONG_LINES = 200
 _SECONDS, _SECONDS_PER_BYTE = 0.3, 6e-6
 """Of this thread's processor time. Real code takes a fortieth of the share by size. Broken code is parsed often."""
 _CHUNK = 65_536
+_TOO_SLOW = "its syntax is so deeply nested or so broken that parsing it takes too long"
+_REPEATS = re.compile(rb"(.{1,64}?)\1{200,}+", re.DOTALL)
+_REPEATS_LOOKED_FOR_EVERY, _REPEATS_KEPT = 256, 8
+_NESTING = b"()[]{}; \t\n"
 _MAX_LINES_COMPARED = 20_000
 """Comparing takes quadratic time."""
 
@@ -26,6 +30,38 @@ def check_not_minified(text: str) -> None:
 
 
 def parse_within_limits(language: Language, data: bytes, old: Tree | None) -> Tree:
+    _check_repeats(language, data)
+    return _parse_in_time(language, data, old)
+
+
+def _check_repeats(language: Language, data: bytes) -> None:
+    """After thousands of like errors in a row, tree-sitter's last step takes gigabytes, and it cannot be stopped.
+
+    A table repeats itself too. A copy with a few of the repeats tells the two apart. Runs of brackets stay whole in it.
+    """
+    short, kept = bytearray(), []
+    done = seen = 0
+    for start in range(0, len(data), _REPEATS_LOOKED_FOR_EVERY):
+        if start >= seen and (run := _REPEATS.match(data, start)):
+            seen = run.end()
+            if run[1].strip(_NESTING):
+                few = run[1] * _REPEATS_KEPT
+                short += data[done:start] + few
+                kept.append((len(short) - len(few), len(short)))
+                done = seen
+    if kept:
+        root = _parse_in_time(language, bytes(short) + data[done:], None).root_node
+        if any(_has_error_between(root, start, end) for start, end in kept):
+            raise Unparsable(_TOO_SLOW)
+
+
+def _has_error_between(root: Node, start: int, end: int) -> bool:
+    around = root.descendant_for_byte_range(start, end) or root
+    within = (child for child in around.children if child.start_byte < end and child.end_byte > start)
+    return around.is_error or any(child.has_error for child in within)
+
+
+def _parse_in_time(language: Language, data: bytes, old: Tree | None) -> Tree:
     """Deeply nested generics or errors take a parser minutes, and it can be stopped only if it reads by callback."""
     deadline = time.thread_time() + _SECONDS + _SECONDS_PER_BYTE * len(data)
 
@@ -41,7 +77,7 @@ def parse_within_limits(language: Language, data: bytes, old: Tree | None) -> Tr
             parser.parse(read, old, progress_callback=is_late) if old else parser.parse(read, progress_callback=is_late)
         )
     except ValueError as error:
-        raise Unparsable("its syntax is so deeply nested or so broken that parsing it takes too long") from error
+        raise Unparsable(_TOO_SLOW) from error
     _check_depth(tree.root_node)
     # That tree would go to the callback for each node's text. This one shares its nodes and has the bytes.
     return parser.parse(data) if tree.root_node.has_error else parser.parse(data, tree)

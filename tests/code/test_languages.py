@@ -268,7 +268,7 @@ def test_deep_nesting_is_read_up_to_a_limit_and_skipped_past_it(project, sample)
         assert "nested more than 2,000 levels" in code.flaw(f"{name}5000.{sample.suffix}")
 
 
-@pytest.mark.parametrize(("path", "error"), [("a.c", "=> operator "), ("a.java", "+ }\n"), ("a.rs", "- )\n")])
+@pytest.mark.parametrize(("path", "error"), [("a.c", "=> operator "), ("a.java", "+ }\n"), ("a.py", "=> + +\n")])
 def test_a_run_of_like_errors_is_skipped_and_a_table_of_like_values_is_read(project, path, error):
     table = "int zeros[] = {\n" + "0, 0,\n" * 3000 + "};\nint after() { return 1; }\nint broken( { }\n"
     project.write({path: error * 500, "table.c": table})

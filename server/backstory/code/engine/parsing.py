@@ -30,11 +30,11 @@ def check_not_minified(text: str) -> None:
 
 
 def parse_within_limits(language: Language, data: bytes, old: Tree | None) -> Tree:
-    _check_repeats(language, data)
+    check_repeats(language, data)
     return _parse_in_time(language, data, old)
 
 
-def _check_repeats(language: Language, data: bytes) -> None:
+def check_repeats(language: Language, data: bytes) -> None:
     """After thousands of like errors in a row, tree-sitter's last step takes gigabytes, and it cannot be stopped.
 
     A table repeats itself too. A copy with a few of the repeats tells the two apart. Runs of brackets stay whole in it.

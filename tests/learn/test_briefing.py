@@ -269,3 +269,6 @@ def test_a_plugin_is_used_by_its_name_and_as_a_fixture(project):
                 "users: As a fixture, `now` is asked for by `test_noon`.",
             ]
         )
+        assert briefing(ws.learn("kit/clock.py::_now")) == snapshot(
+            ["users: As a fixture, `now` is asked for by `test_noon`."]
+        )

@@ -66,6 +66,14 @@ def test_options_that_differ_only_in_a_number_are_told_apart(ws, project):
     assert ws.think("Should we use sha1 or sha256?").answer == "The evidence favours “sha256”."
 
 
+def test_a_revert_speaks_only_of_what_it_names(ws, project):
+    for number, subject in enumerate(("Add key_prefix to the transport", "Give the transport a key")):
+        project.commit(f'Revert "{subject}"', {"shop/transport.py": f"PREFIX = {number}\n"})
+    assert ws.think("Should the transport use SCAN or KEYS?").answer.startswith("Not determined")
+    assert ws.think("Should the transport use a prefix or a database?").answer.startswith("Not determined")
+    assert ws.think("Should we add key_prefix?").answer.startswith("The evidence is against")
+
+
 def test_a_decision_that_was_superseded_settles_nothing(ws):
     old = ws.remember("Use pickle for queues", type="decision")
     ws.supersede(old.id, text="Use msgpack for queues")

@@ -194,8 +194,9 @@ def _run_notes(
     entering = {result.id: result for found in ran.values() for result in found}
     if ran:
         files = Counter(file_of(id) for id in entering).most_common(3)
-        text = f"Of {count(len(results), 'test')} run, {len(entering)} enter it and reach {len(ran)} of its "
-        text += f"{count(len(functions), 'function')}: {', '.join(f'{n} in `{path}`' for path, n in files)}."
+        text = f"Of {count(len(results), 'test')} run, {len(entering)} enter it"
+        text += f" and reach {len(ran)} of its {len(functions)} functions" if len(functions) > 1 else ""
+        text += f": {', '.join(f'{n} in `{path}`' for path, n in files)}."
         yield StudyNote(Topic.TESTS, text, (at(next(iter(ran))),), 0.6)
     if missed := [symbol for symbol in functions if symbol not in ran]:
         text = f"No test of that run entered {names((symbol.name for symbol in missed), 8)}."

@@ -38,7 +38,7 @@ def read_purpose(subject: Subject) -> StepFindings:
     text = f"{said} The docs cover it in `{page.path}`." if page and not _LISTS_ALL.search(page.path) else said
     if page and page.text and not subject.place.symbol:
         text, cite = f"The docs introduce it so: “{page.text}”", page
-    notes = [StudyNote(Topic.PURPOSE, text, tuple(dict.fromkeys((cite, page or cite))), 1.0)] if said else []
+    notes = [StudyNote(Topic.PURPOSE, text.strip(), tuple(dict.fromkeys((cite, page or cite))), 1.0)] if text else []
     largest = sorted(top, key=lambda symbol: len(subject.module(symbol).source(symbol)))[-1:] if len(top) > 2 else []
     guesses = [StudyHypothesis(way_in(it), 0.5, (at(it),), "it is the largest public part") for it in largest]
     unknown = "" if is_documented else f"No {subject.modules[0].language.doc_name} says what it is for."
@@ -62,6 +62,8 @@ def _said(subject: Subject, top: Sequence[Symbol]) -> tuple[str, Evidence, bool]
             return f"A main part is {said}" if is_one_of_many else said, at(symbol), True
     if not top:
         return "", Evidence("", subject.modules[0].path, line=1), False
+    if subject.place.symbol:
+        return "", at(top[0]), False
     return f"It defines {names(symbol.name for symbol in top)}.", at(top[0]), False
 
 

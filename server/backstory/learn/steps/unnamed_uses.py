@@ -73,7 +73,7 @@ def _strings(subject: Subject, module: Module, dotted: str, lines: Sequence[str]
                 is_meant = not match[2] or (
                     match[2] in module.symbols and subject.place.contains(Place(module.path, match[2]))
                 )
-            if is_meant:
+            if is_meant and (match[2] or not subject.place.symbol):
                 yield match[2] or "", number, match.start(1)
 
 

@@ -124,7 +124,7 @@ def _risks(project: Project, impact: Impact) -> Iterator[PlanItem]:
     for revert in [change for change in impact.changes if change.is_revert][:2]:
         text = f"A change to `{name}` was taken back: {_quoted(revert)}. {sentence(shorten(revert.reason, 200))}"
         yield _point(impact, text, commit=revert.commit.id)
-    fixes = [change for change in impact.changes if change.is_fix and not change.introduced]
+    fixes = [change for change in impact.changes if change.is_fix and not (change.is_revert or change.introduced)]
     if len(fixes) >= _OFTEN_FIXED:
         last = max(fixes, key=lambda change: change.commit.date)
         yield _point(impact, f"`{name}` has been fixed {len(fixes)} times, last by {_quoted(last)}.")

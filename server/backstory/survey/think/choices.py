@@ -43,6 +43,8 @@ _OPTIONS = re.compile(r"(?:(?:considered|rejected|other) )?(?:options|alternativ
 _CHOSEN = re.compile(r"chosen option:? *[\"“']?(.+?)[\"”']?(?:,? because\b|\.?$)", re.IGNORECASE)
 _ARGUMENT = re.compile(r"(?:(good|pro)|bad|con)\b[,:] *(?:because )?(.+)", re.IGNORECASE)
 _NUMBER = re.compile(r"\d+")
+_CAPITALS = re.compile(r"\b[A-Z]{2,}\b")
+_SNAKE_CASE = re.compile(r"\b[^\W_]++_\w+")
 _SAME_OPTION = 80
 
 
@@ -81,8 +83,16 @@ def mentions(text: str, thing: str) -> bool:
     wanted = stems(thing)
     if not thing.isascii():  # Pairs that straddle two words need not recur.
         return len(wanted & stems(text)) >= max(1, len(wanted) / 2)
-    # Stems have no digits, but sha1 is not sha256.
-    return bool(wanted) and wanted <= stems(text) and set(_NUMBER.findall(thing)) <= set(_NUMBER.findall(text))
+    text = _SNAKE_CASE.sub(lambda name: "" if _is_another_thing(stems(name[0]), wanted) else name[0], text)
+    # Stems have no digits and no endings, but sha1 is not sha256, and the command KEYS is not any key.
+    is_spelled = all(name.lower() in text.lower() for name in _CAPITALS.findall(thing))
+    has_numbers = set(_NUMBER.findall(thing)) <= set(_NUMBER.findall(text))
+    return bool(wanted) and wanted <= stems(text) and is_spelled and has_numbers
+
+
+def _is_another_thing(name: frozenset[str], wanted: frozenset[str]) -> bool:
+    """`key_prefix` is no word on keys."""
+    return len(name & wanted) == 1 < len(name)
 
 
 def side(text: str, thing: str) -> int:

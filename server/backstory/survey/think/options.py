@@ -236,7 +236,7 @@ class OptionFinder:
         changes = [change for change in changes if change.is_telling]
         for change in [change for change in changes if change.is_revert][:1]:
             weighed.add(_committed(change.commit, "A change here was reverted"), False)
-        if len(fixes := [change.commit for change in changes if change.is_fix]) > 1:
+        if len(fixes := [change.commit for change in changes if change.is_fix and not change.is_revert]) > 1:
             weighed.add(_committed(fixes[0], f"It has needed {len(fixes)} fixes, the last"), False)
 
 

@@ -87,6 +87,10 @@ async def test_the_agenda_the_diary_and_the_profile(project):
         trace = f"Traceback (most recent call last):\n{trace}"
         explained = await editor.execute("explainRootCause", "van.py", text=trace, panel=True)
         assert any("The panel did not sit" in notice for notice in explained["notices"])
+        await editor.shown()
+        await editor.execute("profile", "post.py")
+        answer = await editor.execute("ask", "van.py", question="Who calls it?", report=(await editor.shown()).as_uri())
+        assert answer["session"] == explained["session"]
 
 
 def test_vscode_guards_the_settings_that_act_unasked():

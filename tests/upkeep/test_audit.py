@@ -141,13 +141,16 @@ async def test_only_a_verified_patch_applies_itself_and_not_when_unsaved_or_undo
 def test_the_audit_lists_stale_memories_and_often_fixed_code_without_one(project):
     project.commit("Start", {"shop.py": SHOP})
     with Workspace(project.root) as ws:
-        for number in (1, 2, 3):
+        for number, subject in enumerate(("Fix the amount", 'Revert "Fix the amount"', "Fix the amount of gifts"), 1):
             project.replace("shop.py", f"pay({number})", f"pay({number + 1})")
-            project.commit(f"Fix the amount for case {number}")
+            project.commit(subject)
+        assert ws.audit().findings == ()
+        project.replace("shop.py", "pay(4)", "pay(5)")
+        project.commit("Fix the amount of refunds")
         assert [(it.kind, it.symbol) for it in ws.audit().findings] == [("unexplained", "charge")]
         ws.remember("The amount is in cents", at="shop.py::charge")
         assert ws.audit().findings == ()
-        project.replace("shop.py", "pay(4)", "pay(4, 5)")
+        project.replace("shop.py", "pay(5)", "pay(5, 6)")
         assert [(it.kind, it.symbol) for it in ws.audit().findings] == [("stale", "charge")]
 
 

@@ -67,6 +67,8 @@ def _session_about(context: EditorContext, uri: str) -> str:
         raise BackstoryError("That report is not of this folder. Open one of its reports, then ask again.")
     if session := context.folder.sessions.get(file.name):
         return session
+    if file.name.startswith("own-"):  # The diary or the profile was only looked at in between.
+        return ""
     text = _read(file)
     if file.name.startswith("session-") and (named := _SESSION.search(text)):
         return named[1]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:  # Start-up does not wait for these. The first pass in the bac
     from backstory.review.finding import Finding
     from backstory.review.warnings import Warning as Warned
 
-_NAMED_TYPES = (*LONG_TERM_TYPES, "error")
+_NAMED_TYPES = (*LONG_TERM_TYPES, "error", "fix")
 _KINDS_NAMED = 2
 
 
@@ -50,7 +50,9 @@ def _lens_title(memories: Sequence[RecalledMemory]) -> str:
     if len(kinds) > _KINDS_NAMED:
         title = f"{len(memories)} memories"
     else:
-        title = ", ".join(count(number, kind) for kind, number in sorted(kinds.items()))
+        title = ", ".join(
+            count(number, kind, "fixes" if kind == "fix" else "") for kind, number in sorted(kinds.items())
+        )
     due = sum(each.needs_a_person for each in memories)
     return f"{title} · {due} to review" if due else title
 

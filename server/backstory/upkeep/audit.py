@@ -125,7 +125,7 @@ def _unexplained(project: Project, job: Job, *, only_mined: bool) -> Iterator[Au
         job.progress(f"Reading the history of {path}", done / len(paths))
         for name, changes in project.history.of_file(path, job).items():
             symbol = project.code.symbol(place := Place(path, name)) if name else None
-            fixes = [it for it in changes if it.is_fix and not (it.is_sweep or it.introduced)]
+            fixes = [it for it in changes if it.is_fix and not (it.is_revert or it.is_sweep or it.introduced)]
             fixes = [it for it in fixes if it.commit.date >= since]
             # A fix that was picked onto a second branch is still one fix.
             fixes = list({it.commit.subject: it for it in fixes}.values())

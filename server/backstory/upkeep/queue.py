@@ -124,7 +124,9 @@ def show_queue(project: Project, job: Job, *, approve: str = "", reject: str = "
 
 def patch_sections(patches: Iterable[QueuedPatch]) -> list[Block]:
     return [
-        Section(f"`{it.id}` {it.title}", [(Location(it.path, it.line), " ", it.caveat), CodeBlock(it.diff, "diff")])
+        Section(
+            f"Patch `{it.id}`", [(Location(it.path, it.line), " ", it.title), it.caveat, CodeBlock(it.diff, "diff")]
+        )
         for it in patches
     ]
 

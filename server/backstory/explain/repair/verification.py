@@ -306,7 +306,7 @@ class PreventiveVerifier:
         if not (count := self._witnesses(candidate)):
             return Verification(False, "it breaks no test, but no passing test executes it", is_refuted=False)
         executed = "1 passing test executes" if count == 1 else f"{count} passing tests execute"
-        return Verification(True, f"no test newly fails, and {executed} it. No test shows that the old code was wrong")
+        return Verification(True, f"no test newly fails, and {executed} it. That does not prove the old code wrong")
 
     def _witnesses(self, candidate: CandidatePatch) -> int:
         """The passing tests that reach the least tested part of the edit. Being imported does not count."""

@@ -57,6 +57,8 @@ def merge(project, message, *commits):
             "Cards went wrong in two ways:\n\n- double bills\n- late refunds",
             "Cards went wrong in two ways: double bills; late refunds",
         ),
+        ("Mega thanks to the acquirer for the original patch.", ""),
+        ("Also shuffle comments around to be more local.", ""),
         ("The traceback looks like this:\n\n    one\n    two\n    three", ""),
         ("git-svn-id: https://svn.example.com/trunk@12 13f79535\nChange-Id: I0123\nCloses #7, #8", ""),
         ("<details>\n\nA bot has written this long summary.\n\n</details>\n\nThanks to all who helped out.", ""),
@@ -316,3 +318,12 @@ def test_a_plain_line_of_a_new_feature_is_silent_and_its_guard_is_not(shop):
 )
 def test_figures_and_asides_are_no_reason(shop, body):
     assert reasons(shop, shop.commit(f"Retry cards once\n\n{body}", {"pay.py": AFTER})) == []
+
+
+def test_an_advisory_that_begins_a_paragraph_is_the_commits_own_and_finds_its_entry(shop):
+    commit = shop.commit("Fix the race of cards\n\nCVE-2031-1234 (see the changelog)", {"pay.py": AFTER})
+    assert "Security" in hover(shop)
+    written = "- :bug:`- major` (via :issue:`7`) A card of `~pay.Card` was billed twice. CVE-2031-1234\n"
+    shop.commit("Tell of it", {"sites/www/changelog.rst": written})
+    assert reasons(shop, commit)[0] == ("changelog", "A card of `Card` was billed twice.", "sites/www/changelog.rst", 1)
+    assert "CVE-2031-1234" in hover(shop)

@@ -27,7 +27,7 @@ _FRAGMENT = re.compile(
 )
 _MINOR = re.compile(r"\.(?:trivial|misc|docs?|contrib|packaging|vendor|internal)(?:\.\d+)?(?:\.\w+)?$")
 _HOME = re.compile(
-    r"(?:^|/)(?:docs?|documentation|(?:web)?site|src/(?:changes|site)|\.?change\w*(?:\.d)?|(?:misc/)?news\w*(?:\.d)?"
+    r"(?:^|/)(?:docs?|documentation|(?:web)?sites?|www|src/(?:changes|site)|\.?change\w*(?:\.d)?|(?:misc/)?news\w*(?:\.d)?"
     r"|release[\w-]*|unreleased\w*)/.*|(?:^|/)[^/]*$",
     re.IGNORECASE,
 )
@@ -39,6 +39,8 @@ _FRONT_MATTER = re.compile(r"\A---\n.*?^---\n", re.DOTALL | re.MULTILINE)
 _ACTION = re.compile(r"<action\b([^<>]*)(?<!/)>([^<]*(?:<(?!/?action\b)[^<]*)*)</action>")
 _ADDRESS = r"https?://[^\s/]+/([\w.-]+/[\w.-]+)/(?:-/)?(?:issues?|pull|merge_requests)/(\d+)[^\s)>,]*"
 _MARKUP = (
+    (r"^:(?:bug|feature|support):`(?:-|0\b)[^`]*` *", ""),
+    (r"^:(?:bug|feature|support):`(\d+)[^`]*`", r"#\1"),
     (r"[:{](?:issue|pr|pull|gh|ghissue|ghpull|bug|ticket)[:}]`(?:[^`<]*<)?#?(\d+)[^`]*`", r"#\1"),
     (r"[:{](?:gh)?user[:}]`([^`<]*?) ?(?:<[^`]*)?`", r"@\1"),
     (r"[:{]cve[:}]`(?:CVE-)?([^`]*)`", r"CVE-\1"),
@@ -46,6 +48,7 @@ _MARKUP = (
     (r"[:{]rfc[:}]`(\d+)[^`]*`", r"RFC \1"),
     (r"[:{]pep[:}]`(\d+)[^`]*`", r"PEP \1"),
     (r"(?::[\w:-]+:|\{[\w:-]+\})`[~!.]?([^`]+?)(?: ?<[^`<>]*>)?`", r"`\1`"),
+    (r"`~\.?(?:\w+\.)*(\w+)`", r"`\1`"),
     (r"`([^`<]+?) ?<[^`<>]*>`__?", r"\1"),
     (r"``([^`]+)``", r"`\1`"),
     (r"`([^`]+)`_\b", r"\1"),
@@ -60,7 +63,9 @@ _REFERENCE = (
     r"(?:(?:[#!]|GH-|gh-|[Ii]ssue ?)\d+|(?!CVE|UTF|SHA|ISO)[A-Z]{2,10}-\d+)|(?:by )?@[\w-]+"
     r"|GHSA(?:-\w{4}){3}|CVE-\d+-\d+|\b(?=\w*\d)[0-9a-f]{7,40}\b)"
 )
-_LEADING = re.compile(rf"^(?:(?:(?i:fix(?:e[sd])?|resolved?) )?[(\[]?{_REFERENCE}[)\]]?(?:[,:.]| -| and)? )+")
+_LEADING = re.compile(
+    rf"^(?:(?:(?i:fix(?:e[sd])?|resolved?) )?[(\[]?{_REFERENCE}[)\]]?(?:[,:.]| -| and)? |\((?:also|via) #[^()]*\) )+"
+)
 _TRAILING = re.compile(rf"(?:[ ,(\[]{{1,3}}(?:and |-+ )?{_REFERENCE}[)\]]{{0,2}}\.?){{1,12}}$")
 _CREDIT = re.compile(
     r"^made their first contribution.*"

@@ -15,11 +15,12 @@ from backstory.history.messages import bare_subject, is_vague, passages, type_of
 from backstory.system.words import STOP_WORDS
 
 ADVISORY = re.compile(r"\b(?:CVE-\d{4}-\d{4,7}|GHSA(?:-[0-9a-z]{4}){3}|(?:RUSTSEC|PYSEC|GO)-20\d\d-\d{1,5})\b")
+_OWN_ADVISORY = re.compile(rf"(?:(?i:fix(?:e[sd])?|addresses|security):? +)?({ADVISORY.pattern})")
 _SECURITY = re.compile(
     r"\b(?:security (?:fix|issue|hole|bug|flaw|risk|problem|advisory|reason)s?|vulnerab\w+|xss|redos|ssrf"
     r"|(?:path|directory) traversal|(?:sql|header|command|shell|code|crlf|html) injection|denial[ -]of[ -]service"
     r"|timing attacks?|open redirects?|prototype pollution|(?:request|response) (?:smuggling|splitting)"
-    r"|remote code execution|privilege escalation|attackers?)\b",
+    r"|remote code execution|privilege escalation|attackers?|improve[sd]? security)\b",
     re.IGNORECASE,
 )
 _FIX = re.compile(
@@ -132,7 +133,13 @@ def is_security_fix(commit: Commit) -> bool:
     """GitHub gives "Merge commit from fork" to the fix that closes a security advisory."""
     is_marked = commit.subject.startswith(("Merge commit from fork", "Merge pull request from GHSA"))
     is_typed = not {"security", "sec"}.isdisjoint(type_of(commit.subject))
-    return is_marked or is_typed or speaks_of_security(f"{commit.subject} {reason_of(commit)}")
+    said = " ".join([commit.subject, reason_of(commit), *own_advisories(commit)])
+    return is_marked or is_typed or speaks_of_security(said)
+
+
+def own_advisories(commit: Commit) -> list[str]:
+    """Those that begin a paragraph of its body. One that is named in passing may be another project's."""
+    return [found[1] for part in commit.body.split("\n\n") if (found := _OWN_ADVISORY.match(part.strip()))]
 
 
 @lru_cache(maxsize=1024)

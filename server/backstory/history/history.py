@@ -30,7 +30,7 @@ from backstory.system.git import Git
 from backstory.system.jobs import Job
 
 _RECENT_COMMITS = 25
-_CACHE_FILE = "mined-6.sqlite"
+_CACHE_FILE = "mined-7.sqlite"
 """The number goes up when mining would give another result."""
 
 Writers = Callable[[str, Sequence[range], Job], Sequence[set[str]]]

@@ -19,7 +19,7 @@ from backstory.review.strings import StringEdit, string_edits
 from backstory.system.cache import Cache
 from backstory.system.jobs import Job
 
-_CACHE = "review-8.sqlite"
+_CACHE = "review-9.sqlite"
 """The number goes up when reading a commit would give another result."""
 _MOST_WORDS = 400
 """A fix that took out more is a rewrite."""

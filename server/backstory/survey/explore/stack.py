@@ -41,7 +41,7 @@ _IMPORTS = {
 _Importers = Mapping[str, int]
 RUNTIME = "runtime"
 _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:$|[\[(<>=!~;@#\\])")
-_REQUIREMENTS_FILE = re.compile(r"(?:^|/)(?:requirements/[^/]+|[^/]*requirements[^/]*)\.(?:txt|in)$")
+_REQUIREMENTS_FILE = re.compile(r"(?:^|/)(?:requirements/.+|[^/]*requirements[^/]*)\.(?:txt|in)$")
 _SCRIPT_GROUPS = ("console_scripts", "gui_scripts")
 
 

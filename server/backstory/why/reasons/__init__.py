@@ -5,7 +5,14 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-from backstory.history.changes import ADVISORY, CodeChange, is_housekeeping, is_security_fix, speaks_of_security
+from backstory.history.changes import (
+    ADVISORY,
+    CodeChange,
+    is_housekeeping,
+    is_security_fix,
+    own_advisories,
+    speaks_of_security,
+)
 from backstory.history.messages import bare_subject, is_vague, repeats
 from backstory.project import Project
 from backstory.system.cache import Cache
@@ -22,7 +29,7 @@ from backstory.why.reasons.telling import is_small, is_telling
 
 Source = Callable[[ChangeInContext], Iterable[Quotation]]
 
-_CACHE_FILE = "reasons-6.sqlite"
+_CACHE_FILE = "reasons-7.sqlite"
 """The number goes up when reading a commit would give another result."""
 
 
@@ -76,7 +83,9 @@ def _notes(context: ChangeInContext, sources: Sequence[Source], tests: TestFinde
         if not any(repeats(quotation.reason.text, said) for said in (commit.subject, *(each.text for each in reasons))):
             reasons.append(quotation.reason)
     merge = request.merge if request else commit
-    said = " ".join([commit.subject, merge.subject, *(each.reason.text for each in quotations)])
+    said = " ".join(
+        [commit.subject, merge.subject, *own_advisories(commit), *(each.reason.text for each in quotations)]
+    )
     advisories = [*ADVISORY.findall(said), *(id for each in quotations for id in each.advisories)]
     is_marked = bool(advisories) or any(each.is_security for each in quotations) or is_security_fix(commit)
     is_security = not is_chore and (is_marked or is_security_fix(merge) or speaks_of_security(said))

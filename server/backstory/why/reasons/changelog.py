@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 from backstory.code.symbols import rebased
 from backstory.history.changelogs import Entry, covers, entries_of, is_changelog, is_minor_fragment
-from backstory.history.changes import ADVISORY, is_reshaping
+from backstory.history.changes import ADVISORY, is_reshaping, own_advisories
 from backstory.history.messages import is_substantial, is_vague, why_weight, word_starts
 from backstory.project import Project
 from backstory.why.reasons.context import ChangeInContext
@@ -107,7 +107,8 @@ class Changelogs:
     def _numbered(self, context: ChangeInContext) -> Entry | None:
         """A number may be another tracker's, so the entry must also share a word with the commit or the code."""
         commit, request = context.change.commit, context.request
-        found = [entry for file in self._today for entry in file.holding(commit.id[:7])]
+        names = (commit.id[:7], *ADVISORY.findall(commit.subject), *own_advisories(commit))
+        found = [entry for name in names for file in self._today for entry in file.holding(name)]
         found += [entry for number in context.references for file in self._today for entry in file.numbered(number)]
         known = context.code_words | word_starts(f"{commit.subject} {commit.body} {request.title if request else ''}")
         fitting = [entry for entry in found if is_vague(commit.subject) or known & word_starts(entry.text)]

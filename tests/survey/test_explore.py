@@ -115,6 +115,7 @@ def test_a_large_graph_is_folded_to_packages(project):
         ("setup.py", "open('ran', 'w')\nNEEDS = ['left-pad']\nsetup(install_requires=NEEDS)\n", 2),
         ("requirements.txt", "-r other.txt\n# left-pad is needed\nleft-pad==1 \\\n  --hash=sha256:0\n", 3),
         ("pyproject.toml", '[tool.poetry.dependencies]\npython = "^3"\nleft-pad = "1"\n', 3),
+        ("requirements/extras/base.txt", "left-pad\n", 1),
         ("Pipfile", '[packages]\nleft-pad = "*"\n', 2),
         ("package.json", '{"dependencies": {\n"left-pad": "1"}}\n', 2),
     ],

@@ -413,6 +413,7 @@ def test_a_patch_that_is_not_verified_can_be_applied_anyway_or_verified(open_win
         window.press_in_report("Review the patch")
         window.press_in_report(re.compile("^Apply$"))
         window.wait_for(".tab.active.dirty", "word.py")
+        eventually(lambda: window.report.locator("nav button").all_inner_texts() == ["Ask a follow-up"])
         window.save_all(lambda: "ab'\n" not in shop.read("word.py"))
 
 

@@ -30,6 +30,10 @@ return {
     ["window/showDocument"] = function(...)
       return require("backstory.documents").show(...)
     end,
+    ["window/showMessageRequest"] = function(failure, params, context)
+      params.message = params.message .. " Choose" -- Neovim adds a colon.
+      return vim.lsp.handlers["window/showMessageRequest"](failure, params, context)
+    end,
     ["window/showMessage"] = function(_, params)
       local levels = { vim.log.levels.ERROR, vim.log.levels.WARN }
       require("backstory.progress").say(params.message, levels[params.type] or vim.log.levels.INFO)

@@ -29,9 +29,7 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   const onCommand: Host["onCommand"] = (command, request) => commands.fromServer(command, request);
   const host = { log, settings, reports, progress: new Progress(), onCommand };
   const server = new Server(host, status, new Installer(context, interpreters, log));
-  const patches = new Patches(server, (report, buttons) => {
-    reports.offerForPatch(report, buttons);
-  });
+  const patches = new Patches(server, reports);
   const commands: Commands = new Commands(server, reports, patches);
   const { registerCommand } = vscode.commands;
   // One that is in the palette too, such as `search`, has a window of its own for the answer.

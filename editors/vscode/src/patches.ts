@@ -5,6 +5,7 @@ import { basename } from "node:path";
 import * as vscode from "vscode";
 import { codeColumn } from "./places";
 import type { Preview, Request } from "./protocol";
+import type { Reports } from "./reports";
 import type { Server } from "./server";
 import { forMessage, withoutMarkup } from "./text";
 
@@ -30,10 +31,9 @@ export class Patches implements vscode.Disposable {
     }
   });
 
-  /** `offer` is given the open patch's report and buttons, and no report once it is closed. */
   constructor(
     private readonly server: Server,
-    private readonly offer: (report: unknown, buttons: vscode.Command[]) => void,
+    private readonly reports: Reports,
   ) {}
 
   async review(request: Request): Promise<void> {
@@ -65,7 +65,7 @@ export class Patches implements vscode.Disposable {
       { title: request.id ? "Approve" : preview.verified ? "Apply" : "Apply anyway", command: "backstory.editor.applyPatch" },
       request.id ? { title: "Reject", command: "backstory.editor.rejectPatch" } : { title: "Discard", command: "backstory.editor.discardPatch" },
     ];
-    this.offer(request.report, buttons);
+    this.reports.offerForPatch(request.report, buttons);
     const links = buttons.map(({ title, command }) => `[${title}](command:${command})`).join(" · ");
     const title = `Backstory: Apply this patch? ${forMessage(checked)} ${links}`;
     // Without the Cancel button it would be cut to one line.
@@ -93,6 +93,9 @@ export class Patches implements vscode.Disposable {
       // Another explanation has ended since, and nobody has seen its patch.
       await this.review(shown.request);
     } else if (await this.server.execute("backstory.applyPatch", { ...shown.request, diff: now.diff })) {
+      if (!shown.request.id) {
+        this.reports.withdrawOffers(shown.request.uri);
+      }
       const line = firstChange(now.diff);
       const viewColumn = codeColumn();
       for (const [index, { uri }] of [...now.files.entries()].reverse()) {
@@ -117,7 +120,7 @@ export class Patches implements vscode.Disposable {
   private forget(): void {
     this.shown?.closed.abort();
     this.shown = undefined;
-    this.offer(undefined, []);
+    this.reports.offerForPatch(undefined, []);
   }
 
   private async preview(request: Request): Promise<Preview | undefined> {

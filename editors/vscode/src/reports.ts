@@ -73,6 +73,14 @@ export class Reports implements vscode.Disposable {
     this.sendButtons();
   }
 
+  /** A folder has one patch on offer. Once that is applied, no report has any to review or to verify. */
+  withdrawOffers(uri: unknown): void {
+    for (const offered of this.offers.values()) {
+      offered.buttons = `${String(uri)}/`.startsWith(`${String(offered.folder)}/`) ? [] : offered.buttons;
+    }
+    this.sendButtons();
+  }
+
   dispose(): void {
     this.serializer.dispose();
   }

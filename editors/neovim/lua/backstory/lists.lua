@@ -19,6 +19,7 @@ function M.choose(items, prompt, empty, take)
   local function label(item)
     return item.path and ("%s:%d %s"):format(item.path, item.line, item.title) or item.title
   end
+  vim.cmd.redraw() -- Or it would go on in the line of the last prompt.
   vim.ui.select(items, { prompt = prompt, format_item = label }, function(item)
     if item then
       take(item)

@@ -13,7 +13,8 @@ function M.list(hits, words, call)
     return progress.say("nothing was found.", vim.log.levels.INFO)
   end
   local items = vim.tbl_map(function(hit)
-    local labels = { memory = "memory", history = "commit " .. hit.id:sub(1, 8) }
+    local memory = hit.kind == "memory" and "memory " .. vim.fs.basename(vim.uri_to_fname(hit.uri))
+    local labels = { memory = memory, history = "commit " .. hit.id:sub(1, 8) }
     local has_file, summary = hit.kind == "memory" or hit.path ~= "", hit.summary or ""
     local is_whole = summary == "" or vim.startswith(summary, (hit.title:gsub("…$", "")))
     return {

@@ -136,7 +136,7 @@ class Editor:
         elif method == "textDocument/publishDiagnostics":
             self._marks[params["uri"]] = params["diagnostics"]
         elif method in ("window/showMessage", "window/logMessage"):
-            print(params["message"])
+            print(f"    {params['message']}\n")
         if "id" in message:
             self._send(id=message["id"], result=result)
 

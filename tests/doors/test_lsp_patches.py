@@ -96,6 +96,18 @@ async def test_the_command_line_neither_patches_nor_undoes_a_file_that_an_editor
         assert "age >= 18" in project.read("people.py")
 
 
+async def test_a_slip_and_its_fix_are_one_draft_to_review(project):
+    project.commit("Add people", {"people.py": CODE.replace(">", ">="), "test_people.py": TESTS})
+    project.write({"people.py": CODE})
+    explained = project.run("explain", "test_people.py", "--yes", "--apply", "--python", sys.executable)
+    assert "as a private draft" in explained.stdout
+    async with editing(project) as editor:
+        editor.open("people.py")
+        assert sorted(each["type"] for each in await editor.execute("memories", "people.py")) == ["error", "fix"]
+        assert [each["type"] for each in await editor.execute("memories", "people.py", view="review")] == ["error"]
+        assert [lens.command.title for lens in await editor.lenses("people.py")] == ["1 past bug"]
+
+
 async def test_tests_only_gives_no_patch_and_the_failure_stands_beside_a_hint(project):
     memory = {".backstory/memory/long-term/ages.md": note("test_people.py::test_others", "Ages are from the law")}
     project.commit("Add people", {"people.py": CODE, "test_people.py": TESTS, **memory})

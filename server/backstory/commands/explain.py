@@ -26,6 +26,7 @@ from backstory.system.text import decode
 from backstory.upkeep import events
 
 _AS_A_GUESS = " as a private guess. It is shared when `backstory upkeep` sees its test fixed, or by `backstory keep`."
+_AS_A_DRAFT = " as a private draft. `backstory keep` shares it."
 _SHOWN_SUSPECTS = 5
 _MORE_TIME = 10
 _SURE = 0.95
@@ -75,8 +76,8 @@ def _explanation_lines(result: Explanation, context: Context, report: Report) ->
     yield from [result.model.cost] if result.model else []
     project = context.refreshed()
     for bug in map(project.store.find, result.memories):
-        is_private = bug.home is Home.DRAFT and is_unconfirmed(project.code, bug)
-        yield f"Remembered {bug.id}{_AS_A_GUESS if is_private else ''}"
+        private = _AS_A_GUESS if is_unconfirmed(project.code, bug) else _AS_A_DRAFT
+        yield f"Remembered {bug.id}{private if bug.home is Home.DRAFT else ''}"
     yield (f"Confidence {result.confidence:.2f}. " if result.suspects else "") + f"Report: {result.report}"
 
 

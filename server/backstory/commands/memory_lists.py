@@ -12,7 +12,7 @@ from backstory.code.symbols import Place
 from backstory.commands.context import EditorContext
 from backstory.commands.signatures import Arg
 from backstory.memory.anchors import AnchorState
-from backstory.memory.bugs import marked_title
+from backstory.memory.bugs import is_fix_of, marked_title
 from backstory.memory.learned import as_learned
 from backstory.memory.recall import RecalledMemory
 from backstory.memory.record import Home, Memory
@@ -88,7 +88,8 @@ def list_memories(
     memories.sort(key=_newest_first)
     if view == "review":
         due = [memory for memory in memories if recall.is_due(memory)]
-        memories = due + [memory for memory in memories if memory.home is Home.DRAFT and memory not in due]
+        drafts = {memory.id: memory for memory in memories if memory.home is Home.DRAFT and memory not in due}
+        memories = due + [memory for memory in drafts.values() if not is_fix_of(memory, drafts)]
     return [entry(memory, recall.anchors(memory)) for memory in memories[:limit]]
 
 

@@ -81,7 +81,7 @@ class StageContext:
         if known.ranked and not self._has_announced:
             self._has_announced, first = True, known.ranked[0]
             where = f"{first.place.symbol} ({first.place.path}:{first.line})"
-            self.job.announce(f"First suspect: {where}, confidence {known.confidence:.2f}")
+            self.job.announce(f"First suspect: {where}, with confidence {known.confidence:.2f} so far")
 
     def search(self, known: Findings) -> PatchSearch:
         """The one that the stages share, so that no edit is tried twice."""

@@ -13,7 +13,9 @@ _TYPE = re.compile(
     r"|bld|tests?|tst|types?|typing|typ|lint|deps)(?:\(([^()]{0,60})\))?!?: *(?=\S)",
     re.IGNORECASE,
 )
-_ORNAMENT = re.compile(r"^(?::\w+:(?!`) *|[\u2190-\u2bff\ufe0f\U0001f000-\U0001faff]+ *|Merged PR \d+: *|\[project @ [^]]*\] *)+")
+_ORNAMENT = re.compile(
+    r"^(?::\w+:(?!`) *|[\u2190-\u2bff\ufe0f\U0001f000-\U0001faff]+ *|Merged PR \d+: *|\[project @ [^]]*\] *)+"
+)
 _ROLE = re.compile(r"(?<!\w)(?::\w+)+:(?=`)")
 _VAGUE = re.compile(
     r"(?:(?:initial|first)(?: \w+){0,2}|init|wip|work in progress|oops|(?:fixup|squash)!.*|merge commit from fork"

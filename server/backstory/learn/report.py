@@ -101,7 +101,8 @@ class StudySummary:
         if source := note.library:
             short = "/".join(Path(source.path).parts[-2:])
             line = separated(" ", line, Location(source.path, source.line, f"{short}:{source.line}"))
-        return separated(" · ", line, f"confidence {note.sureness:.2f}") if note.sureness < 1 else line
+        remark = f"{'inferred, ' if self.study.is_briefing else ''}confidence {note.sureness:.2f}"
+        return separated(" · ", line, remark) if note.sureness < 1 else line
 
     def _unknown(self) -> Iterator[str]:
         yield from (found.unknown for found in self.study.findings.values())

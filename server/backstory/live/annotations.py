@@ -8,6 +8,7 @@ from backstory.live.documents import TextDocument, TextRange
 from backstory.live.editor import Action, Mark, Severity
 from backstory.live.open_folder import OpenFile
 from backstory.memory.anchors import AnchorState
+from backstory.memory.bugs import is_fix_of
 from backstory.memory.recall import RecalledMemory
 from backstory.memory.record import LONG_TERM_TYPES
 from backstory.system.markdown import shorten
@@ -46,6 +47,8 @@ def lenses(opened: OpenFile) -> list[tuple[TextRange, Action]]:
 
 
 def _lens_title(memories: Sequence[RecalledMemory]) -> str:
+    ids = {each.memory.id for each in memories}
+    memories = [each for each in memories if each.needs_a_person or not is_fix_of(each.memory, ids)] or memories
     kinds = Counter(each.memory.label.lower() if each.memory.type in _NAMED_TYPES else "note" for each in memories)
     if len(kinds) > _KINDS_NAMED:
         title = f"{len(memories)} memories"

@@ -1,5 +1,7 @@
 """What every reader of a bug's memory must know: whether a fix has confirmed it."""
 
+from collections.abc import Collection
+
 from backstory.code.codebase import Codebase
 from backstory.code.symbols import Place
 from backstory.memory.kinds import BugData, FixData
@@ -11,6 +13,12 @@ PATCH_HEADING = "A patch that passed the tests"
 
 def is_bug_or_fix(memory: Memory) -> bool:
     return BugData.is_marked(memory) or FixData.is_marked(memory)
+
+
+def is_fix_of(memory: Memory, bugs: Collection[str]) -> bool:
+    """In a list, a bug stands for its fix too."""
+    fix = FixData.of(memory)
+    return fix is not None and fix.bug in bugs
 
 
 def is_guess(memory: Memory) -> bool:

@@ -199,7 +199,8 @@ class PatchVerifier:
             return None
         if self._runner.left > 0 and not after.tests:
             return _for_another_suite("the suite does not start")
-        when = "when it was run without the patch" if after.ended else f"after {len(after.tests)} tests"
+        progress = f"after {len(after.tests)} tests" if after.tests else "before the suite had begun"
+        when = "when it was run without the patch" if after.ended else progress
         if self._runner.left > 0:
             return _for_another_suite(f"the suite stops {when}")
         return Verification(False, f"the time budget was spent {when}", is_refuted=False, remedy=Remedy.BUDGET)

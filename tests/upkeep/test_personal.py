@@ -156,6 +156,7 @@ def test_a_question_that_keeps_coming_is_proposed_unless_the_profile_says_no(ws,
 
     ws.learn(QUESTION)
     ws.learn(QUESTION.lower())
+    assert all(ws.ask("What does it do?").confidence >= 0.7 for _ in range(3))
     assert proposals() == []
     for number in range(50):
         project_of(ws, refresh=False).activity.record("patch", f"patch {number}")

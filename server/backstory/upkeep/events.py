@@ -114,7 +114,7 @@ def answered(project: Project, act: str, question: str, facts: Sequence[_Fact], 
         return
     close_entries(project.folders, unanswered)
     key = f"answer {' '.join(gist(asked.text))}"
-    is_due = project.activity.times(asked) >= _TIMES_TO_PROPOSE and facts[0].path
+    is_due = project.activity.times(asked) >= _TIMES_TO_PROPOSE and facts[0].path and _stands_alone(question)
     if is_due and project.user.welcomes("insight") and not project.store.get(id_for_key(key)):
         # Not `Source.LEARN`: learning retires those of its memories that it does not find again.
         new = NewMemory(
@@ -122,6 +122,13 @@ def answered(project: Project, act: str, question: str, facts: Sequence[_Fact], 
         )
         with contextlib.suppress(BackstoryError):
             add_entry(project.folders, DiarySection.LEARNED, _line(project.writer.record(new)))
+
+
+def _stands_alone(question: str) -> bool:
+    """A question about "it" is another one each time."""
+    from backstory.learn.questions.parse import parse_question  # Slow to import, and most commands ask nothing.
+
+    return not parse_question(question).points_back
 
 
 def explained(project: Project, what: str, suspects: Sequence[_Cited], recalled: Sequence[str], patch: str) -> None:

@@ -213,7 +213,7 @@ def _patch(project: Project, warning: Repeat) -> Patch | None:
     edits = edits_between(warning.path, text.lines, split_lines(head + fix.text + tail))
     if not edits or not applying.has_valid_syntax(warning.path, "".join(old), head + fix.text + tail):
         return None
-    summary = f"repeat in {code(warning.symbol or warning.path)} the fix of {code(warning.memory)}"
+    summary = f"Repeat the fix of {code(warning.memory)} in {code(warning.symbol or warning.path)}"
     return make_patch({warning.path: text}, edits, summary=summary, origin="memory", verified=False, caveat=_NOT_RUN)
 
 

@@ -268,17 +268,28 @@ def test_deep_nesting_is_read_up_to_a_limit_and_skipped_past_it(project, sample)
         assert "nested more than 2,000 levels" in code.flaw(f"{name}5000.{sample.suffix}")
 
 
-@pytest.mark.parametrize(("path", "error"), [("a.c", "=> operator "), ("a.java", "+ }\n"), ("a.py", "=> + +\n")])
-def test_a_run_of_like_errors_is_skipped_and_a_table_of_like_values_is_read(project, path, error):
-    table = "int zeros[] = {\n" + "0, 0,\n" * 3000 + "};\nint after() { return 1; }\nint broken( { }\n"
-    project.write({path: error * 500, "table.c": table})
+@pytest.mark.parametrize(
+    ("path", "before", "error"),
+    [
+        ("a.c", "int pay() { return 1; }\n", "=> operator "),
+        ("a.java", "class pay {}\n", "+ }\n"),
+        ("a.py", "def pay():\n    return 1\n", "=> é +\n"),
+    ],
+)
+def test_a_long_run_of_like_errors_is_passed_over_and_a_table_is_read_whole(project, path, before, error):
+    table = "int zeros[] = {\n" + "0, 0,\n" * 400 + "};\nint after() { return 1; }\n"
+    odd = table.replace("[]", "[] __attribute__((aligned(16)))")
+    project.write({path: before + error * 1000, "table.c": table, "odd.c": odd, "typed.c": table + "int f( { }\n"})
     code = Codebase(Git(project.root))
-    assert "so broken" in code.flaw(path)
-    assert "after" in code.parse("table.c").symbols
+    assert "pay" in code.parse(path).symbols
+    assert code.parse(path).root.descendant_count < 1000
+    assert code.parse("table.c").root.descendant_count > 1600
+    assert [code.parse(name).symbols["after"].line for name in ("table.c", "odd.c", "typed.c")] == [403] * 3
 
 
 def test_files_that_would_stall_the_parser_are_skipped_with_a_reason(project):
-    project.write({"app.js": "function a(b){return c(b)}" * 5000, "a.ts": "A<\n" * 50_000 + "f" + ">\n" * 50_000})
+    generics = "".join(f"A{n}<\n" for n in range(50_000)) + "f" + "".join(f"> // {n}\n" for n in range(50_000))
+    project.write({"app.js": "function a(b){return c(b)}" * 5000, "a.ts": generics})
     with Workspace(project.root) as workspace:
         with pytest.raises(BackstoryError, match="minified"):
             workspace.why("app.js::a")

@@ -2,9 +2,10 @@
 
 import re
 import time
-from itertools import accumulate
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
 
-from tree_sitter import Language, Node, Parser, Tree
+from tree_sitter import Language, Node, Parser, Range, Tree
 
 from backstory.code.source import Unparsable
 
@@ -15,8 +16,8 @@ _CALLS_IN_LONG_LINES = 200
 _SECONDS, _SECONDS_PER_BYTE = 0.3, 6e-6
 """Of this thread's processor time. Real code takes a fortieth of the share by size. Broken code is parsed often."""
 _CHUNK = 65_536
-_TOO_SLOW = "its syntax is so deeply nested or so broken that parsing it takes too long"
-_REPEATS = re.compile(rb"(.{1,64}?)\1{200,}+", re.DOTALL)
+_REPEATS = re.compile(rb"[\x80-\xbf]{0,3}+(.{1,64}?)\1{200,}+", re.DOTALL)
+"""From the start of a character on."""
 _REPEATS_LOOKED_FOR_EVERY, _REPEATS_KEPT = 256, 8
 _NESTING = b"()[]{}; \t\n"
 _MAX_LINES_COMPARED = 20_000
@@ -30,29 +31,32 @@ def check_not_minified(text: str) -> None:
 
 
 def parse_within_limits(language: Language, data: bytes, old: Tree | None) -> Tree:
-    check_repeats(language, data)
-    return _parse_in_time(language, data, old)
+    return parse_past_repeated_errors(language, data) or _parse_in_time(Parser(language), data, old)
 
 
-def check_repeats(language: Language, data: bytes) -> None:
-    """After thousands of like errors in a row, tree-sitter's last step takes gigabytes, and it cannot be stopped.
+def parse_past_repeated_errors(language: Language, data: bytes) -> Tree | None:
+    """A tree without most of each long run of one piece of text. None unless such a run is one of syntax errors.
 
-    A table repeats itself too. A copy with a few of the repeats tells the two apart. Runs of brackets stay whole in it.
+    After thousands of like errors in a row, tree-sitter's last step takes gigabytes, and it cannot be stopped.
     """
-    short, kept = bytearray(), []
-    done = seen = 0
-    for start in range(0, len(data), _REPEATS_LOOKED_FOR_EVERY):
-        if start >= seen and (run := _REPEATS.match(data, start)):
-            seen = run.end()
+    if not (runs := list(_runs(data))):
+        return None
+    edges = [0, *(edge for _, cut, end in runs for edge in (cut, end)), len(data)]
+    rows = accumulate(data.count(b"\n", start, end) for start, end in pairwise([0, *edges]))
+    points = [(row, edge - data.rfind(b"\n", 0, edge) - 1) for row, edge in zip(rows, edges, strict=True)]
+    ranges = [Range(points[at], points[at + 1], edges[at], edges[at + 1]) for at in range(0, len(edges), 2)]
+    tree = _parse_in_time(Parser(language, included_ranges=ranges), data, None)
+    return tree if any(_has_error_between(tree.root_node, start, cut) for start, cut, _ in runs) else None
+
+
+def _runs(data: bytes) -> Iterator[tuple[int, int, int]]:
+    """Where each starts, where its first few repeats end, and where it ends. Brackets alone are nesting, and no run."""
+    end = 0
+    for offset in range(0, len(data), _REPEATS_LOOKED_FOR_EVERY):
+        if offset >= end and (run := _REPEATS.match(data, offset)):
+            end = run.end()
             if run[1].strip(_NESTING):
-                few = run[1] * _REPEATS_KEPT
-                short += data[done:start] + few
-                kept.append((len(short) - len(few), len(short)))
-                done = seen
-    if kept:
-        root = _parse_in_time(language, bytes(short) + data[done:], None).root_node
-        if any(_has_error_between(root, start, end) for start, end in kept):
-            raise Unparsable(_TOO_SLOW)
+                yield run.start(1), run.start(1) + len(run[1]) * _REPEATS_KEPT, end
 
 
 def _has_error_between(root: Node, start: int, end: int) -> bool:
@@ -61,7 +65,7 @@ def _has_error_between(root: Node, start: int, end: int) -> bool:
     return around.is_error or any(child.has_error for child in within)
 
 
-def _parse_in_time(language: Language, data: bytes, old: Tree | None) -> Tree:
+def _parse_in_time(parser: Parser, data: bytes, old: Tree | None) -> Tree:
     """Deeply nested generics or errors take a parser minutes, and it can be stopped only if it reads by callback."""
     deadline = time.thread_time() + _SECONDS + _SECONDS_PER_BYTE * len(data)
 
@@ -71,13 +75,12 @@ def _parse_in_time(language: Language, data: bytes, old: Tree | None) -> Tree:
     def is_late(_offset: int, _has_error: bool) -> bool:
         return time.thread_time() > deadline
 
-    parser = Parser(language)
     try:
         tree = (
             parser.parse(read, old, progress_callback=is_late) if old else parser.parse(read, progress_callback=is_late)
         )
     except ValueError as error:
-        raise Unparsable(_TOO_SLOW) from error
+        raise Unparsable("its syntax is so deeply nested or so broken that parsing it takes too long") from error
     _check_depth(tree.root_node)
     # That tree would go to the callback for each node's text. This one shares its nodes and has the bytes.
     return parser.parse(data) if tree.root_node.has_error else parser.parse(data, tree)

@@ -13,7 +13,7 @@ from tree_sitter import Node, QueryCursor, Tree
 
 from backstory.code.engine.grammar import Grammar, ParsedFile
 from backstory.code.engine.outline import source_without
-from backstory.code.engine.parsing import check_repeats
+from backstory.code.engine.parsing import parse_past_repeated_errors
 from backstory.code.engine.rules import ImportedName, SymbolNodes, Table
 from backstory.code.languages.python import syntax
 from backstory.code.languages.python.recovery import with_errors_isolated
@@ -47,8 +47,7 @@ class Python(Grammar):
             raise Unparsable(f"it has more than {_MAX_NESTING} levels of indentation")
 
     def parse(self, data: bytes, old: Tree | None = None) -> Tree:
-        check_repeats(self.language, data)
-        return syntax.parse(data, old)
+        return parse_past_repeated_errors(self.language, data) or syntax.parse(data, old)
 
     def recovered(self, text: str) -> str:
         return with_errors_isolated(text)

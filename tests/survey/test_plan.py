@@ -182,3 +182,13 @@ def test_a_call_on_an_object_of_unknown_type_is_not_passed_over(project, shop):
     last = shop.plan("Retry twice", at=CHARGE).tasks[0].subtasks[-1]
     assert (last.symbol, last.line) == ("renew", 2)
     assert "unknown type" in last.text
+
+
+def test_every_security_fix_is_to_be_respected_though_its_subject_says_nothing(project, shop):
+    fixes = []
+    for name in ("weight", "height", "width"):
+        guard = f"    if parcel.{name} < 0:\n        raise ValueError\n"
+        project.replace("shop/billing.py", "    return parcel.", f"{guard}    return parcel.")
+        fixes.append(project.commit("Merge commit from fork"))
+    told = shop.plan("Change `shipping`").past
+    assert sorted(it.commit for it in told if it.text.startswith("Security fix in `shipping`: commit")) == sorted(fixes)

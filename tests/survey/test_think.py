@@ -67,11 +67,21 @@ def test_options_that_differ_only_in_a_number_are_told_apart(ws, project):
 
 
 def test_a_revert_speaks_only_of_what_it_names(ws, project):
-    for number, subject in enumerate(("Add key_prefix to the transport", "Give the transport a key")):
-        project.commit(f'Revert "{subject}"', {"shop/transport.py": f"PREFIX = {number}\n"})
+    project.commit('Revert "Add key_prefix to the transport"', {"shop/transport.py": "PREFIX = 1\n"})
+    assert ws.think("Should the transport use scan or keys?").answer.startswith("Not determined")
+    assert ws.think("Should the transport use a prefix?").answer.startswith("The evidence is against")
+    project.commit('Revert "Give the transport a key"', {"shop/transport.py": "PREFIX = 2\n"})
     assert ws.think("Should the transport use SCAN or KEYS?").answer.startswith("Not determined")
-    assert ws.think("Should the transport use a prefix or a database?").answer.startswith("Not determined")
-    assert ws.think("Should we add key_prefix?").answer.startswith("The evidence is against")
+
+
+def test_an_option_is_in_use_where_it_is_imported_by_its_name(ws, project):
+    rows = "import collections\nfrom dataclasses import dataclass\n\n@dataclass\nclass Row:\n    pass\n\n"
+    project.commit("Rows", {"shop/rows.py": rows + "def named_tuple():\n    return collections.namedtuple('A', 'b')\n"})
+    options = ws.think("Should we use NamedTuple or dataclass by default?").options
+    assert {it.title: [point.text for point in it.pros] for it in options} == {
+        "dataclass": ["In use: `dataclass` is imported."],
+        "NamedTuple": [],
+    }
 
 
 def test_a_decision_that_was_superseded_settles_nothing(ws):

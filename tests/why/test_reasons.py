@@ -323,7 +323,8 @@ def test_figures_and_asides_are_no_reason(shop, body):
 def test_an_advisory_that_begins_a_paragraph_is_the_commits_own_and_finds_its_entry(shop):
     commit = shop.commit("Fix the race of cards\n\nCVE-2031-1234 (see the changelog)", {"pay.py": AFTER})
     assert "Security" in hover(shop)
-    written = "- :bug:`- major` (via :issue:`7`) A card of `~pay.Card` was billed twice. CVE-2031-1234\n"
+    written = "- :bug:`- major` (via :issue:`7`, which redid :issue:`6`)\n"
+    written += "  A card of `~pay.Card` was billed twice. CVE-2031-1234\n"
     shop.commit("Tell of it", {"sites/www/changelog.rst": written})
     assert reasons(shop, commit)[0] == ("changelog", "A card of `Card` was billed twice.", "sites/www/changelog.rst", 1)
     assert "CVE-2031-1234" in hover(shop)

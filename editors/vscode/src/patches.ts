@@ -94,7 +94,7 @@ export class Patches implements vscode.Disposable {
       await this.review(shown.request);
     } else if (await this.server.execute("backstory.applyPatch", { ...shown.request, diff: now.diff })) {
       if (!shown.request.id) {
-        this.reports.withdrawOffers(shown.request.uri);
+        this.reports.withdrawOffers(now.files[0]?.uri ?? "");
       }
       const line = firstChange(now.diff);
       const viewColumn = codeColumn();

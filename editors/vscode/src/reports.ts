@@ -74,9 +74,11 @@ export class Reports implements vscode.Disposable {
   }
 
   /** A folder has one patch on offer. Once that is applied, no report has any to review or to verify. */
-  withdrawOffers(uri: unknown): void {
-    for (const offered of this.offers.values()) {
-      offered.buttons = `${String(uri)}/`.startsWith(`${String(offered.folder)}/`) ? [] : offered.buttons;
+  withdrawOffers(patched: string): void {
+    const offers = [...this.offers.values()].filter(({ folder }) => patched.startsWith(`${String(folder)}/`));
+    const innermost = Math.max(...offers.map(({ folder }) => String(folder).length));
+    for (const offered of offers.filter(({ folder }) => String(folder).length === innermost)) {
+      offered.buttons = [];
     }
     this.sendButtons();
   }

@@ -64,7 +64,7 @@ _REFERENCE = (
     r"|GHSA(?:-\w{4}){3}|CVE-\d+-\d+|\b(?=\w*\d)[0-9a-f]{7,40}\b)"
 )
 _LEADING = re.compile(
-    rf"^(?:(?:(?i:fix(?:e[sd])?|resolved?) )?[(\[]?{_REFERENCE}[)\]]?(?:[,:.]| -| and)? |\((?:also|via) #[^()]*\) )+"
+    rf"^(?:\((?:also|via) #[^()]*\) |(?:(?i:fix(?:e[sd])?|resolved?) )?[(\[]?{_REFERENCE}[)\]]?(?:[,:.]| -| and)? )+"
 )
 _TRAILING = re.compile(rf"(?:[ ,(\[]{{1,3}}(?:and |-+ )?{_REFERENCE}[)\]]{{0,2}}\.?){{1,12}}$")
 _CREDIT = re.compile(

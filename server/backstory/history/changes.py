@@ -20,7 +20,7 @@ _SECURITY = re.compile(
     r"\b(?:security (?:fix|issue|hole|bug|flaw|risk|problem|advisory|reason)s?|vulnerab\w+|xss|redos|ssrf"
     r"|(?:path|directory) traversal|(?:sql|header|command|shell|code|crlf|html) injection|denial[ -]of[ -]service"
     r"|timing attacks?|open redirects?|prototype pollution|(?:request|response) (?:smuggling|splitting)"
-    r"|remote code execution|privilege escalation|attackers?|improve[sd]? security)\b",
+    r"|remote code execution|privilege escalation|attackers?|for (?:improved|better) security)\b",
     re.IGNORECASE,
 )
 _FIX = re.compile(

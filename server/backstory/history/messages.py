@@ -45,7 +45,8 @@ _HARM = re.compile(
 )
 _HEDGE = re.compile(r"\b(?:would|could|might|never|(?:do|is|are) ?n[o']t|but|when|unless)\b", re.IGNORECASE)
 _CHATTER = re.compile(
-    r"(?:.{0,80}\bthanks?(?: you| to)? @|(?:\w+ )?thanks?\b|thx\b|.{0,40} based on the discussion\b"
+    r"(?:.{0,80}\bthanks?(?: you| to)? @|(?:(?:many|mega|big|huge|special) )?thanks?\b"
+    r"|thx\b|.{0,40} based on the discussion\b"
     r"|example(?: usage)?:|cc\b|/cc|ping\b|backport of|(?:regression |unit )?tests? (?:is |are )?(?:included|added)"
     r"|(?:also )?(?:add(?:s|ed)?|updated?s?) (?:an? |the |some )?(?:\w+ )?(?:tests?|changelog)\b|all .{0,9}tests pass"
     r"|please (?:describe|read|include|provide|make sure|review|explain)|by submitting this|i (?:confirm|agree|certify)"
@@ -102,7 +103,11 @@ _CLOSES = re.compile(
 _OTHER_REQUEST = re.compile(r"\(#\d+\)$")
 """A step of a squash that ends so is another pull request, which came along when the branch was updated."""
 _FIGURE = re.compile(r"(?<!\S)[-+]?\d[\d.,]*%?(?!\S)")
-_ASIDE = re.compile(r"\b(?:linters?|changelog|readme)\b|^also,? (?:\w+ ){1,2}(?:comments|docs\w*)\b", re.IGNORECASE)
+_ASIDE = re.compile(
+    r"\b(?:linters?|changelog|readme)\b"
+    r"|^also,? (?:add|fix|mov|reword|shuffl|tweak|updat)\w* (?:some |the )?(?:comments|docs)",
+    re.IGNORECASE,
+)
 _REVERTS = r"revert(?:s|ed|ing)?|undo(?:es|ing)?|back(?:s|ed|ing)? ?out|roll(?:s|ed|ing)? ?back"
 _REAPPLIES = r"re-?(?:appl(?:y|ies|ied|ying)|land(?:s|ed|ing)?|introduc(?:e[sd]?|ing)|instat(?:e[sd]?|ing))"
 _DENIAL = re.compile(r"(?:\b(?:not|never|without|avoid|instead of|than|should|could|may|might)|n't)(?: \w+)? $", re.I)

@@ -14,11 +14,12 @@ _HEADING = re.compile(r"\A(?:[=~^*-]{3,}\n)?.+\n *[=~^*-]{3,} *(?:\n|\Z)")
 _FILLER = """code done during each get gets happen happens once one out over self up way without work works handle
 handled handles handling implemented support supported supports project"""
 _IGNORED = STOP_WORDS.union(_FILLER.split())
+FILE_TAG = re.compile(r"\A\W*@(?:module|file\w*)\b")
 
 
 def gist(doc: str, limit: int = 220) -> str:
     """A docstring's first paragraph, without the markup of any doc tool."""
-    doc = plain_doc(doc)
+    doc = plain_doc(FILE_TAG.sub("", doc))
     doc = _HEADING.sub("", doc.strip()).strip() or doc.strip().partition("\n")[0]
     first = plain(doc.partition("\n\n")[0]).replace("``", "`")
     short = shorten(first.rstrip(":"), limit)

@@ -7,8 +7,9 @@ from functools import cache
 from backstory.agent.evidence import Evidence
 from backstory.code.language import is_test
 from backstory.code.symbols import Place, Symbol
-from backstory.history.changes import CodeChange
+from backstory.history.changes import CodeChange, is_security_fix
 from backstory.history.commits import Commit
+from backstory.history.messages import is_vague
 from backstory.learn.citations import at_commit
 from backstory.learn.hypotheses import Indication, StudyHypothesis, change_together
 from backstory.learn.notes import HISTORY_TAG, StepFindings, StudyNote, StudyStep, StudyTool, Topic, new_memory
@@ -52,7 +53,7 @@ def read_history(subject: Subject) -> StepFindings:
     return StepFindings(
         notes,
         0.5 if gap else 1.0 if notes else 0.0,
-        unknown="" if notes else "No commit whose code still stands says why it is as it is.",
+        unknown="" if notes else "Its history shows no fix, revert or decision that a change must respect.",
         memories=memories,
         blind_spot=f"Commits are missing: {gap}" if gap else "",
     ).plus(_co_changed_files(subject))
@@ -138,11 +139,12 @@ def commit_note(symbol: Symbol, change: CodeChange, topic: Topic, worth: float) 
 
 
 def telling(changes: Sequence[CodeChange]) -> list[CodeChange]:
-    """A fix picked onto two branches counts once."""
+    """A fix picked onto two branches counts once. Security fixes often have no subject of their own."""
     once: dict[str, CodeChange] = {}
     for change in changes:
-        if change.is_telling:
-            once.setdefault(change.commit.subject.lower(), change)
+        commit = change.commit
+        if change.is_telling or (is_security_fix(commit) and not change.is_sweep):
+            once.setdefault(commit.id if is_vague(commit.subject) else commit.subject.lower(), change)
     return list(once.values())
 
 

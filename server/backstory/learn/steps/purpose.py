@@ -12,7 +12,7 @@ from backstory.learn.citations import at
 from backstory.learn.hypotheses import StudyHypothesis, way_in
 from backstory.learn.notes import StepFindings, StudyNote, Topic
 from backstory.learn.subject import Subject
-from backstory.learn.wording import gist, introduced, opening, terms
+from backstory.learn.wording import FILE_TAG, gist, introduced, opening, terms
 from backstory.search.documents import is_document
 from backstory.system.phrases import names
 
@@ -58,8 +58,8 @@ def _said(subject: Subject, top: Sequence[Symbol]) -> tuple[str, Evidence, bool]
     for symbol in top[:1] if subject.place.symbol else top[:2]:
         if summary := _summary(symbol.details.doc):
             said = introduced(symbol.name, summary)
-            is_one_of_many = len(top) > 1 and not subject.place.symbol and said.endswith(f": {summary}")
-            return f"A main part is {said}" if is_one_of_many else said, at(symbol), True
+            lead = "A main part is" if said.endswith(f": {summary}") else "A main part:"
+            return f"{lead} {said}" if len(top) > 1 and not subject.place.symbol else said, at(symbol), True
     if not top:
         return "", Evidence("", subject.modules[0].path, line=1), False
     if subject.place.symbol:
@@ -69,7 +69,7 @@ def _said(subject: Subject, top: Sequence[Symbol]) -> tuple[str, Evidence, bool]
 
 def _summary(doc: str) -> str:
     """A licence, or a file's name as a title, says nothing. A few words get the next paragraph's first sentence."""
-    doc = re.sub(r"\A\W*@(?:module|file\w*)\b", "", doc)
+    doc = FILE_TAG.sub("", doc)
     summary, following = (opening(sentences(gist(it, 2000))[0], _LONGEST) for it in (doc, doc.partition("\n\n")[2]))
     if 1 < len(summary.split()) <= _A_TITLE and len(following.split()) > _A_TITLE and following != summary:
         summary += f" {following}"

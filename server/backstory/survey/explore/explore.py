@@ -91,7 +91,7 @@ def _redacted(item: CitedItem) -> CitedItem:
 
 def _report(name: str, found: Explored, folded: ImportMap) -> Report:
     entry_points = [
-        separated(" ", _named(it), it.text, f"In `{it.path}`." if is_aside(it.path) else "")
+        separated(" ", _named(it), it.text, f"In `{it.path}`." if is_aside(it.path) and it.name != it.path else "")
         for it in found.entry_points
     ]
     central, order = (

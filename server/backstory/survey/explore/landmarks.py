@@ -40,7 +40,8 @@ def entry_points(code: Codebase, graph: ImportGraph, declared: Declarations) -> 
         found += [CitedItem(name, f"{protocol} application.", path, line) for name, protocol, line in file.apps]
         if posixpath.basename(path) == "__main__.py" and _is_package(graph, posixpath.dirname(path)):
             found.append(CitedItem(f"python -m {_dotted(graph, path)}", gist(file.doc, 100), path, file.start or 1))
-        elif file.start and all(entry.path != path for entry in found):
+        # What others import has that block for a demo.
+        elif file.start and not graph.users.get(path) and all(entry.path != path for entry in found):
             text = f"{'Script' if has_imports_analysed(path) else 'Program'}. {gist(file.doc, 100)}".strip()
             found.append(CitedItem(path, text, path, file.start))
     found += [

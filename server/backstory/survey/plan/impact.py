@@ -7,7 +7,8 @@ from functools import cached_property
 from backstory.code.files import is_aside
 from backstory.code.language import Capability, is_test, is_test_code, supports
 from backstory.code.symbols import Place, SymbolKind
-from backstory.history.changes import CodeChange
+from backstory.history.changes import CodeChange, Standing, is_security_fix
+from backstory.history.messages import is_vague
 from backstory.learn.citations import name_of
 from backstory.learn.relations import Relations
 from backstory.learn.steps.history import is_reverted
@@ -24,7 +25,7 @@ from backstory.system.phrases import count, names, quoted, sentence
 _MANY_CALLERS = 8
 _OFTEN_FIXED = 3
 _MEMORIES = 4
-_COMMITS = 2
+_COMMITS, _SECURITY_FIXES = 2, 4
 
 
 class Impact(Relations):
@@ -64,7 +65,10 @@ def _point(impact: Impact, text: str, *, commit: str = "", memory: str = "") -> 
 
 
 def _quoted(change: CodeChange) -> str:
-    return f"{quoted(change.commit.subject, 100)} ({change.commit.short}, {change.commit.day})"
+    commit = change.commit
+    if is_vague(commit.subject):
+        return f"commit {commit.short} ({commit.day})"
+    return f"{quoted(commit.subject, 100)} ({commit.short}, {commit.day})"
 
 
 def _memories(project: Project, impact: Impact) -> list[RecalledMemory]:
@@ -86,8 +90,10 @@ def past(project: Project, impacts: Sequence[Impact], change: str) -> list[PlanI
         about = wanted - terms(impact.symbol.name).keys()
         shared = {c: len(about & terms(f"{c.commit.subject} {c.reason}").keys()) for c in _standing(impact)}
         worth = [c for c in shared if c.is_fix or (c.reason and shared[c])]
-        for found in sorted(worth, key=lambda c: -c.score - 2 * shared[c])[: _COMMITS if len(impacts) < 3 else 1]:
-            kind = "Fixed in" if found.is_fix else "Changed in"
+        worth.sort(key=lambda c: -c.score - 2 * shared[c])
+        security = [c for c in worth if is_security_fix(c.commit) and c.standing is Standing.STANDS][:_SECURITY_FIXES]
+        for found in (*security, *[c for c in worth if c not in security][: _COMMITS if len(impacts) < 3 else 1]):
+            kind = "Security fix in" if found in security else "Fixed in" if found.is_fix else "Changed in"
             text = f"{kind} `{impact.symbol.name}`: {_quoted(found)}. {sentence(shorten(found.reason, 200))}"
             committed.setdefault(found.commit.id, _point(impact, text, commit=found.commit.id))
     return [*remembered.values(), *committed.values()]

@@ -22,7 +22,7 @@ _PLACING = re.compile(r"\b(?:go|live|belong|put|place|add|be (?:added|put|done|p
 _OR = re.compile(r",? (?:or|vs\.?|versus|rather than|instead of) |还是|或者", re.IGNORECASE)
 _BEFORE_THE_FIRST = re.compile(r"^.*(?:\b(?:use|using|prefer|pick|choose|be|with|in|as|on|under)\b|[:：]|用) ?", re.I)
 _CHOOSING = re.compile(r"\b(?:prefer|pick|choose|under|go|live|belong|put|better)\b", re.IGNORECASE)
-_ALTERNATIVE = re.compile(r"(?:(?:use|with|in|as|on|under) )?(.+?)((?: (?:for|in|as|to|when|on) .*)?)", re.I)
+_ALTERNATIVE = re.compile(r"(?:(?:use|with|in|as|on|under) )?(.+?)((?: (?:for|in|as|to|when|on|by) .*)?)", re.I)
 _CLAUSE = re.compile(r"[.;:!?](?:\s|$)|[。；，：\n]|\b(?:because|since|but|so that)\b|, (?=use|prefer)", re.IGNORECASE)
 _SWAPS = [
     re.compile(pattern, re.IGNORECASE)
@@ -83,16 +83,13 @@ def mentions(text: str, thing: str) -> bool:
     wanted = stems(thing)
     if not thing.isascii():  # Pairs that straddle two words need not recur.
         return len(wanted & stems(text)) >= max(1, len(wanted) / 2)
-    text = _SNAKE_CASE.sub(lambda name: "" if _is_another_thing(stems(name[0]), wanted) else name[0], text)
+    # A name keeps its spelling: `key_prefix` says nothing of keys.
+    words = set(re.findall(r"[^\W_]+", thing.lower()))
+    text = _SNAKE_CASE.sub(lambda name: "" if words.isdisjoint(name[0].lower().split("_")) else name[0], text)
     # Stems have no digits and no endings, but sha1 is not sha256, and the command KEYS is not any key.
     is_spelled = all(name.lower() in text.lower() for name in _CAPITALS.findall(thing))
     has_numbers = set(_NUMBER.findall(thing)) <= set(_NUMBER.findall(text))
     return bool(wanted) and wanted <= stems(text) and is_spelled and has_numbers
-
-
-def _is_another_thing(name: frozenset[str], wanted: frozenset[str]) -> bool:
-    """`key_prefix` is no word on keys."""
-    return len(name & wanted) == 1 < len(name)
 
 
 def side(text: str, thing: str) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import chain, islice
 
 from backstory.code.files import is_aside
 from backstory.code.symbols import Symbol, SymbolKind
@@ -27,7 +28,7 @@ _BEARS = 0.55
 """Above the half that a memory gets for words that are only somewhere in its body."""
 _COMMIT_BEARS = 0.75
 _NEAR = 0.1
-_SHOWN = 3
+_SHOWN, _FILES_TRIED = 3, 20
 _REINSTATES = re.compile(r'reapply\b|revert "revert\b', re.IGNORECASE)
 _REVERT = re.compile(r"revert\w*\b", re.IGNORECASE)
 
@@ -172,22 +173,27 @@ class OptionFinder:
         if names_in(name) and search.named:
             self._argue_place(search.named[0], weighed)
             return
-        spelled = re.compile(rf"{re.escape(name.strip('`()'))}\b", re.IGNORECASE)
+        bare = name.strip("`()")
+        spelled = re.compile(rf"{re.escape(bare)}\b", re.IGNORECASE)
+        # People write a package's name in any case, and `NamedTuple` is not `namedtuple`.
+        members = {bare, bare.lower()} if bare.isupper() or bare.istitle() else {bare}
         for symbol in (found.symbol for found in search.candidates if not is_aside(found.symbol.place.path)):
             module = self._project.code.parse(symbol.place.path)
             imported = {entry.alias or entry.module for entry in module.imports if not entry.name}
             for call in symbol.details.calls:
                 owner, _, leaf = call.rpartition(".")
-                if not (spelled.match(call) or (owner in imported and spelled.fullmatch(leaf))):
+                if not (spelled.match(call) or (owner in imported and leaf in members)):
                     continue
                 numbered = enumerate(module.lines, 1)
                 line = next((n for n, text in numbered if symbol.covers(n) and call in text), symbol.line)
                 weighed.add(Point(f"In use: `{symbol.name}` calls `{call}`.", symbol.place.path, line), True, HINTED)
                 return
-        for file in filter(None, map(self._project.code.module, search.files)):
-            if entry := next((entry for entry in file.imports if spelled.match(entry.module)), None):
-                weighed.add(Point(f"In use: `{entry.module}` is imported.", file.path, entry.line), True, HINTED)
-                return
+        naming = (path for path, words in search.words_by_file.items() if bare in words and not is_aside(path))
+        for file in filter(None, map(self._project.code.module, chain(search.files, islice(naming, _FILES_TRIED)))):
+            for entry in file.imports:
+                if what := entry.module if spelled.match(entry.module) else entry.name in members and entry.name:
+                    weighed.add(Point(f"In use: `{what}` is imported.", file.path, entry.line), True, HINTED)
+                    return
 
     def _nearest(self) -> list[CandidateSymbol]:
         """What is to be built is not there yet, so a symbol need only be named after a part of it."""

@@ -395,3 +395,15 @@ def test_a_variable_that_gives_way_to_the_old_call_is_not_renamed(project):
     fix = project.commit("Fix repeated headers", {"a.py": text % ("    value = join(c.all(name))\n", "value")})
     project.write({"a.py": first})
     assert [each.commit for each in warned(project)] == [fix]
+
+
+def test_deleting_a_whole_branch_undoes_the_fix_that_gave_it_a_case(project):
+    branch = '        elif sign == "?":\n            break\n'
+    head = "def path(url):\n    for at, sign in enumerate(url):\n"
+    head += '        if sign == "%":\n            return decoded(url)\n'
+    project.commit("Read paths", {"url.py": f"{head}{branch}    return url[:at]\n"})
+    project.replace("url.py", '"?":', '"?" or sign == "#":')
+    fix = project.commit("Fix paths with a fragment")
+    project.write({"url.py": f"{head}    return url[:at]\n"})
+    [warning] = warned(project)
+    assert (warning.commit, "which a fix extended" in warning.message) == (fix, True)

@@ -102,7 +102,7 @@ class _FileCheck:
                 found = undoing(past, edit)
                 if not found and edit.new and _weakens(past, edit):
                     found = Undoing(edit, past, How.WEAKENS)
-                if not found and not edit.new and around.outermost(edit) is edit and _is_mostly_new(past):
+                if not found and not edit.new and around.outermost(edit) is edit and _is_the_fixes(past, edit):
                     found = Undoing(edit, past, How.DELETES)
                 if found:
                     fix.undone.append(found)
@@ -213,6 +213,12 @@ def _weakens(past: PastEdit, edit: Edit) -> bool:
     return is_its_own and is_weakened(edit.old.statement, edit.after)
 
 
+def _is_the_fixes(past: PastEdit, edit: Edit) -> bool:
+    """Whether a fix wrote most of a statement, or gave a guard one more case."""
+    has_a_case_more = _is_guard(edit) and past.before and not gained(past.after, past.before)
+    return bool(has_a_case_more) or _is_mostly_new(past)
+
+
 def _is_mostly_new(past: PastEdit) -> bool:
     return len(gained(past.before, past.after)) > 0.6 * len(past.after)
 
@@ -258,7 +264,7 @@ def _what(lead: Undoing, fix: str) -> str:
     old, new = quotes_of(lead.edit)
     match lead.how:
         case How.DELETES:
-            return f"This deletes {old}, which {fix} added."
+            return f"This deletes {old}, which {fix} {'added' if _is_mostly_new(lead.past) else 'extended'}."
         case How.WEAKENS:
             return f"This weakens {old}, which {fix} wrote."
         case How.CUTS:

@@ -192,3 +192,9 @@ def test_every_security_fix_is_to_be_respected_though_its_subject_says_nothing(p
         fixes.append(project.commit("Merge commit from fork"))
     told = shop.plan("Change `shipping`").past
     assert sorted(it.commit for it in told if it.text.startswith("Security fix in `shipping`: commit")) == sorted(fixes)
+
+
+def test_of_the_users_of_a_parameter_the_one_that_is_named_is_changed(project, shop):
+    project.write({"shop/mail.py": "def resend(max_tries):\n    return max_tries\n"})
+    plan = shop.plan("Let the resend job take a max_tries of zero")
+    assert [task.symbol for task in plan.tasks if task.text.startswith("Change")] == ["resend"]

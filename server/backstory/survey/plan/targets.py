@@ -213,6 +213,8 @@ class TargetFinder:
                     lines.setdefault(symbol, number)
         owned = [symbol for symbol in lines if owner.rpartition(".")[2] in symbol.name.split(".")]
         using = owned if owner[:1].isupper() else owned or list(lines)
+        written = set(re.findall(r"\w+", self._change))
+        using = [it for it in using if it.kind is SymbolKind.FUNCTION and it.place.leaf in written] or using
         chosen = using if len(using) <= _MOST else sorted(using, key=lambda symbol: -self._fit(symbol))[:_MOST]
         if len(chosen) < len(using):
             self.notices.append(f"`{leaf}` is used in {len(using)} symbols; these are the {_MOST} that fit best.")

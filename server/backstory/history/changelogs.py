@@ -27,8 +27,8 @@ _FRAGMENT = re.compile(
 )
 _MINOR = re.compile(r"\.(?:trivial|misc|docs?|contrib|packaging|vendor|internal)(?:\.\d+)?(?:\.\w+)?$")
 _HOME = re.compile(
-    r"(?:^|/)(?:docs?|documentation|(?:web)?sites?|www|src/(?:changes|site)|\.?change\w*(?:\.d)?|(?:misc/)?news\w*(?:\.d)?"
-    r"|release[\w-]*|unreleased\w*)/.*|(?:^|/)[^/]*$",
+    r"(?:^|/)(?:docs?|documentation|(?:web)?site|sites/www|src/(?:changes|site)|\.?change\w*(?:\.d)?"
+    r"|(?:misc/)?news\w*(?:\.d)?|release[\w-]*|unreleased\w*)/.*|(?:^|/)[^/]*$",
     re.IGNORECASE,
 )
 _BULLET = re.compile(r"(?:[-*+•o]|\d{1,3}[.)])[ \t]+")

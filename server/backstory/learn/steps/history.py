@@ -53,7 +53,7 @@ def read_history(subject: Subject) -> StepFindings:
     return StepFindings(
         notes,
         0.5 if gap else 1.0 if notes else 0.0,
-        unknown="" if notes else "Its history shows no fix, revert or decision that a change must respect.",
+        unknown="" if notes else "No fix, revert or decision in its history is explained well enough to quote.",
         memories=memories,
         blind_spot=f"Commits are missing: {gap}" if gap else "",
     ).plus(_co_changed_files(subject))

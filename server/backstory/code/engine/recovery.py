@@ -8,6 +8,8 @@ _NOT_CODE = re.compile(
 )
 _OUTDENTED = re.compile(r"case\b|default\b|\w+:$")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_MOST_LEFT_OPEN = 1000
+"""A text with more is no half-typed code, and mending it takes quadratic time."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ def bare_code(text: str) -> str:
 def with_brackets_closed(text: str) -> str:
     """`text` without each line that leaves a bracket open, or with a closer after the block that the line begins."""
     code = bare_code(text)
-    if all(code.count(opener) <= code.count(closer) for opener, closer in _CLOSERS.items()):
+    if not 0 < max(code.count(opener) - code.count(closer) for opener, closer in _CLOSERS.items()) <= _MOST_LEFT_OPEN:
         return text
     lines, bare = text.split("\n"), code.split("\n")
     opened: list[_Open] = []

@@ -260,3 +260,12 @@ def test_a_line_is_found_among_many_statements():
     version = FileVersion("a.py", "", "a = 1; b = (\n    2)\nif a:\n    c = 3\n    d = 4\ne = 5\n")
     on = [[it.tokens[0] for it in version.statements.on(lines)] for lines in ([], [1], [2], [5], [2, 6], [7])]
     assert on == [[], ["a", "b"], ["b"], ["if", "d"], ["b", "e"], []]
+
+
+@pytest.mark.parametrize("path", ["db.conf", "db.py"])
+def test_a_hovered_line_that_is_gone_by_the_time_it_is_read_has_no_history(project, path):
+    project.commit("Start", {path: "pool = 50\n"})
+    with backstory.Workspace(project.root) as workspace:
+        statements = project_of(workspace).statements
+        assert statements.of_hovered_line(path, 1, Job())
+        assert statements.of_hovered_line(path, 9, Job()) is None

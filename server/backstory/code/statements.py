@@ -106,7 +106,7 @@ class Statements:
     def on(self, numbers: Sequence[int]) -> list[Statement]:
         """Those with a token on any of some ascending lines, in the order of the file, the outer before the inner."""
         if self._module is None:
-            found = [self._of_line(number) for number in numbers]
+            found = [self._of_line(number) for number in numbers if number <= len(self._lines)]
         else:
             found = [self._of_node(*each) for each in _statement_nodes(self._module.root, numbers)]
             if unparsed := [line for line in self._module.unparsed_lines if _overlaps(numbers, line, line)]:

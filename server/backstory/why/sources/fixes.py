@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from backstory.memory.bugs import is_fix_of
 from backstory.memory.kinds import BugData, FixData
 from backstory.memory.recall import RecalledMemory
 from backstory.memory.record import Memory
@@ -23,7 +24,7 @@ class Fixes(ReasonSource[None]):
             for each in current.values()
             if (bug := current.get(_fix(each.memory).bug))
         }
-        memories = [each for each in current.values() if _fix(each.memory).bug not in current]
+        memories = [each for each in current.values() if not is_fix_of(each.memory, current)]
         return replace(story, memories=memories, fixes=fixes)
 
 
